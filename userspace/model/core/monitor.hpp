@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// One card's voice: its log lines, broken rules, counters and trace.
+#pragma once
+
+#include <cstdarg>
+
+#include "model/core/counters.hpp"
+#include "model/core/environment.hpp"
+#include "model/core/trace.hpp"
+
+namespace ridge::model {
+
+class Monitor {
+public:
+	Monitor(Environment &environment, unsigned card, std::string name)
+		: environment_(environment), card_(card), name_(std::move(name))
+	{
+	}
+
+	Scheduler &scheduler() const { return environment_.scheduler; }
+	Hostility &hostility() const { return environment_.hostility; }
+
+	// Both fall silent after some thousands of lines, so that a guest cannot fill the disk.
+	[[gnu::format(printf, 2, 3)]] void log(const char *format, ...);
+	[[gnu::format(printf, 3, 4)]] void broken(Rule rule, const char *format, ...);
+
+	u64 &counter(const std::string &name) { return counters_[name]; }
+	const Counters &counters() const { return counters_; }
+
+	bool tracing() const { return environment_.trace != nullptr; }
+	TraceLine trace(std::string_view kind) const { return {environment_.trace, card_, kind}; }
+
+private:
+	[[gnu::format(printf, 3, 0)]] void print(const std::string &prefix, const char *format,
+						 std::va_list arguments) const;
+
+	Environment &environment_;
+	unsigned card_;
+	std::string name_;
+	Counters counters_;
+	u64 lines_logged_ = 0;
+};
+
+} // namespace ridge::model
