@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// ConnectX's send and receive queues, and the doorbells that drive them.
+#pragma once
+
+#include "model/transport/adapter.hpp"
+
+namespace ridge::model::connectx {
+
+struct RingShape {
+	unsigned log_entries = 0;
+	unsigned log_stride = 4; // of bytes: the context's field plus 4
+};
+
+struct QpBuffers {
+	std::unique_ptr<QueueMemory> buffer; // Holds both rings; the one with the larger stride is first.
+	std::unique_ptr<QueueMemory> record; // The receive doorbell record. Unused with an SRQ.
+	RingShape send;
+	RingShape receive; // Unused with an SRQ.
+	bool no_prefetch = false;
+	UarIndex uar{};
+};
+
+struct SrqBuffers {
+	std::unique_ptr<QueueMemory> buffer;
+	std::unique_ptr<QueueMemory> record;
+	RingShape ring;
+};
+
+class BlueFlame;
+
+// QPs and SRQs are made here, and then modified and destroyed through the adapter.
+class WorkQueues {
+public:
+	WorkQueues(Monitor &monitor, Adapter &adapter, u32 blueflame_register_size = 512);
+	~WorkQueues();
+
+	// For RST2INIT and SW2HW_SRQ. False, with nothing created, if a ring's shape is impossible.
+	bool create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffers buffers);
+	bool create_srq(SrqNumber srq, PdNumber pd, SrqBuffers buffers);
+
+	// A write of any width that touches the send doorbell, at `offset` in a UAR page.
+	void write_send_doorbell(UarIndex uar, u32 offset, std::span<const u8> data);
+	// A write at `offset` in the BlueFlame page that belongs to a UAR.
+	void write_blueflame(UarIndex uar, u32 offset, std::span<const u8> data);
+
+private:
+	Monitor &monitor_;
+	Adapter &adapter_;
+	std::unique_ptr<BlueFlame> blueflame_;
+};
+
+} // namespace ridge::model::connectx

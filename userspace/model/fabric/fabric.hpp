@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The cables between the ports of every card, and the switch in the middle.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "model/core/scheduler.hpp"
+
+namespace ridge::model {
+
+class Packet;
+class Port;
+
+enum class Topology {
+	switched, // every port on one switch
+	direct,	  // cards in pairs, port p to port p; a card left over has port 1 cabled to port 2
+};
+
+class Fabric {
+public:
+	static constexpr std::size_t max_switch_ports = 254;
+
+	explicit Fabric(Scheduler &scheduler);
+	~Fabric();
+
+	// Each adapter adds its ports as it is built. The fabric must outlive the adapters.
+	void add_node(std::vector<Port *> ports);
+	// Called once, after the last adapter is built. False if the switch would need too many ports.
+	bool lay_cables(Topology topology);
+
+	// Queues a packet for the far end of the port's cable.
+	void transmit(Port &from, Packet &&packet);
+	// Delivers what is queued, with all that it provokes. This also happens by itself, on a timer.
+	void deliver();
+
+	// Sees each packet that enters a cable, and may damage it, or return false to lose it.
+	using Tap = std::function<bool(const Port &from, Packet &packet)>;
+	void set_tap(Tap tap);
+
+private:
+	struct State;
+	std::unique_ptr<State> state_;
+};
+
+} // namespace ridge::model

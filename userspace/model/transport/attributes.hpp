@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// What a QP or SRQ context says, in terms that suit every chip.
+#pragma once
+
+#include <optional>
+
+#include "ridge/hw/ib/address.hpp"
+
+namespace ridge::model {
+
+using hw::ib::Gid;
+
+// An mlx QP sends packets whose headers software has built.
+enum class Service { rc, uc, ud, mlx };
+
+// Numbered as in every chip's QP context.
+enum class QpState : u8 { reset, init, rtr, rts, send_error, drained, error, draining };
+
+// Where packets go: a QP's path, or a datagram's address vector.
+struct Path {
+	u8 port = 1;
+	u16 dlid = 0;
+	u8 source_path_bits = 0;
+	u8 service_level = 0;
+	bool global = false;
+	u8 gid_index = 0;
+	u8 hop_limit = 0;
+	u8 traffic_class = 0;
+	u32 flow_label = 0;
+	Gid dgid{};
+};
+
+struct QpAttributes {
+	Service service = Service::rc;
+	PdNumber pd{};
+	CqNumber send_cq{};
+	CqNumber receive_cq{};
+	std::optional<SrqNumber> srq{};
+	bool may_use_reserved_lkey = false;
+	bool may_fast_register = false;
+	bool signal_all_sends = false;
+
+	Path path{}; // Only the port matters to ud and mlx QPs.
+	u16 pkey_index = 0;
+	u32 qkey = 0;
+	QpNumber remote_qp{};
+	u32 mtu = 256; // bytes
+	u32 max_message = 1U << 31;
+
+	u32 send_psn = 0;    // Taken on the step from rtr to rts.
+	u32 receive_psn = 0; // Taken on the step from init to rtr.
+	u8 ack_timeout = 0;  // This and the next three are in the specification's encoding.
+	u8 retry_count = 0;
+	u8 rnr_retry = 0;
+	u8 min_rnr_timer = 0;
+	u32 max_reads_as_requester = 1;
+	u32 max_reads_as_responder = 1;
+	bool remote_read = false;
+	bool remote_write = false;
+	bool remote_atomic = false;
+	bool report_drained = false; // Whether the step from rts to drained raises an event.
+};
+
+// The part of a QP context that the transport changes by itself.
+struct QpStatus {
+	QpState state = QpState::reset;
+	u32 send_psn = 0;
+	u32 receive_psn = 0;
+};
+
+} // namespace ridge::model
