@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The PCI function and the registers that every chip shares. Registers are big-endian.
+#pragma once
+
+#include "ridge/hw/types.hpp"
+
+namespace ridge::hw {
+
+inline constexpr u16 mellanox_vendor_id = 0x15b3;
+inline constexpr u16 topspin_vendor_id = 0x1867;
+
+inline constexpr unsigned register_bar = 0;
+inline constexpr unsigned uar_bar = 2;
+inline constexpr u32 register_bar_size = 1 << 20;
+inline constexpr u32 uar_page_size = 4096;
+
+inline constexpr u32 reset_register = 0xf0010;
+inline constexpr u32 reset_value = 1;
+inline constexpr u32 reset_quiet_ms = 1000;
+
+// These two dwords of configuration space are a gateway into the chip: never save or restore them.
+constexpr bool is_config_gateway(u32 offset)
+{
+	return offset >= 0x58 && offset < 0x60;
+}
+
+// The interrupt clear, event cause and EQ arm registers hold 64 bits, of which the driver writes one half.
+inline constexpr u32 bit_register_size = 8;
+
+constexpr u32 bit_register_offset(u32 bit)
+{
+	return bit < 32 ? 4 : 0;
+}
+
+constexpr u32 bit_register_value(u32 bit)
+{
+	return 1U << (bit % 32);
+}
+
+} // namespace ridge::hw
