@@ -19,6 +19,8 @@ all: module provider
 
 include $(wildcard drivers/infiniband/hw/ridge/build.mk userspace/*/build.mk userspace/tests/*/build.mk)
 
+include scripts/ridgelab/build.mk
+
 unit-tests: $(UNIT_TESTS)
 guest-programs: $(GUEST_PROGRAMS)
 

@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Brings Ridge's programs up to date, inside the tree."""
+
+import os
+
+from . import paths
+from .common import call, exclusive
+from .kernels import Kernel
+
+
+def use_toolchain(kernel: Kernel) -> None:
+    """Makes a plain `make` build for the lab, through a compiler cache that all checkouts share."""
+    os.environ.update(
+        PATH=f"/usr/lib/ccache:{paths.environment()['PATH']}",
+        CCACHE_DIR=str(paths.CACHE / "ccache"),
+        BUILD=str(paths.BUILD.relative_to(paths.SOURCE)),
+        KDIR=str(kernel.headers),
+        RDMA_CORE_SRC=str(paths.RDMA_CORE),
+    )
+
+
+def make(targets: list[str]) -> None:
+    if not targets:
+        return
+    with exclusive(paths.BUILD / "lock", "finish its build"):
+        call(["make", "-s", "-C", paths.SOURCE, f"-j{os.cpu_count()}", *targets], f"build {', '.join(targets)}")

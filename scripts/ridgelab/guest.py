@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""One guest: its job description, its QEMU, and what comes back from it."""
+
+import json
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+from . import paths
+from .boot_kit import BootKit
+from .common import read_or_empty
+from .options import Options
+
+KERNEL_REPORT = re.compile(
+    r"\bWARNING:|\bBUG[: ]|\bOops\b|\bUBSAN:|\bKASAN:|Kernel panic|general protection fault"
+    r"|DMA-API: .*(driver|cacheline)|kmemleak: \d+ new suspected|INFO: (task .* blocked|trying to register)"
+    r"|rcu.*detected stall|irq \d+: nobody cared|DMAR: .*fault")
+LAST_WORDS = "lab: guest finished"
+
+
+class Relay:
+    """Copies a growing file to one of our streams, in whole lines if other guests write there too."""
+
+    def __init__(self, path: Path, stream: BinaryIO, whole_lines: bool) -> None:
+        self.source = path.open("w+b", buffering=0)
+        self.stream = stream
+        self.whole_lines = whole_lines
+        self.held = b""
+
+    def pump(self, last: bool) -> None:
+        self.held += self.source.read()
+        end = self.held.rfind(b"\n") + 1 if self.whole_lines and not last else len(self.held)
+        self.stream.write(self.held[:end])
+        self.stream.flush()
+        self.held = self.held[end:]
+
+
+def card_socket(scratch: Path, guest: int, card: int) -> Path:
+    return scratch / f"card-{guest}-{card}.sock"
+
+
+class Guest:
+    def __init__(self, index: int, options: Options, kit: BootKit, scratch: Path, artifacts: Path) -> None:
+        self.index, self.options, self.kit, self.scratch = index, options, kit, scratch
+        self.mailbox = scratch / "run" / str(index)
+        self.mailbox.mkdir(parents=True)
+        (self.mailbox / "job").write_text(self.job())
+        self.console = artifacts / f"console-{index}.log"
+        self.relays = [Relay(self.mailbox / name, stream.buffer, options.guests > 1)
+                       for name, stream in (("stdout", sys.stdout), ("stderr", sys.stderr))]
+        with self.console.open("wb") as console:
+            self.qemu = subprocess.Popen(self.qemu_command(), stdin=subprocess.DEVNULL, stdout=console,
+                                         stderr=subprocess.STDOUT)
+
+    def job(self) -> str:
+        options, provider = self.options, self.options.providers[self.index]
+        variables = {**paths.environment(), "HOME": "/root", "LAB_GUEST": self.index,
+                     "LAB_GUESTS": options.guests}
+        variables["PATH"] = f"{paths.GUEST_FILES}/bin:{variables['PATH']}"
+        if provider == "ridge":
+            variables["RDMAV_DRIVERS"] = paths.PROVIDER
+        exports = [f"{key}={value}" for key, value in variables.items()]
+        settings = {
+            "driver": options.drivers[self.index], "provider": provider, "cards": len(options.cards),
+            "all_cards": len(options.cards) * options.guests, "topology": options.topology,
+            "subnet_manager": int(not options.no_sm and options.drivers[0] != "none"),
+            "module_args": " ".join(options.module_args), "modules": self.kit.modules,
+            "folder": paths.SHARE if options.share else paths.SOURCE, "last_words": LAST_WORDS}
+        lines = [f"{key}={shlex.quote(str(value))}" for key, value in settings.items()]
+        lines += [f"export {shlex.join(exports)}", f"user_env=({shlex.join(options.env)})",
+                  f"command=({shlex.join(options.command)})"]
+        return "\n".join(lines) + "\n"
+
+    def kernel_command_line(self) -> str:
+        # Without no_timer_check a busy host can make the guest's timer test panic.
+        words = ["console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "no_timer_check", "mitigations=off",
+                 "tsc=reliable", "cryptomgr.notests", f"LAB_GUEST={self.index}"]
+        words += ["intel_iommu=on", "iommu.strict=1"] if self.options.iommu else []
+        words += ["lab_share=1"] if self.options.share else []
+        words += ["pci=nomsi"] if self.options.intx else []
+        return " ".join(words + self.options.kernel_args)
+
+    def qemu_command(self) -> list[str]:
+        options = self.options
+        memory = options.memory + "M" * options.memory.isdecimal()
+        command = [
+            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-smp", str(options.cpus),
+            "-m", memory, "-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
+            "-object", f"memory-backend-memfd,id=ram,size={memory},share=on",
+            "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+            "-kernel", str(self.kit.image), "-initrd", str(self.kit.initramfs),
+            "-append", self.kernel_command_line()]
+        if options.iommu:
+            command += ["-device", "intel-iommu,intremap=on,caching-mode=on"]
+        return command + self.folder_arguments() + self.card_arguments()
+
+    def folder_arguments(self) -> list[str]:
+        folders = {"tree": paths.TREE, "source": paths.SOURCE, "cache": paths.CACHE}
+        exports = [(tag, path, "on") for tag, path in folders.items()] + [("run", self.mailbox.parent, "off")]
+        exports += [("share", self.options.share, "off")] if self.options.share else []
+        arguments = []
+        for tag, path, read_only in exports:
+            escaped = str(path).replace(",", ",,")
+            arguments += ["-fsdev", f"local,id={tag},path={escaped},security_model=none,multidevs=remap,"
+                          f"readonly={read_only}", "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
+        return arguments
+
+    def card_arguments(self) -> list[str]:
+        arguments = []
+        for card in range(len(self.options.cards)):
+            port = f"pcie-root-port,id=port{card},chassis={card + 1},addr={0x10 + card:x},hotplug=off"
+            # A reply that misses QEMU's own time limit corrupts the connection for good.
+            device = {"driver": "vfio-user-pci", "bus": f"port{card}", "x-msg-timeout": 600_000,
+                      "socket": {"type": "unix", "path": str(card_socket(self.scratch, self.index, card))}}
+            arguments += ["-device", port, "-device", json.dumps(device)]
+        return arguments
+
+    def pump(self, last: bool = False) -> None:
+        for relay in self.relays:
+            relay.pump(last)
+
+    def finished(self) -> bool:
+        """The last words follow every kernel message of the run on the console."""
+        return (self.mailbox / "status").exists() and LAST_WORDS in read_or_empty(self.console)
+
+    def status(self) -> int:
+        return int((self.mailbox / "status").read_text())
+
+    def breakdown(self) -> str | None:
+        if reason := read_or_empty(self.mailbox / "failure").strip():
+            return f"guest {self.index}: {reason}"
+        if self.qemu.poll() is not None:
+            last_line = (read_or_empty(self.console).strip().splitlines() or ["no output"])[-1]
+            return f"guest {self.index} stopped early: {last_line}"
+        return None
+
+    def kernel_reports(self) -> list[str]:
+        lines = read_or_empty(self.console).splitlines()
+        return [f"guest {self.index}'s kernel: {line.strip()}" for line in lines if KERNEL_REPORT.search(line)]
+
+    def freeze(self) -> None:
+        self.qemu.send_signal(signal.SIGSTOP)
+
+    def stop(self) -> None:
+        self.qemu.kill()
+        self.qemu.wait()
