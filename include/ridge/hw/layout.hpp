@@ -72,7 +72,10 @@ template <class Record, std::size_t Offset, class T> struct PartField {
 		__builtin_memcpy(static_cast<void *>(&value), at, size);
 		return value;
 	}
-	static void store(Be32 *at, const T &value) { __builtin_memcpy(static_cast<void *>(at), &value, size); }
+	static void store(Be32 *at, const T &value)
+	{
+		__builtin_memcpy(static_cast<void *>(at), &value, size);
+	}
 };
 
 template <class F, class Record>

@@ -35,8 +35,8 @@ template <class T> constexpr auto raw(T value)
 }
 
 template <class T>
-concept Address = std::is_same_v<T, BusAddress> || std::is_same_v<T, UserAddress> ||
-		  std::is_same_v<T, IcmAddress>;
+concept Address =
+	std::is_same_v<T, BusAddress> || std::is_same_v<T, UserAddress> || std::is_same_v<T, IcmAddress>;
 
 template <Address A> constexpr A operator+(A base, u64 bytes)
 {

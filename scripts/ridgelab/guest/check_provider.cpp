@@ -21,8 +21,8 @@ bool is_served_by(ibv_device *device, const char *wanted)
 	const char *actual = found && std::strstr(library.dli_fname, "/libridge") ? "ridge" : "stock";
 	const bool right = std::strcmp(actual, wanted) == 0;
 	if (!right)
-		std::printf("%s is served by the %s provider, not by %s\n", ibv_get_device_name(device), actual,
-			    wanted);
+		std::printf("%s is served by the %s provider, not by %s\n", ibv_get_device_name(device),
+			    actual, wanted);
 	return ibv_close_device(context) == 0 && right;
 }
 

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Rules about the tree itself: licence tags, the direction of includes, and how much is C++."""
+
+import re
+from pathlib import Path
+
+from .files import C, CXX, ending_in
+
+LICENCE_TAG = "SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause"
+MODULE = Path("drivers/infiniband/hw/ridge")
+LEAST_CXX_SHARE = 0.9
+
+LAYERS_BELOW = {
+    "runtime": set(),
+    "firmware": {"runtime"},
+    "chips": {"firmware", "runtime"},
+    "abi": {"firmware", "runtime"},
+    "verbs": {"abi", "chips", "firmware", "runtime"},
+    "device": {"verbs", "abi", "chips", "firmware", "runtime"},
+}
+CHIP_HEADER = re.compile(r"(^|/)(connectx|infinihost|mlx4|mthca|arbel|tavor)\b")
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.M)
+
+
+def missing_licence_tags(files: list[Path]) -> list[str]:
+    return [f"{file}: no licence tag in its first lines" for file in files
+            if file.name not in ("LICENSE", ".gitignore") and file.suffix != ".md"
+            and LICENCE_TAG not in "".join(file.read_text().splitlines()[:3])]
+
+
+def objection_to(file: Path, included: str) -> str | None:
+    top = included.split("/")[0]
+    if top == "..":
+        return "includes name a path from an include folder"
+    if file.is_relative_to(MODULE) and (layer := file.relative_to(MODULE).parts[0]) in LAYERS_BELOW:
+        if top in LAYERS_BELOW and top != layer and top not in LAYERS_BELOW[layer]:
+            return f"{layer}/ is not above {top}/"
+        if layer not in ("chips", "abi") and file.suffix in CXX and CHIP_HEADER.search(included):
+            return "only chips/ and abi/ know which chip they run on"
+    if file.is_relative_to("userspace/model") and included.startswith(("ridge/queue/", "drivers/")):
+        return "the model checks the driver, so it shares only hw/ with it"
+    if file.is_relative_to("include/ridge/hw") and included.startswith("ridge/queue/"):
+        return "hw/ is below queue/"
+    if file.is_relative_to("include") and "/" in included and top != "ridge":
+        return "include/ serves all three programs, so it depends on none"
+    return None
+
+
+def wrong_includes(files: list[Path]) -> list[str]:
+    return [f"{file}: includes {included}, but {objection}" for file in ending_in(files, *C, *CXX)
+            for included in INCLUDE.findall(file.read_text()) if (objection := objection_to(file, included))]
+
+
+def cxx_share(files: list[Path]) -> float:
+    """Of the non-blank lines in the module's own folder; the shared headers would only raise it."""
+    def lines(*suffixes: str) -> int:
+        return sum(bool(line.strip()) for file in ending_in(files, *suffixes) if file.is_relative_to(MODULE)
+                   for line in file.read_text().splitlines())
+
+    return lines(*CXX) / lines(*CXX, *C)
+
+
+def too_much_c(files: list[Path]) -> list[str]:
+    share = cxx_share(files)
+    return [] if share >= LEAST_CXX_SHARE else [f"only {share:.1%} of the module is C++"]

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""clang-tidy, with each file's own build flags. A clean result is remembered by its inputs."""
+
+import hashlib
+import os
+import shlex
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ridgelab import paths
+
+CLEAN = paths.CACHE / "tidy-clean"
+USERSPACE_TARGETS = ("model", "provider", "unit-tests", "guest-programs", "lab-programs")
+FLAGS_WITH_A_VALUE = ("-isystem", "-include", "-iquote")
+LANGUAGE_FLAGS = ("-I", "-D", "-std=", "-ffreestanding", "-fno-exceptions", "-fno-rtti")
+
+
+def compilations(commands: str) -> dict[Path, list[str]]:
+    """The flags that decide what a file means; the rest are for g++'s code generator."""
+    found = {}
+    for line in commands.replace("\\\n", " ").splitlines():
+        if "g++" not in line:
+            continue
+        words = shlex.split(line)
+        flags = [word for before, word in zip(["", *words], words)
+                 if word.startswith(LANGUAGE_FLAGS + FLAGS_WITH_A_VALUE) or before in FLAGS_WITH_A_VALUE]
+        for word in words:
+            if word.endswith(".cpp") and Path(word).exists():
+                found[Path(word).resolve().relative_to(Path.cwd())] = flags
+    return found
+
+
+def all_compilations() -> dict[Path, list[str]]:
+    planned = subprocess.run(["make", "--dry-run", "--always-make", *USERSPACE_TARGETS], check=True,
+                             stdout=subprocess.PIPE, text=True).stdout
+    kbuild_records = (paths.BUILD / "module").glob("**/.*.o.cmd")
+    return compilations(planned + "\n".join(record.read_text() for record in kbuild_records))
+
+
+def fingerprint(source: Path, flags: list[str]) -> str:
+    rule = subprocess.run(["/usr/bin/g++", "-M", *flags, source], capture_output=True, text=True).stdout
+    inputs = [source, *(Path(word) for word in rule.split()[1:] if word != "\\")]
+    inputs += [config for folder in source.parents if (config := folder / ".clang-tidy").exists()]
+    digest = hashlib.sha256(shlex.join(flags).encode())
+    for file in inputs:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def check_one(source: Path, flags: list[str] | None) -> str:
+    if flags is None:
+        return f"{source}: no build compiles this file"
+    mark = CLEAN / fingerprint(source, flags)
+    if mark.exists():
+        return ""
+    result = subprocess.run(["clang-tidy", "--quiet", source, "--", *flags, "-w"], capture_output=True,
+                            text=True)
+    if result.returncode:
+        return result.stdout or result.stderr
+    mark.touch()
+    return ""
+
+
+def check(sources: list[Path]) -> list[str]:
+    if not sources:
+        return []
+    CLEAN.mkdir(exist_ok=True)
+    flags = all_compilations()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(filter(None, pool.map(lambda source: check_one(source, flags.get(source)), sources)))
