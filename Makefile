@@ -13,7 +13,7 @@ UNIT_TESTS :=
 GUEST_PROGRAMS :=
 
 .DELETE_ON_ERROR:
-.PHONY: all module provider model unit-tests guest-programs clean
+.PHONY: all module provider model unit-tests guest-programs demo test soak lint debug-kernel clean
 
 all: module provider
 
@@ -23,6 +23,24 @@ include scripts/ridgelab/build.mk
 
 unit-tests: $(UNIT_TESTS)
 guest-programs: $(GUEST_PROGRAMS)
+
+demo:
+	@scripts/demo
+
+LAB_PYTEST := scripts/lab exec --test-tools --build model,module,provider,unit-tests,guest-programs -- \
+	python3 -Bm pytest
+
+test: debug-kernel
+	@$(LAB_PYTEST) -m 'not soak' $(PYTEST_FLAGS)
+
+soak: debug-kernel
+	@$(LAB_PYTEST) -m soak $(PYTEST_FLAGS)
+
+lint: debug-kernel
+	@scripts/lint
+
+debug-kernel:
+	@scripts/lab exec --test-tools --kernel debug --build module -- true
 
 clean:
 	rm -rf $(BUILD)

@@ -60,7 +60,8 @@ class BootKit:
         root = self.kernel.modules.parents[2]
         plan = output_of(["modprobe", "-d", root, "-S", self.kernel.release, "--show-depends",
                           "--ignore-install", "-a", *names])
-        files = dict.fromkeys(Path(line.split()[1]) for line in plan.splitlines() if line.startswith("insmod"))
+        steps = [line.split() for line in plan.splitlines()]
+        files = dict.fromkeys(Path(step[1]) for step in steps if step[0] == "insmod")
         for file in files:
             content = lzma.decompress(file.read_bytes()) if file.suffix == ".xz" else file.read_bytes()
             (into / file.name.removesuffix(".xz")).write_bytes(content)

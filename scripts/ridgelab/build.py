@@ -23,4 +23,5 @@ def make(targets: list[str]) -> None:
     if not targets:
         return
     with exclusive(paths.BUILD / "lock", "finish its build"):
-        call(["make", "-s", "-C", paths.SOURCE, f"-j{os.cpu_count()}", *targets], f"build {', '.join(targets)}")
+        call(["make", "-s", "-C", paths.SOURCE, f"-j{os.cpu_count()}", *targets],
+             f"build {', '.join(targets)}")

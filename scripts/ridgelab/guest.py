@@ -139,8 +139,8 @@ class Guest:
         return None
 
     def kernel_reports(self) -> list[str]:
-        lines = read_or_empty(self.console).splitlines()
-        return [f"guest {self.index}'s kernel: {line.strip()}" for line in lines if KERNEL_REPORT.search(line)]
+        reports = filter(KERNEL_REPORT.search, read_or_empty(self.console).splitlines())
+        return [f"guest {self.index}'s kernel: {line.strip()}" for line in reports]
 
     def freeze(self) -> None:
         self.qemu.send_signal(signal.SIGSTOP)

@@ -14,7 +14,9 @@ NOT_FOUND, NOT_EXECUTABLE = 127, 126  # as a shell reports them
 
 
 def execute(chosen: options.Options) -> int:
-    os.environ.update(setting.split("=", 1) for setting in chosen.env)
+    for setting in chosen.env:
+        key, _, value = setting.partition("=")
+        os.environ[key] = value
     if chosen.share:
         os.chdir(chosen.share)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

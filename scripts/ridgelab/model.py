@@ -31,7 +31,8 @@ class Model:
 
     def wait_until_ready(self) -> None:
         pipe = self.process.stdout
-        if not (pipe and select.select([pipe], [], [], PATIENCE_SECONDS)[0] and pipe.readline() == b"ready\n"):
+        has_spoken = select.select([pipe], [], [], PATIENCE_SECONDS)[0]
+        if not (pipe and has_spoken and pipe.readline() == b"ready\n"):
             raise LabError(f"the model did not start: {read_or_empty(self.log).strip()}")
 
     def breakdown(self) -> str | None:

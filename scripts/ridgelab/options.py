@@ -133,7 +133,8 @@ def make_parser() -> Parser:
     run = action("run", "build what is stale, boot, and run COMMAND as root in each guest", " -- COMMAND...")
     add_command_options(run, "model,module,provider")
     add_guest_options(run)
-    add_command_options(action("exec", "run COMMAND in the tree, with no guest", " -- COMMAND..."), "provider")
+    execute = action("exec", "run COMMAND in the tree, with no guest", " -- COMMAND...")
+    add_command_options(execute, "provider")
     action("setup", "only prepare the tree and the kernel")
     return parser
 

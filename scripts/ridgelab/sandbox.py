@@ -55,7 +55,7 @@ def enter(options: Options) -> NoReturn:
         command = host.as_root([*bwrap, *back_to_user, *lab])
     else:
         command = [*bwrap, *lab]
-    os.execvp(command[0], list(command))
+    os.execvp(command[0], [str(word) for word in command])
 
 
 def translate_paths(options: Options) -> Path:

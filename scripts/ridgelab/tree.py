@@ -14,7 +14,7 @@ SUITE = "trixie"
 BASE = """busybox-static ccache cpio g++ ibverbs-providers ibverbs-utils infiniband-diags iproute2
     iputils-ping kmod libibverbs-dev librdmacm-dev make opensm pciutils perftest procps python3 rdma-core
     rdmacm-utils tiny-initramfs valgrind xz-utils zstd""".split()
-TEST_TOOLS = """clang-format clang-tidy flake8 git libgmock-dev libgtest-dev libibumad-dev mypy
+TEST_TOOLS = """clang-format clang-tidy flake8 libgmock-dev libgtest-dev libibumad-dev mypy
     python3-pytest shellcheck sparse""".split()
 KERNEL_BUILD_TOOLS = "bc bison flex libelf-dev libssl-dev linux-source-6.12".split()
 KERNEL_SUITES = {"6.12": SUITE, "6.1": "bookworm", "latest": f"{SUITE}-backports"}
@@ -27,8 +27,8 @@ APT = """
 apt_ready() { dpkg --configure -a || true; apt-get update --error-on=any; apt_add --fix-broken; }
 apt_add() { apt-get install -y -q --no-install-recommends "$@"; apt-get clean; }
 add_source() {
-	mirror=$(awk '$1 == "deb" { for (i = 2; $i !~ /:\\//; i++); print $i; exit }' /etc/apt/sources.list)
-	echo "$1 $mirror $2 main" >"/etc/apt/sources.list.d/$1-$2.list"
+    mirror=$(awk '$1 == "deb" { for (i = 2; $i !~ /:\\//; i++); print $i; exit }' /etc/apt/sources.list)
+    echo "$1 $mirror $2 main" >"/etc/apt/sources.list.d/$1-$2.list"
 }
 """
 

@@ -57,7 +57,7 @@ def cxx_share(files: list[Path]) -> float:
         return sum(bool(line.strip()) for file in ending_in(files, *suffixes) if file.is_relative_to(MODULE)
                    for line in file.read_text().splitlines())
 
-    return lines(*CXX) / lines(*CXX, *C)
+    return 1 - lines(*C) / max(1, lines(*CXX, *C))
 
 
 def too_much_c(files: list[Path]) -> list[str]:

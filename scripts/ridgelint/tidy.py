@@ -32,7 +32,7 @@ def compilations(commands: str) -> dict[Path, list[str]]:
 
 
 def all_compilations() -> dict[Path, list[str]]:
-    planned = subprocess.run(["make", "--dry-run", "--always-make", *USERSPACE_TARGETS], check=True,
+    planned = subprocess.run(["make", "--dry-run", "--always-make", "--keep-going", *USERSPACE_TARGETS],
                              stdout=subprocess.PIPE, text=True).stdout
     kbuild_records = (paths.BUILD / "module").glob("**/.*.o.cmd")
     return compilations(planned + "\n".join(record.read_text() for record in kbuild_records))

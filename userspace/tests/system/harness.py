@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Runs the lab for tests. Booting is the slow part, so one boot serves many named steps."""
+
+import functools
+import json
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+
+from ridgelab import paths
+
+RESULTS = paths.BUILD / "results"
+STEP_SECONDS = 300
+
+
+def lab(*arguments, **keywords):
+    """`make test` has built everything already."""
+    command = ["scripts/lab", arguments[0], "--build", "none", *map(str, arguments[1:])]
+    return subprocess.run(command, capture_output=True, text=True, **keywords)
+
+
+@dataclass(eq=False)
+class Session:
+    """One boot, made when a test first asks about it. Every guest runs each step, in step."""
+
+    name: str
+    options: str
+    steps: dict
+    soak: bool = False
+
+    @property
+    def folder(self):
+        return RESULTS / self.name
+
+    def param(self, *values):
+        return pytest.param(self, *values, id="-".join([self.name, *values]),
+                            marks=[pytest.mark.soak] * self.soak)
+
+    @functools.cached_property
+    def outcome(self):
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(parents=True)
+        script = "".join(
+            f"timeout {STEP_SECONDS} bash -euo pipefail -c {shlex.quote(command)} "
+            f">{step}.$LAB_GUEST.log 2>&1\necho $? $SECONDS >{step}.$LAB_GUEST.status\nlab-barrier step\n"
+            for step, command in self.steps.items())
+        (self.folder / "steps").write_text(script)
+        return lab("run", "--timeout", 1200, *shlex.split(self.options), "--share", self.folder,
+                   "--artifacts", self.folder, "--", "bash", "steps")
+
+    def outputs(self, step):
+        """What each guest printed, given that the step passed in all of them."""
+        trouble = self.outcome.stderr
+        logs = sorted(self.folder.glob(f"{step}.*.log"))
+        assert logs, f"{step} never started:\n{trouble}"
+        outputs = [log.read_text(errors="replace") for log in logs]
+        for log in logs:
+            status = log.with_suffix(".status")
+            assert status.exists() and status.read_text().startswith("0 "), "\n".join([*outputs, trouble])
+        return outputs
+
+    def output(self, step):
+        return "".join(self.outputs(step))
+
+    def assert_clean(self):
+        """No broken rule, no kernel report, and the driver and provider that were asked for."""
+        assert self.outcome.returncode == 0, self.outcome.stderr
+
+    def counters(self):
+        self.assert_clean()
+        return [card["counters"] for card in json.loads((self.folder / "counters.json").read_text())["cards"]]
