@@ -85,9 +85,6 @@ struct DatagramSegment : Layout<DatagramSegment, 48> {
 	static constexpr Field<0x24> qkey{};
 };
 
-// A Q_Key with this bit stands for the sending QP's own.
-inline constexpr u32 use_own_qkey = 1U << 31;
-
 // QP0 and QP1 use the MLX transport: software supplies the packet's headers as its first data, and this
 // takes the place of the WQE's first segment. Dwords 0 and 1 and the signal bits keep their usual meaning.
 struct MlxSegment : Layout<MlxSegment, 16> {
@@ -96,6 +93,7 @@ struct MlxSegment : Layout<MlxSegment, 16> {
 	static constexpr Flag<0x08, 16> source_lid_from_header{};
 	static constexpr Field<0x08, 15, 12> static_rate{};
 	static constexpr Field<0x08, 11, 8> service_level{};
+	static constexpr Field<0x08, 3, 2> signal{};
 	static constexpr Field<0x0c, 31, 16> dlid{};
 };
 

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Address handles.
+#pragma once
+
+#include "ridge/hw/ib/address.hpp"
+#include "ridge/hw/infinihost/wqe.hpp"
+#include "ridge/queue/format.hpp"
+
+namespace ridge::queue {
+
+struct AddressHandle {
+	hw::AddressVector vector;
+	// Tavor reads a copy of the vector from here.
+	u32 key;
+	u64 address;
+};
+
+struct Path {
+	PdNumber pd;
+	u8 port;
+	u16 dlid;
+	u8 source_path_bits;
+	u8 service_level;
+	u8 rate_code; // in the chip's own encoding
+
+	bool has_grh;
+	u8 gid_index;
+	u32 gids_per_port;
+	u8 hop_limit;
+	u8 traffic_class;
+	u32 flow_label;
+	hw::ib::Gid dgid;
+};
+
+inline hw::AddressVector encode_address_vector(Format format, const Path &path)
+{
+	using Vector = hw::AddressVector;
+	const bool is_infinihost = format != Format::connectx;
+
+	auto vector = Vector{}.set(Vector::pd, path.pd)
+			      .set(Vector::port, path.port)
+			      .set(Vector::dlid, path.dlid)
+			      .set(Vector::source_path_bits, path.source_path_bits)
+			      .set(Vector::service_level, path.service_level)
+			      .set(Vector::static_rate, path.rate_code);
+	if (is_infinihost)
+		vector.set(Vector::message_size, hw::infinihost::message_size_2k);
+	if (!path.has_grh)
+		return vector.set(Vector::dgid_low, is_infinihost ? hw::infinihost::dgid_low_without_grh : 0);
+
+	const u32 first_gid = is_infinihost ? (path.port - 1) * path.gids_per_port : 0;
+	return vector.set(Vector::has_grh, true)
+		.set(Vector::gid_index, first_gid + path.gid_index)
+		.set(Vector::hop_limit, path.hop_limit)
+		.set(Vector::traffic_class, path.traffic_class)
+		.set(Vector::flow_label, path.flow_label)
+		.set(Vector::dgid, path.dgid);
+}
+
+} // namespace ridge::queue

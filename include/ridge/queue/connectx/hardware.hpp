@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The ConnectX queue format.
+#pragma once
+
+#include "ridge/queue/connectx/reader.hpp"
+#include "ridge/queue/connectx/sender.hpp"
+#include "ridge/queue/receive.hpp"
+
+namespace ridge::queue::connectx {
+
+template <class Env> struct Hardware {
+	static constexpr Format format = Format::connectx;
+
+	using Sender = connectx::Sender<Env>;
+	using Receiver = RecordedReceiver<Env, ReceiveQueue<Env>, 0>;
+	using SharedReceiver = RecordedReceiver<Env, SharedQueue<Env>, sizeof(hw::connectx::SrqLinkSegment)>;
+	using Reader = connectx::Reader<Env>;
+
+	RIDGE_HOT static hw::DatagramSegment datagram_segment(const AddressHandle &handle)
+	{
+		return hw::DatagramSegment{}.set(hw::DatagramSegment::address_vector, handle.vector);
+	}
+
+	static void rewind(WorkQueues<Env> &qp)
+	{
+		Sender::rewind(qp.send);
+		if (qp.receive.record)
+			publish_head<Env>(qp.receive);
+	}
+
+	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, u32 from, u32 to)
+	{
+		using Link = hw::connectx::SrqLinkSegment;
+		publish(queue.wqe(from), Link{}.set(Link::next_index, to), Link::next_index);
+	}
+
+	// The card finds a record by its address.
+	template <class Queue> static void label_records(Queue &) {}
+};
+
+} // namespace ridge::queue::connectx

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Hands send WQEs to a ConnectX, which takes each as soon as its owner bit flips.
+#pragma once
+
+#include "ridge/hw/connectx/doorbell.hpp"
+#include "ridge/queue/connectx/blueflame.hpp"
+#include "ridge/queue/send.hpp"
+
+namespace ridge::queue::connectx {
+
+template <class Env> class Sender {
+	using Control = hw::connectx::ControlSegment;
+
+public:
+	explicit Sender(SendQueue<Env> &queue) : queue_(queue), first_(queue.head) {}
+
+	static Be32 flag_word(bool signaled, bool solicited, bool signal_all)
+	{
+		return Control{}
+			.set(Control::completion, signaled || signal_all ? Control::signaled : 0)
+			.set(Control::solicited, solicited)
+			.dword_of(Control::completion);
+	}
+
+	// Makes every WQE invalid for the first lap.
+	static void rewind(SendQueue<Env> &queue)
+	{
+		const u32 stride = 1U << queue.geometry.log_stride;
+		const auto invalid =
+			Control{}.set(Control::owner, true).set(Control::size, queue.max_size / hw::wqe_unit);
+		for (u32 index = 0; index < queue.geometry.depth; ++index) {
+			put(queue.wqe(index), invalid);
+			stamp(queue.wqe(index), stride);
+		}
+	}
+
+	RIDGE_HOT void submit(const Draft &draft, u32 counter, bool is_last)
+	{
+		auto control = Control{}
+				       .set(Control::owner, (counter & queue_.geometry.depth) != 0)
+				       .set(Control::opcode, draft.opcode)
+				       .set(Control::fence, draft.fence)
+				       .set(Control::size, draft.size / hw::wqe_unit);
+		if (is_last && counter == first_ && suits_blueflame(draft)) {
+			control.set(Control::blueflame_counter, counter)
+				.set(Control::blueflame_qp, QpNumber{queue_.number});
+			blueflame_wqe_ = draft.wqe;
+			blueflame_size_ = draft.size;
+		}
+
+		put(draft.wqe + Control::size.offset, control.dword_of(Control::size));
+		put(draft.wqe + Control::completion.offset, draft.flags);
+		put(draft.wqe + Control::immediate.offset, draft.immediate);
+		Env::Order::writes_before_writes();
+		publish(draft.wqe, control, Control::owner);
+
+		// The last one waits until the card is on its way.
+		if (!is_last)
+			renew_stamps(counter);
+	}
+
+	RIDGE_HOT void finish()
+	{
+		using Doorbell = hw::connectx::SendDoorbell;
+		if (!blueflame_wqe_)
+			ring<Env>(queue_.uar, Doorbell{}.set(Doorbell::qp, QpNumber{queue_.number}));
+		else if constexpr (Env::is_user_space)
+			queue_.blueflame->send(blueflame_wqe_, blueflame_size_);
+		renew_stamps(queue_.head - 1);
+	}
+
+private:
+	static constexpr u32 block = hw::connectx::wqe_block_size;
+
+	RIDGE_HOT bool suits_blueflame(const Draft &draft) const
+	{
+		if constexpr (Env::is_user_space)
+			return draft.is_self_contained && queue_.blueflame &&
+			       queue_.blueflame->holds(draft.size);
+		return false;
+	}
+
+	// The owner bit guards the first block.
+	RIDGE_HOT static void stamp(u8 *wqe, u32 size)
+	{
+		for (u32 offset = block; offset < size; offset += block)
+			put(wqe + offset, Be32{hw::connectx::wqe_stamp});
+	}
+
+	// Posting the WQE at `counter` brings an old one within reach of the prefetcher.
+	RIDGE_HOT void renew_stamps(u32 counter) const
+	{
+		if (queue_.max_size <= block)
+			return;
+		u8 *old = queue_.wqe(queue_.slot(counter + send_headroom(queue_.geometry.log_stride)));
+		stamp(old, peek(old, Control::size) * hw::wqe_unit);
+	}
+
+	SendQueue<Env> &queue_;
+	const u32 first_;
+	const u8 *blueflame_wqe_ = nullptr;
+	u32 blueflame_size_ = 0;
+};
+
+} // namespace ridge::queue::connectx

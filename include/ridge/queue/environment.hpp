@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// What the data path needs from the program that it runs in: the kernel, the provider or a test.
+#pragma once
+
+#include <concepts>
+
+#include "ridge/queue/address.hpp"
+#include "ridge/queue/verbs.hpp"
+
+namespace ridge::queue {
+
+// The ordering contract. The card reads and writes host memory at any moment, with or without a doorbell,
+// so the data path relies on no order but the ones that it asks for by these names. Each is also a compiler
+// barrier, and orders what this CPU did before it against what this CPU does after it, as the card sees them.
+template <class Order>
+concept Ordering = requires {
+	// Stores to host memory, then the store that tells the card that they are valid.
+	Order::writes_before_writes();
+	// The load that finds a CQE valid, then loads of that CQE and of the data that it reports.
+	Order::reads_before_reads();
+	// Loads of a CQE, then the store that lets the card overwrite it.
+	Order::reads_before_writes();
+	// Stores to host memory or to the card's DDR, then a doorbell.
+	Order::writes_before_doorbell();
+};
+
+// Lock classes. A CQ's lock may be held while an SRQ's is taken. No other two nest, BlueFlame's aside.
+struct SendLock;
+struct ReceiveLock;
+struct SharedReceiveLock;
+struct CompletionLock;
+
+// Where a UD or management request is going.
+struct Destination {
+	const AddressHandle &handle;
+	QpNumber qp;
+	u32 qkey;
+};
+
+struct RemoteMemory {
+	u64 address;
+	u32 key;
+};
+
+struct AtomicOperands {
+	RemoteMemory target;
+	u64 compare_or_add;
+	u64 swap;
+};
+
+// What the headers of a QP0 or QP1 packet need beyond the request and its address vector.
+struct ManagementRoute {
+	bool is_smi;
+	u8 virtual_lane; // for QP1
+	u16 pkey;
+	u32 own_qkey;
+	hw::ib::Gid source_gid; // if the address vector has a GRH
+};
+
+// Requests and completions are the environment's own types, used in place. The members that the kernel and
+// libibverbs name alike (next, wr_id, sg_list, num_sge, opcode, send_flags, status, byte_len and so on) are
+// reached directly, and the others through the functions below.
+//
+// In user space gather addresses are virtual, so inline data works, and Order has two more steps (see
+// connectx/blueflame.hpp). Elsewhere QP0 and QP1 work, for which there is one more function:
+//	bool route(QpHandle, const SendRequest &, ManagementRoute &);
+template <class Env>
+concept Environment = Ordering<typename Env::Order> &&
+		      requires(const typename Env::SendRequest &send, typename Env::ReceiveRequest &receive,
+			       typename Env::Completion &completion, const typename Env::Buffer &buffer,
+			       const typename Env::Uar &uar, typename Env::template Lock<SendLock> &lock,
+			       typename Env::QpHandle qp, typename Env::QpTable *table) {
+			      { Env::is_user_space } -> std::convertible_to<bool>;
+
+			      // A copyable view of a queue's memory. No entry crosses a 4 KiB boundary.
+			      { buffer.at(u32{}) } -> std::convertible_to<void *>;
+			      // A copyable view of a UAR page. Each call is one unswapped write, with no
+			      // barrier.
+			      uar.write(u32{}, Be32{});
+			      uar.write(u32{}, Be64{});
+			      // Returns a guard that holds the lock while it lives.
+			      Env::hold(lock);
+
+			      { Env::immediate(send) } -> std::same_as<Be32>;
+			      { Env::remote_memory(send) } -> std::same_as<RemoteMemory>;
+			      { Env::atomic_operands(send) } -> std::same_as<AtomicOperands>;
+			      { Env::destination(send) } -> std::same_as<Destination>;
+
+			      // Under a CQ's lock. Returns a QueuePair<Env> *, which is null for an unknown
+			      // number.
+			      Env::find(table, QpNumber{});
+			      Env::set_qp(completion, qp);
+			      Env::set_immediate(completion, Be32{});
+		      };
+
+} // namespace ridge::queue

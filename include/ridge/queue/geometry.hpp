@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The size and place of each queue in its buffer. For user queues these rules are part of the uverbs ABIs:
+// the kernel and the provider each apply them, and must agree.
+#pragma once
+
+#include <optional>
+
+#include "ridge/hw/connectx/wqe.hpp"
+#include "ridge/hw/cqe.hpp"
+#include "ridge/hw/infinihost/wqe.hpp"
+#include "ridge/queue/format.hpp"
+#include "ridge/queue/memory.hpp"
+
+namespace ridge::queue {
+
+// `management` is QP0 and QP1.
+enum class Transport : u8 { rc, uc, ud, management };
+
+// Of one kind of queue, as the device reports them to consumers.
+struct Limits {
+	Format format;
+	u32 max_requests;
+	u32 max_entries;
+	u32 max_wqe_size = hw::max_wqe_size;
+};
+
+struct QpDemand {
+	Transport transport;
+	u32 send_requests;
+	u32 receive_requests;
+	u32 send_entries;
+	u32 receive_entries;
+	u32 inline_bytes;
+	bool uses_srq;
+};
+
+struct RingGeometry {
+	u32 depth; // WQEs in the buffer; in a QP, 0 or a power of two
+	u32 log_stride;
+	u32 offset;
+	u32 capacity; // requests that may be outstanding
+	u32 max_entries;
+
+	constexpr u32 bytes() const { return depth << log_stride; }
+	constexpr u32 log_depth() const { return depth ? std::countr_zero(depth) : 0; }
+	// Never 0, so that even a stray completion has a request ID to read.
+	constexpr u32 id_count() const { return depth ? depth : 1; }
+};
+
+struct QpGeometry {
+	Transport transport;
+	RingGeometry send;
+	RingGeometry receive;
+	u32 max_send_size;
+	u32 max_inline;
+	u32 headers_offset; // InfiniHost's QP0 and QP1: one slot of packet headers for each send WQE
+	u32 bytes;
+
+	constexpr u32 id_count() const { return send.id_count() + receive.id_count(); }
+};
+
+struct CqGeometry {
+	u32 depth; // a power of two
+	u32 entry_size;
+
+	constexpr u32 bytes() const { return depth * entry_size; }
+	// One entry stays free, or the card would take a full queue for an overrun.
+	constexpr u32 capacity() const { return depth - 1; }
+};
+
+// LRH, GRH, BTH, DETH and immediate data.
+inline constexpr u32 max_packet_headers_size = 72;
+inline constexpr u32 packet_headers_slot = std::bit_ceil(max_packet_headers_size);
+
+inline constexpr u32 entry_size = sizeof(hw::DataSegment);
+inline constexpr u32 first_segment_size = hw::wqe_unit;
+inline constexpr u32 min_log_send_stride = 6;
+
+// Where inline data that starts at offset `start` of a WQE ends, padding included.
+constexpr u32 inline_end(Format format, u32 start, u32 bytes)
+{
+	constexpr u32 header = sizeof(hw::InlineSegment), block = hw::connectx::wqe_block_size;
+	if (bytes == 0)
+		return start;
+	// ConnectX needs a segment for each block that the data touches.
+	const u32 segments = format == Format::connectx
+				     ? (start % block + bytes + block - header - 1) / (block - header)
+				     : 1;
+	return align_up(start + bytes + segments * header, hw::wqe_unit);
+}
+
+// The WQEs that ConnectX keeps unused, so that it never prefetches one that is being rewritten.
+constexpr u32 send_headroom(u32 log_stride)
+{
+	return (hw::connectx::send_prefetch_size >> log_stride) + 1;
+}
+
+namespace sizing {
+
+constexpr u32 least(u32 one, u32 other)
+{
+	return one < other ? one : other;
+}
+
+constexpr u32 greatest(u32 one, u32 other)
+{
+	return one < other ? other : one;
+}
+
+constexpr u32 log_stride_for(u32 bytes, u32 min_log)
+{
+	return greatest(std::countr_zero(std::bit_ceil(bytes)), min_log);
+}
+
+constexpr u32 depth_for(u32 requests)
+{
+	return requests ? std::bit_ceil(requests) : 0;
+}
+
+// The part of a send WQE that is not the consumer's data.
+constexpr u32 send_overhead(Format format, Transport transport)
+{
+	if (transport == Transport::ud)
+		return first_segment_size + sizeof(hw::DatagramSegment);
+	if (transport != Transport::management)
+		return first_segment_size + sizeof(hw::RemoteAddressSegment);
+	const u32 headers_end = format == Format::connectx
+					? inline_end(format, first_segment_size, max_packet_headers_size)
+					: first_segment_size + entry_size;
+	return headers_end + entry_size;
+}
+
+// The smallest stride also holds an atomic request.
+constexpr u32 send_size(Format format, const QpDemand &demand)
+{
+	const u32 overhead = send_overhead(format, demand.transport);
+	return greatest(overhead + demand.send_entries * entry_size,
+			inline_end(format, overhead, demand.inline_bytes));
+}
+
+constexpr bool within(const Limits &limits, const QpDemand &demand)
+{
+	return greatest(demand.send_requests, demand.receive_requests) <= limits.max_requests &&
+	       greatest(demand.send_entries, demand.receive_entries) <= limits.max_entries &&
+	       demand.inline_bytes <= limits.max_wqe_size;
+}
+
+// A QP whose send WQEs have the given stride, and which has no rings yet.
+constexpr QpGeometry with_send_stride(const Limits &limits, Transport transport, u32 log_stride)
+{
+	QpGeometry qp{};
+	qp.transport = transport;
+	qp.send.log_stride = log_stride;
+	qp.max_send_size = least(1U << log_stride, least(limits.max_wqe_size, hw::max_wqe_size));
+
+	const u32 overhead = least(send_overhead(limits.format, transport), qp.max_send_size);
+	const u32 room = qp.max_send_size - overhead;
+	qp.send.max_entries = least(room / entry_size, limits.max_entries);
+	if (room == 0 || transport == Transport::management)
+		return qp;
+
+	constexpr u32 block = hw::connectx::wqe_block_size;
+	const u32 segments = limits.format == Format::connectx
+				     ? align_up(qp.max_send_size, block) / block - overhead / block
+				     : 1;
+	qp.max_inline = room - segments * sizeof(hw::InlineSegment);
+	return qp;
+}
+
+constexpr QpGeometry lay_out_connectx(const Limits &limits, const QpDemand &demand, u32 depth, u32 log_stride)
+{
+	QpGeometry qp = with_send_stride(limits, demand.transport, log_stride);
+	qp.send.depth = depth;
+	qp.send.capacity = least(depth - least(send_headroom(log_stride), depth), limits.max_requests);
+
+	// The card needs at least one receive WQE of one entry, unless there is an SRQ.
+	if (!demand.uses_srq) {
+		const u32 entries = std::bit_ceil(demand.receive_entries);
+		qp.receive.depth = std::bit_ceil(demand.receive_requests);
+		qp.receive.log_stride = std::countr_zero(entries * entry_size);
+		qp.receive.capacity = least(qp.receive.depth, limits.max_requests);
+		qp.receive.max_entries = least(entries, limits.max_entries);
+	}
+
+	if (qp.receive.log_stride > qp.send.log_stride)
+		qp.send.offset = qp.receive.bytes();
+	else
+		qp.receive.offset = qp.send.bytes();
+	qp.bytes = qp.send.bytes() + qp.receive.bytes();
+	return qp;
+}
+
+constexpr std::optional<QpGeometry> lay_out_infinihost(const Limits &limits, const QpDemand &demand,
+						       u32 log_stride)
+{
+	const u32 receive_size = first_segment_size + demand.receive_entries * entry_size;
+	if (receive_size > limits.max_wqe_size)
+		return std::nullopt;
+
+	// Tavor never learns a ring's depth, so ours can be a power of two. The capacity cannot: the mthca
+	// provider takes it for the depth of its own ring.
+	const auto size = [&](RingGeometry &ring, u32 requests) {
+		ring.depth = depth_for(requests);
+		ring.capacity = limits.format == Format::tavor ? requests : ring.depth;
+	};
+	QpGeometry qp = with_send_stride(limits, demand.transport, log_stride);
+	size(qp.send, demand.send_requests);
+	size(qp.receive, demand.receive_requests);
+
+	qp.receive.log_stride = log_stride_for(receive_size, hw::infinihost::log_wqe_alignment);
+	const u32 room = least(1U << qp.receive.log_stride, limits.max_wqe_size) - first_segment_size;
+	qp.receive.max_entries = least(room / entry_size, limits.max_entries);
+
+	qp.send.offset = align_up(qp.receive.bytes(), 1U << log_stride);
+	qp.bytes = qp.send.offset + qp.send.bytes();
+	if (demand.transport == Transport::management) {
+		qp.headers_offset = align_up(qp.bytes, packet_headers_slot);
+		qp.bytes = qp.headers_offset + qp.send.depth * packet_headers_slot;
+	}
+	return qp;
+}
+
+} // namespace sizing
+
+// Each of these gives nothing if the demand is beyond the limits.
+
+constexpr std::optional<QpGeometry> plan_qp(const Limits &limits, const QpDemand &demand)
+{
+	if (!sizing::within(limits, demand))
+		return std::nullopt;
+	const u32 send_size = sizing::send_size(limits.format, demand);
+	if (send_size > sizing::least(limits.max_wqe_size, hw::max_wqe_size))
+		return std::nullopt;
+
+	const u32 log_stride = sizing::log_stride_for(send_size, min_log_send_stride);
+	if (limits.format != Format::connectx)
+		return sizing::lay_out_infinihost(limits, demand, log_stride);
+	const u32 depth = std::bit_ceil(demand.send_requests + send_headroom(log_stride));
+	return sizing::lay_out_connectx(limits, demand, depth, log_stride);
+}
+
+// A ConnectX QP whose send ring was sized by a provider, and so cannot be trusted.
+constexpr std::optional<QpGeometry> adopt_connectx_qp(const Limits &limits, const QpDemand &demand,
+						      u32 log_send_depth, u32 log_send_stride)
+{
+	const u32 max_depth = limits.max_requests + send_headroom(min_log_send_stride);
+	if (demand.receive_requests > limits.max_requests || demand.receive_entries > limits.max_entries ||
+	    log_send_depth >= static_cast<u32>(std::bit_width(max_depth)) ||
+	    log_send_stride < min_log_send_stride ||
+	    log_send_stride > sizing::log_stride_for(limits.max_wqe_size, 0))
+		return std::nullopt;
+	return sizing::lay_out_connectx(limits, demand, 1U << log_send_depth, log_send_stride);
+}
+
+constexpr std::optional<RingGeometry> plan_srq(const Limits &limits, u32 requests, u32 entries)
+{
+	if (requests > limits.max_requests || entries > limits.max_entries)
+		return std::nullopt;
+
+	constexpr u32 connectx_min_log_stride = 5;
+	RingGeometry srq{};
+	// One WQE is always left as the tail of the free list.
+	srq.depth = limits.format == Format::tavor ? requests + 1 : std::bit_ceil(requests + 1);
+	srq.capacity = srq.depth - 1;
+	srq.max_entries = entries;
+	srq.log_stride =
+		sizing::log_stride_for(first_segment_size + entries * entry_size,
+				       limits.format == Format::connectx ? connectx_min_log_stride
+									 : hw::infinihost::log_wqe_alignment);
+	// Tavor reads the whole stride.
+	if (limits.format == Format::tavor && 1U << srq.log_stride > limits.max_wqe_size)
+		return std::nullopt;
+	return srq;
+}
+
+constexpr std::optional<CqGeometry> plan_cq(u32 max_completions, u32 completions, u32 cqe_size)
+{
+	if (completions == 0 || completions > max_completions)
+		return std::nullopt;
+	return CqGeometry{std::bit_ceil(completions + 1), cqe_size};
+}
+
+} // namespace ridge::queue

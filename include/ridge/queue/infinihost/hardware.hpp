@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The Tavor and Arbel queue formats.
+#pragma once
+
+#include "ridge/queue/infinihost/reader.hpp"
+#include "ridge/queue/infinihost/sender.hpp"
+#include "ridge/queue/infinihost/tavor_receiver.hpp"
+
+namespace ridge::queue::infinihost {
+
+template <class Env, Format which> class Hardware {
+	using Next = hw::infinihost::NextSegment;
+	using RecordType = hw::infinihost::RecordType;
+	static constexpr bool is_tavor = which == Format::tavor;
+
+	template <class Queue>
+	using ReceiverOf = std::conditional_t<is_tavor, TavorReceiver<Env, Queue>,
+					      RecordedReceiver<Env, Queue, sizeof(Next)>>;
+
+public:
+	static constexpr Format format = which;
+
+	using Sender = infinihost::Sender<Env, format>;
+	using Receiver = ReceiverOf<ReceiveQueue<Env>>;
+	using SharedReceiver = ReceiverOf<SharedQueue<Env>>;
+	using Reader = infinihost::Reader<Env, format>;
+
+	RIDGE_HOT static auto datagram_segment(const AddressHandle &handle)
+	{
+		using Tavor = hw::infinihost::TavorDatagramSegment;
+		if constexpr (is_tavor)
+			return Tavor{}
+				.set(Tavor::address_vector_key, handle.key)
+				.set(Tavor::address_vector, handle.address);
+		else
+			return hw::DatagramSegment{}.set(hw::DatagramSegment::address_vector, handle.vector);
+	}
+
+	static void rewind(WorkQueues<Env> &qp)
+	{
+		for (u32 index = 0; index < qp.send.geometry.depth; ++index)
+			put(qp.send.wqe(index), is_tavor ? Next{} : link_to_next(qp.send, index));
+		for (u32 index = 0; index < qp.receive.geometry.depth; ++index)
+			prepare_receive(qp.receive, index);
+		label(qp.send.record, RecordType::send, qp.send.number);
+		label(qp.receive.record, RecordType::receive, qp.receive.number);
+	}
+
+	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, u32 from, u32 to)
+	{
+		const auto link = Next{}.set(Next::next_address, link_address(queue, to))
+					  .set(Next::next_is_receive, true);
+		publish(queue.wqe(from), link, Next::next_address);
+	}
+
+	static void label_records(SharedQueue<Env> &srq)
+	{
+		label(srq.record, RecordType::shared_receive, srq.number);
+	}
+
+	static void label_records(CompletionRing<Env> &cq)
+	{
+		label(cq.index_record, RecordType::cq_index, raw(cq.number));
+		label(cq.arm_record, RecordType::cq_arm, raw(cq.number));
+	}
+
+private:
+	template <class Queue> static Next link_to_next(const Queue &queue, u32 index)
+	{
+		return Next{}.set(Next::next_address, link_address(queue, queue.slot(index + 1)));
+	}
+
+	static void prepare_receive(ReceiveQueue<Env> &queue, u32 index)
+	{
+		Next link = link_to_next(queue, index);
+		if constexpr (is_tavor) {
+			link.set(Next::next_is_receive, true);
+		} else {
+			link.set(Next::next_size,
+				 (sizeof(Next) + queue.geometry.max_entries * entry_size) / hw::wqe_unit);
+			terminate_all_entries(queue.wqe(index), queue.geometry.log_stride);
+		}
+		put(queue.wqe(index), link);
+	}
+
+	// Arbel checks that a record names the queue that uses it. This also zeroes the record's counter.
+	static void label(u8 *record, RecordType type, u32 queue)
+	{
+		using Record = hw::infinihost::DoorbellRecord;
+		if (!is_tavor && record)
+			publish(record, as_word(Record{}.set(Record::queue, queue).set(Record::type, type)));
+	}
+};
+
+} // namespace ridge::queue::infinihost

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Access to memory that the card may be reading or writing at the same time.
+#pragma once
+
+#include <bit>
+
+#include "ridge/hw/layout.hpp"
+
+// The steps of a post or a poll are written apart, and compiled as one function.
+#define RIDGE_HOT [[gnu::always_inline]] inline
+
+namespace ridge::queue {
+
+// In any order and width, for bytes that the card does not trust yet or no longer changes.
+template <class T> RIDGE_HOT void put(u8 *at, const T &value)
+{
+	__builtin_memcpy(at, &value, sizeof(T));
+}
+
+template <class T> RIDGE_HOT T get(const u8 *at)
+{
+	T value;
+	__builtin_memcpy(static_cast<void *>(&value), at, sizeof(T));
+	return value;
+}
+
+// In exactly one access, for the words that hand something over.
+template <class T> RIDGE_HOT void publish(u8 *at, BigEndian<T> value)
+{
+	using Word [[gnu::may_alias]] = T;
+	*reinterpret_cast<volatile Word *>(at) = value.stored();
+}
+
+// Publishes the dword of `record` that holds `field`, to the copy of the record at `at`.
+template <class Record, hw::FieldOf<Record> F> RIDGE_HOT void publish(u8 *at, const Record &record, F field)
+{
+	publish(at + F::offset, record.dword_of(field));
+}
+
+template <class F> RIDGE_HOT typename F::Value peek(const u8 *at, F)
+{
+	using Word [[gnu::may_alias]] = u32;
+	return F::decode(Be32::from_stored(*reinterpret_cast<const volatile Word *>(at + F::offset)).value());
+}
+
+// A doorbell or a doorbell record as the single word that it is written as.
+template <class Record> RIDGE_HOT auto as_word(const Record &record)
+{
+	return std::bit_cast<std::conditional_t<sizeof(Record) == sizeof(Be64), Be64, Be32>>(record);
+}
+
+template <class Env, class Doorbell>
+RIDGE_HOT void ring(const typename Env::Uar &uar, const Doorbell &doorbell)
+{
+	Env::Order::writes_before_doorbell();
+	uar.write(Doorbell::uar_offset, as_word(doorbell));
+}
+
+constexpr u32 align_up(u32 value, u32 power_of_two)
+{
+	return (value + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+} // namespace ridge::queue
