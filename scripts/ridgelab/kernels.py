@@ -41,7 +41,7 @@ def debug_kernel() -> Kernel:
                 build_debug_kernel(wanted)
                 built_from.write_text("\n".join(wanted))
     release = (objects / "include/config/kernel.release").read_text().strip()
-    return Kernel(release, objects / "vmlinux", objects, DEBUG / "lib/modules" / release)
+    return Kernel(release, objects / "arch/x86/boot/bzImage", objects, DEBUG / "lib/modules" / release)
 
 
 def build_debug_kernel(wanted: list[str]) -> None:
@@ -58,6 +58,6 @@ def build_debug_kernel(wanted: list[str]) -> None:
     if dropped := set(wanted) - set((objects / ".config").read_text().splitlines()):
         raise LabError(f"Kconfig dropped these lines of {DEBUG_CONFIG.name}: {' '.join(sorted(dropped))}")
     progress = "awk 'NR % 200 == 0 { print \"lab: debug kernel: \" NR \" steps done\"; fflush() }'"
-    call(["bash", "-o", "pipefail", "-c", f'"$@" | {progress}', "bash", *make, "vmlinux", "modules"],
+    call(["bash", "-o", "pipefail", "-c", f'"$@" | {progress}', "bash", *make, "bzImage", "modules"],
          "build the debug kernel")
     call([*make, "-s", f"INSTALL_MOD_PATH={DEBUG}", "modules_install"], "install the debug kernel's modules")
