@@ -32,6 +32,20 @@ struct Path {
 	hw::ib::Gid dgid;
 };
 
+// The fastest code that does not exceed `rate`. Both rates are multiples of 2.5 Gb/s.
+constexpr u8 infinihost_rate_code(Format format, u32 rate, u32 port_rate)
+{
+	using hw::infinihost::ArbelRate;
+	using hw::infinihost::TavorRate;
+	if (rate >= port_rate)
+		return raw(ArbelRate::full);
+	if (format == Format::tavor)
+		return raw(rate >= 4 ? TavorRate::sdr_4x : rate >= 2 ? TavorRate::ddr_1x : TavorRate::sdr_1x);
+	return raw(2 * rate >= port_rate   ? ArbelRate::half
+		   : 4 * rate >= port_rate ? ArbelRate::quarter
+					   : ArbelRate::eighth);
+}
+
 inline hw::AddressVector encode_address_vector(Format format, const Path &path)
 {
 	using Vector = hw::AddressVector;

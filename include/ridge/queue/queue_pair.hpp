@@ -57,7 +57,7 @@ public:
 	{
 		{
 			[[maybe_unused]] const auto guard = Env::hold(queues_.send.lock);
-			queues_.send.set_open(state >= QpState::ready_to_send);
+			queues_.send.set_open(state != QpState::reset);
 			queues_.send.is_flushing = state == QpState::error;
 		}
 		{

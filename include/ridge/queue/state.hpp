@@ -136,9 +136,9 @@ template <class Env> struct WorkQueues {
 template <class Env> struct CompletionRing {
 	RIDGE_HOT u8 *cqe(u32 counter) const
 	{
-		// A large entry has the CQE at its end.
-		const u32 end = ((counter & (geometry.depth - 1)) + 1) * geometry.entry_size;
-		return static_cast<u8 *>(buffer.at(end - hw::cqe_size));
+		// A 64-byte entry has the CQE in its second half, and any other size at its start.
+		const u32 start = (counter & (geometry.depth - 1)) * geometry.entry_size;
+		return static_cast<u8 *>(buffer.at(start + (geometry.entry_size / 2 & hw::cqe_size)));
 	}
 
 	RIDGE_HOT WorkQueues<Env> *find(QpNumber qp)

@@ -13,6 +13,10 @@ inline constexpr u32 log_wqe_alignment = 6;
 inline constexpr u32 message_size_2k = 3;
 inline constexpr u32 dgid_low_without_grh = 2;
 
+// AddressVector::static_rate. Tavor names a rate, and Arbel a fraction of the port's.
+enum class TavorRate : u8 { full = 0, sdr_1x = 1, sdr_4x = 2, ddr_1x = 3 };
+enum class ArbelRate : u8 { full = 0, quarter = 1, eighth = 2, half = 3 };
+
 struct NextSegment : Layout<NextSegment, 16> {
 	static constexpr Field<0x00, 31, 6> next_address{}; // shifted right by log_wqe_alignment
 	static constexpr Field<0x00, 4, 0, SendOpcode> next_opcode{};

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// A device, and one opening of it.
+#pragma once
+
+#include "abi.hpp"
+#include "environment.hpp"
+#include "objects.hpp"
+
+namespace ridge::provider {
+
+struct Device : verbs_device, OnHeap {
+	queue::Format format;
+	u32 abi_version;
+};
+
+struct PortFacts {
+	u32 gid_count;
+	u32 rate; // in multiples of 2.5 Gb/s
+};
+
+class Context {
+public:
+	// These two are libibverbs' entry points.
+	static verbs_context *open(ibv_device *device, int command_fd, void *);
+	static void close(ibv_context *context);
+
+	static Context &of(ibv_context *context);
+
+	Context(ibv_context &verbs, const Device &device);
+
+	ibv_context &verbs() const { return verbs_; }
+	const Abi &abi() const { return abi_; }
+	queue::Format format() const { return format_; }
+	queue::Limits qp_limits() const { return qp_limits_; }
+	u32 cqe_size() const { return cqe_size_; }
+	Env::Uar uar() const { return {uar_.data()}; }
+	queue::connectx::BlueFlame<Env> *blueflame()
+	{
+		return blueflame_page_.data() ? &blueflame_ : nullptr;
+	}
+	Records &records() { return records_; }
+	QpTable &qps() { return qps_; }
+	// InfiniHost: holds the regions behind CQs, out of reach of any QP.
+	Pd &private_pd() { return private_pd_; }
+	bool has_port(u8 port) const { return port >= 1 && port <= port_count_; }
+
+	int query_device(const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
+			 std::size_t size);
+	int query_port(u8 port, ibv_port_attr &attributes);
+	// As of the last query, which is made if there has been none.
+	int port_facts(u8 port, PortFacts &facts);
+	int register_memory(ibv_pd &pd, void *start, std::size_t length, u64 address, int access,
+			    verbs_mr &region);
+
+private:
+	static constexpr u8 max_ports = 2;
+
+	int init(verbs_context &verbs, u32 abi_version);
+	int learn_limits();
+
+	ibv_context &verbs_;
+	const queue::Format format_;
+	const Abi &abi_;
+	queue::Limits qp_limits_{};
+	u32 cqe_size_ = 0;
+	u8 port_count_ = 0;
+	std::array<std::atomic<PortFacts>, max_ports> ports_{};
+	Mapping uar_;
+	Mapping blueflame_page_;
+	queue::connectx::BlueFlame<Env> blueflame_;
+	Records records_;
+	QpTable qps_;
+	Pd private_pd_{};
+};
+
+// The table of verbs that a context offers.
+const verbs_context_ops &context_operations();
+
+} // namespace ridge::provider

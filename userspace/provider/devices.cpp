@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Which devices the provider serves, and its registration with libibverbs.
+#include <cstdio>
+#include <cstring>
+
+#include <rdma/mlx4-abi.h>
+#include <rdma/mthca-abi.h>
+
+#include "context.hpp"
+
+namespace ridge::provider {
+
+namespace {
+
+using queue::Format;
+
+constexpr u16 mellanox = 0x15b3, topspin = 0x1867;
+
+// A match entry points at one of these.
+constinit Format tavor = Format::tavor, arbel = Format::arbel, connectx = Format::connectx;
+
+constexpr verbs_match_ent pci(u16 vendor, u16 device, Format &format)
+{
+	return {.driver_data = &format, .vendor = vendor, .device = device, .kind = VERBS_MATCH_PCI};
+}
+
+// The PCI IDs serve kernels that report no driver ID. Under mthca, only they tell the format.
+// clang-format off
+constexpr verbs_match_ent connectx_devices[] = {
+	{.driver_data = &connectx, .u = {.driver_id = RDMA_DRIVER_MLX4}, .kind = VERBS_MATCH_DRIVER_ID},
+	pci(mellanox, 0x6340, connectx), pci(mellanox, 0x634a, connectx), pci(mellanox, 0x6354, connectx),
+	pci(mellanox, 0x6732, connectx), pci(mellanox, 0x673c, connectx), pci(mellanox, 0x6746, connectx),
+	pci(mellanox, 0x1003, connectx), pci(mellanox, 0x1007, connectx),
+	{},
+};
+
+constexpr verbs_match_ent infinihost_devices[] = {
+	pci(mellanox, 0x5a44, tavor), pci(topspin, 0x5a44, tavor), // MT23108
+	pci(mellanox, 0x6278, tavor), pci(topspin, 0x6278, tavor), // MT25208 in Tavor mode
+	pci(mellanox, 0x6282, arbel), pci(topspin, 0x6282, arbel), // MT25208
+	pci(mellanox, 0x6274, arbel), pci(topspin, 0x6274, arbel), // MT25204
+	pci(mellanox, 0x5e8c, arbel), pci(topspin, 0x5e8c, arbel), // MT25204, early
+	{},
+};
+// clang-format on
+
+bool has_ethernet_port(const verbs_sysfs_dev &device)
+{
+	for (const char *file : {"ports/1/link_layer", "ports/2/link_layer"}) {
+		std::array<char, 32> layer{};
+		if (ibv_read_sysfs_file(device.ibdev_path, file, layer.data(), layer.size()) > 0 &&
+		    std::strcmp(layer.data(), "Ethernet") == 0)
+			return true;
+	}
+	return false;
+}
+
+// RoCE is left to the stock provider.
+bool serves(verbs_sysfs_dev *device)
+{
+	return device->match && !has_ethernet_port(*device);
+}
+
+verbs_device *add_device(verbs_sysfs_dev *found)
+{
+	auto *device = new Device{};
+	if (device) {
+		device->format = *static_cast<const Format *>(found->match->driver_data);
+		device->abi_version = found->abi_ver;
+	}
+	return device;
+}
+
+constexpr verbs_device_ops driver(const verbs_match_ent *devices, u32 oldest_abi, u32 newest_abi)
+{
+	return {.name = "ridge",
+		.match_min_abi_version = oldest_abi,
+		.match_max_abi_version = newest_abi,
+		.match_table = devices,
+		.match_device = serves,
+		.alloc_context = Context::open,
+		.alloc_device = add_device,
+		.uninit_device = [](verbs_device *device) { delete static_cast<Device *>(device); }};
+}
+
+constexpr verbs_device_ops connectx_driver =
+	driver(connectx_devices, MLX4_IB_UVERBS_NO_DEV_CAPS_ABI_VERSION, MLX4_IB_UVERBS_ABI_VERSION);
+constexpr verbs_device_ops infinihost_driver =
+	driver(infinihost_devices, MTHCA_UVERBS_ABI_VERSION, MTHCA_UVERBS_ABI_VERSION);
+
+[[gnu::constructor]] void register_drivers()
+{
+	verbs_register_driver(&connectx_driver);
+	verbs_register_driver(&infinihost_driver);
+}
+
+} // namespace
+
+} // namespace ridge::provider

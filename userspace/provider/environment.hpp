@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The shared data path, as it runs in a process.
+#pragma once
+
+#include "lock.hpp"
+#include "memory.hpp"
+#include "ridge/queue/queue_pair.hpp"
+
+namespace ridge::provider {
+
+struct Env;
+
+// A context's QPs by number. The kernel keeps live numbers distinct in their low bits.
+class QpTable {
+public:
+	int init(u32 size)
+	{
+		mask_ = size - 1;
+		return std::has_single_bit(size) ? entries_.allocate(size) : EPROTO;
+	}
+
+	// Needs no lock: a QP is entered before it can have a completion, and removed after the last is
+	// purged.
+	queue::QueuePair<Env> *&operator[](QpNumber number) const
+	{
+		return entries_.data()[raw(number) & mask_];
+	}
+
+	// Held from a QP's create or destroy command until its entry is right, because the number may be
+	// reused as soon as the kernel frees it.
+	Mutex mutex;
+
+private:
+	Array<queue::QueuePair<Env> *> entries_;
+	u32 mask_ = 0;
+};
+
+// What the data path sees of an ibv_ah.
+struct Addressed : ibv_ah {
+	queue::AddressHandle address;
+};
+
+struct Env {
+	static constexpr bool is_user_space = true;
+
+	using Order = provider::Order;
+	using SendRequest = const ibv_send_wr;
+	using ReceiveRequest = const ibv_recv_wr;
+	using Completion = ibv_wc;
+	using QpHandle = u32;
+	using QpTable = provider::QpTable;
+	template <class> using Lock = SpinLock;
+
+	struct Buffer {
+		void *at(u32 offset) const { return start + offset; }
+		u8 *start;
+	};
+
+	struct Uar {
+		template <class T> void write(u32 offset, BigEndian<T> word) const
+		{
+			queue::publish(page + offset, word);
+		}
+		u8 *page;
+	};
+
+	static Guard<SpinLock> hold(SpinLock &lock) { return Guard{lock}; }
+
+	static Be32 immediate(SendRequest &request) { return Be32::from_stored(request.imm_data); }
+
+	static queue::RemoteMemory remote_memory(SendRequest &request)
+	{
+		return {request.wr.rdma.remote_addr, request.wr.rdma.rkey};
+	}
+
+	static queue::AtomicOperands atomic_operands(SendRequest &request)
+	{
+		const auto &atomic = request.wr.atomic;
+		return {{atomic.remote_addr, atomic.rkey}, atomic.compare_add, atomic.swap};
+	}
+
+	static queue::Destination destination(SendRequest &request)
+	{
+		const auto &ud = request.wr.ud;
+		return {static_cast<const Addressed *>(ud.ah)->address, QpNumber{ud.remote_qpn},
+			ud.remote_qkey};
+	}
+
+	static queue::QueuePair<Env> *find(QpTable *table, QpNumber number) { return (*table)[number]; }
+	static void set_qp(ibv_wc &completion, QpHandle number) { completion.qp_num = number; }
+	static void set_immediate(ibv_wc &completion, Be32 value) { completion.imm_data = value.stored(); }
+};
+
+} // namespace ridge::provider

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The data path's ordering contract (see ridge/queue/environment.hpp), for each architecture.
+#pragma once
+
+namespace ridge::provider {
+
+#define RIDGE_BARRIER(instruction) asm volatile(instruction ::: "memory")
+
+struct Order {
+#if defined(__x86_64__)
+	// The processor keeps these orders by itself, except for write-combining memory.
+	static void writes_before_writes() { RIDGE_BARRIER(""); }
+	static void reads_before_reads() { RIDGE_BARRIER(""); }
+	static void reads_before_writes() { RIDGE_BARRIER(""); }
+	static void writes_before_doorbell() { RIDGE_BARRIER(""); }
+	// The locked instruction that took the lock has drained earlier stores.
+	static void writes_before_blueflame() { RIDGE_BARRIER(""); }
+	static void flush_blueflame() { RIDGE_BARRIER("sfence"); }
+	static void pause() { RIDGE_BARRIER("pause"); }
+#elif defined(__aarch64__)
+	static void writes_before_writes() { RIDGE_BARRIER("dmb oshst"); }
+	static void reads_before_reads() { RIDGE_BARRIER("dmb oshld"); }
+	static void reads_before_writes() { RIDGE_BARRIER("dmb oshld"); }
+	static void writes_before_doorbell() { RIDGE_BARRIER("dmb oshst"); }
+	static void writes_before_blueflame() { RIDGE_BARRIER("dsb st"); }
+	static void flush_blueflame() { RIDGE_BARRIER("dsb st"); }
+	static void pause() { RIDGE_BARRIER("yield"); }
+#else
+#error "The provider has no barriers for this architecture."
+#endif
+};
+
+#undef RIDGE_BARRIER
+
+} // namespace ridge::provider
