@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Builds ib_ridge.ko, and ib_ridge_kunit.ko if the kernel has KUnit. Sources are found beside this file
+# and objects go to M=, which may be another folder whose Kbuild only includes this one.
+root := $(patsubst %/,%,$(dir $(abspath $(lastword $(MAKEFILE_LIST)))))
+driver := drivers/infiniband/hw/ridge
+
+objects-in = $(patsubst $(root)/%.$(1),%.o,$(sort $(wildcard $(addprefix $(root)/,$(2:%=%/*.$(1))))))
+
+runtime-c := $(filter-out %/bindings.o,$(call objects-in,c,$(driver)/runtime))
+driver-c := $(call objects-in,c,$(driver)/device)
+kunit-c := $(call objects-in,c,kunit)
+core-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,runtime firmware))
+driver-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,chips chips/* abi verbs device))
+kunit-cxx := $(call objects-in,cpp,kunit)
+
+obj-m := ib_ridge.o
+ib_ridge-y := $(runtime-c) $(driver-c) $(core-cxx) $(driver-cxx)
+
+ifneq ($(and $(CONFIG_KUNIT),$(kunit-c)),)
+obj-m += ib_ridge_kunit.o
+ib_ridge_kunit-y := $(runtime-c) $(kunit-c) $(core-cxx) $(kunit-cxx)
+endif
+
+# The wrappers' prototypes are generated, for C++ alone.
+ccflags-y += -I$(root)/$(driver) -Werror -Wno-missing-prototypes -Wno-missing-declarations
+CHECKFLAGS += -Wno-decl -Wsparse-error
+ldflags-y += -T $(root)/$(driver)/runtime/sections.lds
+
+$(addprefix $(obj)/,$(runtime-c) $(driver-c) $(kunit-c)): $(obj)/%.o: $(root)/%.c FORCE
+	$(call if_changed_rule,cc_o_c)
+	$(call cmd,force_checksrc)
+
+# bindings.c -> DWARF -> bindings.hpp, with this kernel's own headers and configuration.
+quiet_cmd_dwarf = CC      $@
+      cmd_dwarf = $(CC) $(filter-out -g% -femit-struct-debug% -fno-var-tracking,$(c_flags)) \
+		  -DMODULE -gdwarf-5 -c -o $@ $<
+$(obj)/bindings.o: $(root)/$(driver)/runtime/bindings.c FORCE
+	$(call if_changed_dep,dwarf)
+
+quiet_cmd_bindgen = BINDGEN $@
+      cmd_bindgen = $(PYTHON3) $(root)/scripts/bindgen.py --readelf $(READELF) $< $@
+$(obj)/bindings.hpp: $(obj)/bindings.o $(root)/scripts/bindgen.py FORCE
+	$(call if_changed,bindgen)
+
+targets += bindings.o bindings.hpp
+clean-files += bindings.hpp
+
+# C++ inherits every code generation flag, but not the C dialect, its warnings or its include paths.
+KCXX ?= $(subst gcc,g++,$(CC))
+cxx-dialect := -std=gnu++20 -ffreestanding -fbuiltin -fno-exceptions -fno-rtti -fno-threadsafe-statics \
+	-Wall -Wextra -Werror -Wno-invalid-offsetof -Wno-missing-field-initializers \
+	-I$(root)/$(driver) -I$(root)/include -isystem $(obj)
+# pahole rejects C++ types when it makes a module's BTF, so there only line tables are kept.
+cxx-debug = $(if $(CONFIG_DEBUG_INFO_BTF_MODULES),-g1,$(filter -g%,$(_c_flags)))
+cxx-flags = -Wp,-MD,$(depfile) \
+	$(filter-out -std=% -W% -I% -g% -fms-extensions,$(_c_flags) $(modkern_cflags)) \
+	$(filter -Wa$(comma)% -Wframe-larger-than=%,$(_c_flags)) \
+	$(cxx-dialect) $(cxx-debug) -fno-use-cxa-atexit -fno-gnu-unique -flifetime-dse=1
+
+# __mcount_loc lies outside the COMDAT groups, so the linker must discard none: leave plain weak symbols.
+# The module loader runs no static constructors.
+quiet_cmd_cxx = CXX $(quiet_modtag) $@
+      cmd_cxx = $(KCXX) $(cxx-flags) -c -o $@ $<; $(OBJCOPY) --remove-section=.group $@; \
+	if $(NM) $@ | grep -q '_GLOBAL__sub_[ID]_[^0-9]'; then \
+		echo "$<: has a static constructor or destructor; use constinit" >&2; exit 1; \
+	fi $(cmd_objtool)
+define rule_cxx
+	$(call cmd_and_fixdep,cxx)
+	$(call cmd,gen_objtooldep)
+endef
+$(addprefix $(obj)/,$(core-cxx) $(driver-cxx) $(kunit-cxx)): $(obj)/%.o: $(root)/%.cpp FORCE | $(obj)/bindings.hpp
+	$(call if_changed_rule,cxx)
+
+# The flags that clang-tidy and editors need to parse the C++ files.
+quiet_cmd_compile_flags = GEN     $@
+      cmd_compile_flags = printf '%s\n' -xc++ $(cxx-dialect) >$@
+$(obj)/compile_flags.txt: FORCE
+	$(call if_changed,compile_flags)
+always-y += compile_flags.txt

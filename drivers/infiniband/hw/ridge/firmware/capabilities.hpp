@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// What a running chip can do, in terms that are the same for every chip.
+#pragma once
+
+#include "firmware/object_table.hpp"
+#include "ridge/queue/geometry.hpp"
+
+namespace ridge {
+
+inline constexpr PortNumber max_ports = 2;
+
+struct Identity {
+	u16 firmware_major;
+	u16 firmware_minor;
+	u16 firmware_subminor;
+	u32 revision;
+	char model[32];
+	char board[64 + 1];
+};
+
+struct PortCapabilities {
+	u32 gids;
+	u32 pkeys;
+};
+
+struct UarCapabilities {
+	// A doorbell page is one host page, which may span several of the card's UARs.
+	u32 log_uars_per_page;
+	// Each doorbell page has a BlueFlame page this far into the BAR, if blueflame_size is not 0.
+	u64 blueflame_offset;
+	u32 blueflame_size;
+	u32 blueflames_per_page;
+	// The bytes of context memory for each UAR's doorbell records, if records are found by index.
+	u32 context_size;
+};
+
+struct MulticastCapabilities {
+	u32 entries; // Half are hash buckets.
+	u32 log_entry_size;
+	// An entry either counts its members, or marks each one valid.
+	bool counts_members;
+	bool blocks_loopback;
+};
+
+struct Capabilities {
+	Identity identity;
+	u32 max_commands;
+
+	Supply qps, cqs, srqs, eqs, pds, doorbell_pages, mpts, mtts;
+	// QP0 of each port, then QP1 of each.
+	QpNumber first_special_qp;
+
+	queue::Limits qp_limits;
+	queue::Limits srq_limits;
+	u32 max_read_entries;
+	u32 max_completions;
+	u32 cqe_size;
+	// A context names its queue's buffer either by a memory key, or by a place in the MTT.
+	bool queues_are_regions;
+
+	u32 max_initiator_reads;
+	u32 max_responder_reads;
+	u32 max_message_size;
+	ib_mtu max_mtu;
+	u32 min_page_size;
+	u8 ack_delay;
+	u64 device_flags; // ib_device_cap_flags
+	bool has_atomics;
+	// The key with which a kernel QP reaches all of memory.
+	std::optional<u32> reserved_lkey;
+
+	PortNumber port_count;
+	std::array<PortCapabilities, max_ports> ports;
+	// Otherwise the driver learns of changes by watching the subnet manager's MADs.
+	bool reports_port_changes;
+	// QP1's packets must carry their service level's virtual lane, and not lane 0.
+	bool gsi_needs_lane;
+	// MAD_IFC wants the source LID in its mailbox as well as in its modifier.
+	bool mad_details_repeat_slid;
+
+	UarCapabilities uar;
+	MulticastCapabilities multicast;
+
+	queue::Format format() const { return qp_limits.format; }
+	bool has_port(u32 port) const { return port >= 1 && port <= port_count; }
+	const PortCapabilities &port(PortNumber number) const { return ports[number - 1]; }
+};
+
+} // namespace ridge

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// From an event queue's entries to the objects that they concern.
+//
+// An entry is handled under its queue's lock. So whoever has drained a queue knows two things: no handler
+// that it started earlier is still running, and no entry that the card wrote earlier is still to come.
+#pragma once
+
+#include "firmware/command_engine.hpp"
+#include "ridge/hw/event.hpp"
+#include "runtime/table.hpp"
+
+namespace ridge {
+
+class EventRouter;
+
+// Called with interrupts off.
+class EventListener {
+public:
+	virtual void on_event(const hw::Eqe &event) = 0;
+
+protected:
+	~EventListener() = default;
+};
+
+struct EqFormat {
+	u32 entry_size;
+	// Software either gives each entry back to the card, or follows an owner bit that flips with each lap.
+	bool hands_entries_back;
+};
+
+// A chip's doorbells for one event queue.
+class EqDoorbells {
+public:
+	virtual ~EqDoorbells() = default;
+
+	virtual void publish(u32 consumer_index) = 0;
+	virtual void publish_and_arm(u32 consumer_index) = 0;
+	virtual void acknowledge_completion(CqNumber) {}
+};
+
+class EventQueue : Pinned {
+public:
+	// `depth` is a power of two. Make the queue before giving its buffer to the card.
+	EventQueue(EventRouter &router, EqDoorbells &doorbells, const EqFormat &format, PagedBuffer::View buffer,
+		   u32 depth);
+
+	// Asks for the first interrupt.
+	void arm();
+
+	// Handles what has arrived, and asks for the next interrupt. True if there was anything.
+	bool on_interrupt();
+
+	// In process context.
+	void drain();
+
+private:
+	bool handle_entries();
+	hw::Eqe &entry(u32 counter) const;
+	bool is_ready(const hw::Eqe &entry) const;
+
+	EventRouter &router_;
+	EqDoorbells &doorbells_;
+	const EqFormat format_;
+	const PagedBuffer::View buffer_;
+	const u32 depth_;
+
+	SpinLock<"ridge.eq"> lock_; // Guards consumed_, and is held while listeners run.
+	u32 consumed_ = 0;
+};
+
+// The queues on which an object's events can arrive.
+struct EventSources {
+	EventQueue *asynchronous = nullptr;
+	EventQueue *completions = nullptr;
+
+	void drain() const;
+};
+
+enum class Subject : u8 { cq, qp, srq, port };
+
+class EventRouter : Pinned {
+public:
+	// Drains its sources when it ends. An object holds one between its number and its life in the card,
+	// so that the number's next user gets none of its events.
+	using Quarantine = Lease<EventRouter, EventSources>;
+
+	struct Registration {
+		Subject subject;
+		u32 number;
+		EventSources sources;
+	};
+	// When it ends, the listener is not running and never runs again. An object takes it last.
+	using Subscription = Lease<EventRouter, Registration>;
+
+	EventRouter(CommandEngine &commands, device *log) : commands_(commands), log_(log) {}
+
+	Quarantine quarantine(const EventSources &sources) { return Quarantine{*this, sources}; }
+	Result<Subscription> subscribe(const Registration &registration, EventListener &listener);
+
+	void route(const hw::Eqe &event);
+
+private:
+	friend Quarantine;
+	friend Subscription;
+	static void take_back(const EventSources &sources) { sources.drain(); }
+	void take_back(const Registration &registration);
+
+	void deliver(Subject subject, u32 number, const hw::Eqe &event);
+
+	CommandEngine &commands_;
+	device *log_;
+	std::array<Table<EventListener>, raw(Subject::port) + 1> listeners_;
+};
+
+} // namespace ridge

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "firmware/multicast.hpp"
+
+#include "ridge/hw/multicast.hpp"
+
+namespace ridge {
+namespace {
+
+using hw::GroupHeader;
+using hw::GroupMember;
+using hw::ib::Gid;
+
+constexpr u32 max_log_entry_size = 10;
+
+struct GroupEntry {
+	GroupHeader header;
+	std::array<GroupMember, hw::members_per_group(max_log_entry_size)> members;
+};
+
+using MgidHash = Command<hw::Opcode::mgid_hash, Nothing, Gid, u64>;
+using ReadMgm = Command<hw::Opcode::read_mgm, u32, Nothing, GroupEntry>;
+using WriteMgm = Command<hw::Opcode::write_mgm, u32, GroupEntry>;
+
+bool is_same(const Gid &one, const Gid &other)
+{
+	return std::bit_cast<unsigned __int128>(one) == std::bit_cast<unsigned __int128>(other);
+}
+
+} // namespace
+
+// A copy of one entry. Members are kept at the front, with no gaps.
+class MulticastTable::Entry {
+public:
+	explicit Entry(const MulticastCapabilities &capabilities)
+		: capacity_(hw::members_per_group(capabilities.log_entry_size)), counted_(capabilities.counts_members)
+	{
+	}
+
+	u32 size() const
+	{
+		if (counted_)
+			return min(stored.header.get(GroupHeader::member_count), capacity_);
+		u32 count = 0;
+		while (count < capacity_ && stored.members[count].get(GroupMember::valid))
+			++count;
+		return count;
+	}
+
+	u32 next() const { return stored.header.get(GroupHeader::next_index); }
+
+	void reset(const Gid &group)
+	{
+		__builtin_memset(static_cast<void *>(&stored), 0, sizeof(stored));
+		stored.header.set(GroupHeader::mgid, group);
+	}
+
+	GroupMember *find(QpNumber qp)
+	{
+		for (GroupMember &member : std::span{stored.members}.first(size()))
+			if (member.get(GroupMember::qp) == qp)
+				return &member;
+		return nullptr;
+	}
+
+	Status add(QpNumber qp, bool block_loopback)
+	{
+		const u32 count = size();
+		TRY(require(count < capacity_, ENOMEM));
+		stored.members[count] = GroupMember{}
+						.set(GroupMember::qp, qp)
+						.set(GroupMember::valid, !counted_)
+						.set(GroupMember::block_loopback, block_loopback);
+		set_size(count + 1);
+		return {};
+	}
+
+	void remove(GroupMember &member)
+	{
+		const u32 last = size() - 1;
+		member = stored.members[last];
+		stored.members[last] = {};
+		set_size(last);
+	}
+
+	GroupEntry stored{};
+
+private:
+	void set_size(u32 count)
+	{
+		if (counted_)
+			stored.header.set(GroupHeader::member_count, count);
+	}
+
+	u32 capacity_;
+	bool counted_;
+};
+
+MulticastTable::MulticastTable(Firmware &firmware, const MulticastCapabilities &capabilities, device *log)
+	: firmware_(firmware), capabilities_(capabilities), log_(log)
+{
+	overflow_.start(capabilities.entries / 2, capabilities.entries);
+}
+
+Status MulticastTable::attach(const Gid &group, QpNumber qp, bool block_loopback)
+{
+	const auto entry = TRY(make<Entry>(capabilities_));
+	const auto held = lock_.hold();
+	const Position position = TRY(find(group, *entry));
+	if (position.found && entry->find(qp))
+		return {};
+
+	const bool needs_overflow = !position.found && entry->size() > 0;
+	if (!position.found)
+		entry->reset(group);
+	TRY(entry->add(qp, block_loopback));
+	return needs_overflow ? extend_chain(position.index, *entry) : write(position.index, *entry);
+}
+
+Status MulticastTable::detach(const Gid &group, QpNumber qp)
+{
+	const auto entry = TRY(make<Entry>(capabilities_));
+	const auto held = lock_.hold();
+	const Position position = TRY(find(group, *entry));
+	GroupMember *member = position.found ? entry->find(qp) : nullptr;
+	TRY(require(member != nullptr));
+
+	entry->remove(*member);
+	return entry->size() > 0 ? write(position.index, *entry) : remove_entry(position, *entry);
+}
+
+Result<MulticastTable::Position> MulticastTable::find(const Gid &group, Entry &entry)
+{
+	Position position{.index = static_cast<u16>(TRY(firmware_.run(MgidHash{}, group)))};
+	// The bound only matters if the card's table has gone bad.
+	for (u32 steps = 0; steps < capabilities_.entries; ++steps) {
+		TRY(read(position.index, entry));
+		if (entry.size() == 0)
+			return position;
+		position.found = is_same(entry.stored.header.get(GroupHeader::mgid), group);
+		if (position.found || entry.next() == 0)
+			return position;
+		position.previous = std::exchange(position.index, entry.next());
+		TRY(require(position.index >= capabilities_.entries / 2, EIO));
+	}
+	return Error{EIO};
+}
+
+// The new entry is complete before the card can reach it.
+Status MulticastTable::extend_chain(u32 last, Entry &entry)
+{
+	auto index = overflow_.take();
+	if (!index)
+		return explain_shortage(log_, "multicast", index.error());
+	TRY(write(**index, entry));
+	TRY(link(last, **index, entry));
+	index->forget();
+	return {};
+}
+
+Status MulticastTable::remove_entry(const Position &position, Entry &entry)
+{
+	const u32 next = entry.next();
+	if (position.previous) {
+		TRY(link(*position.previous, next, entry));
+		overflow_.take_back(position.index);
+		return {};
+	}
+
+	// A bucket cannot be unlinked. It is emptied, or its successor moves into it.
+	if (next == 0) {
+		entry.reset({});
+		return write(position.index, entry);
+	}
+	TRY(read(next, entry));
+	TRY(write(position.index, entry));
+	overflow_.take_back(next);
+	return {};
+}
+
+Status MulticastTable::link(u32 from, u32 to, Entry &scratch)
+{
+	TRY(read(from, scratch));
+	scratch.stored.header.set(GroupHeader::next_index, to);
+	return write(from, scratch);
+}
+
+Status MulticastTable::read(u32 index, Entry &entry)
+{
+	TRY(require(index < capabilities_.entries, EIO));
+	return firmware_.read(ReadMgm{index}, entry.stored);
+}
+
+Status MulticastTable::write(u32 index, const Entry &entry)
+{
+	return firmware_.run(WriteMgm{index}, entry.stored);
+}
+
+} // namespace ridge

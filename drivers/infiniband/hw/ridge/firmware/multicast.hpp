@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The card's hash table of multicast groups. The firmware picks the bucket; the driver keeps the chains.
+#pragma once
+
+#include "firmware/capabilities.hpp"
+#include "ridge/hw/ib/address.hpp"
+
+namespace ridge {
+
+class MulticastTable : Pinned {
+public:
+	MulticastTable(Firmware &firmware, const MulticastCapabilities &capabilities, device *log);
+
+	// Attaching a member again changes nothing.
+	Status attach(const hw::ib::Gid &group, QpNumber qp, bool block_loopback);
+	Status detach(const hw::ib::Gid &group, QpNumber qp);
+
+private:
+	class Entry;
+
+	// Where a walk along a chain stopped: at the group, at an empty bucket, or else at the chain's end.
+	struct Position {
+		u32 index;
+		std::optional<u32> previous;
+		bool found;
+	};
+
+	Result<Position> find(const hw::ib::Gid &group, Entry &entry);
+	Status extend_chain(u32 last, Entry &entry);
+	Status remove_entry(const Position &position, Entry &entry);
+	Status link(u32 from, u32 to, Entry &scratch);
+	Status read(u32 index, Entry &entry);
+	Status write(u32 index, const Entry &entry);
+
+	Firmware &firmware_;
+	const MulticastCapabilities capabilities_;
+	device *log_;
+
+	Mutex<"ridge.multicast"> lock_; // Guards the card's table.
+	NumberPool overflow_;
+};
+
+} // namespace ridge

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Allocators of numbers, and of runs of them.
+#pragma once
+
+#include "runtime/lock.hpp"
+#include "runtime/memory.hpp"
+
+namespace ridge {
+
+enum class Reuse : u8 {
+	soon, // The lowest free number, which keeps little context memory mapped.
+	late, // Round robin, for numbers that stale packets may still carry.
+};
+
+// The numbers from `first` up to, but not including, `end`. It works in any context.
+class NumberPool : Pinned {
+public:
+	using Number = Lease<NumberPool, u32>;
+
+	NumberPool() { ida_init(&used_); }
+	~NumberPool() { ida_destroy(&used_); }
+
+	void start(u32 first, u32 end, Reuse reuse = Reuse::soon);
+
+	// Fails with ENOSPC if all are taken.
+	Result<Number> take(gfp_t flags = GFP_KERNEL);
+	void take_back(u32 number) { ida_free(&used_, number); }
+
+private:
+	ida used_;
+	u32 first_ = 0;
+	u32 end_ = 0;
+	Reuse reuse_ = Reuse::soon;
+	Relaxed<u32> next_;
+};
+
+// Runs of consecutive numbers, of exactly the length asked for.
+class RunPool : Pinned {
+public:
+	struct Extent {
+		u32 first;
+		u32 count;
+	};
+	using Run = Lease<RunPool, Extent>;
+
+	Status start(u32 first, u32 end);
+
+	// Fails with ENOSPC if no gap is long enough.
+	Result<Run> take(u64 count);
+
+private:
+	friend Run;
+	void take_back(Extent extent);
+
+	Mutex<"ridge.runs"> lock_; // Guards used_ and lowest_free_.
+	Array<unsigned long> used_;
+	u32 end_ = 0;
+	u32 lowest_free_ = 0; // No number below it is free.
+};
+
+} // namespace ridge

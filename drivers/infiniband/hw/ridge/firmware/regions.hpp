@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Memory that the card may reach: translations (MTT) and protection entries (MPT).
+#pragma once
+
+#include "firmware/capabilities.hpp"
+
+namespace ridge {
+
+struct RegionSpec {
+	PdNumber pd;
+	u64 start;
+	u64 length;
+	int access; // ib_access_flags. Local reads are always allowed.
+};
+
+// What a chip contributes to a region.
+class RegionFormat {
+public:
+	struct Keys {
+		u32 in_entry; // What the MPT holds.
+		u32 in_use;   // What work requests and packets carry.
+	};
+
+	// From an MPT index whose higher bits tell it apart from the index's earlier uses.
+	virtual Keys keys_for(u32 tagged_index) const = 0;
+	// Adds the page size, and anything else that only this chip has.
+	virtual void complete_mpt(hw::Mpt &entry) const = 0;
+	// How a context names an MTT entry.
+	virtual u64 mtt_address(u32 index) const = 0;
+	// At most max_mtts_per_write entries. Their context memory is pinned.
+	virtual Status write_mtts(u32 first, std::span<const hw::Mtt> entries) = 0;
+
+	static constexpr std::size_t max_mtts_per_write = (hw::mailbox_size - sizeof(hw::WriteMttHeader)) / sizeof(hw::Mtt);
+
+protected:
+	~RegionFormat() = default;
+};
+
+// A run of MTT entries, one for each host page of a buffer.
+struct Translation {
+	u64 address = 0;
+	RunPool::Run segments;
+	IcmTable::Pin backing;
+};
+
+struct Region {
+	u32 key = 0;
+	ObjectTable<MptIndex>::Entry index;
+	Undo live;
+};
+
+class Regions : Pinned {
+public:
+	// Runs start on a segment, which InfiniHost requires and which keeps the allocator's bitmap small.
+	static constexpr u32 mtts_per_segment = 8;
+
+	Regions(Firmware &firmware, RegionFormat &format, device *log) : firmware_(firmware), format_(format), log_(log) {}
+
+	Status start(const Supply &mpts, const Supply &mtts);
+
+	Result<Translation> translate(PageWalk &&pages);
+
+	// Without a translation, the region's addresses are bus addresses.
+	Result<Region> create(const RegionSpec &spec, const Translation *translation);
+
+private:
+	RegionFormat::Keys next_keys(MptIndex index);
+
+	Firmware &firmware_;
+	RegionFormat &format_;
+	device *log_;
+
+	ObjectTable<MptIndex> mpts_;
+	u32 log_mpts_ = 0;
+	u32 next_tag_ = 0; // Atomic.
+
+	RunPool segments_;
+	IcmTable *mtt_backing_ = nullptr;
+};
+
+} // namespace ridge

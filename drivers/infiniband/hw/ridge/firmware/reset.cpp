@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "firmware/reset.hpp"
+
+#include "ridge/hw/connectx/registers.hpp"
+#include "ridge/hw/registers.hpp"
+
+namespace ridge {
+namespace {
+
+constexpr Milliseconds semaphore_limit = seconds(10);
+constexpr Milliseconds return_limit = seconds(10);
+// After ownership is given up, the firmware needs this long before the next driver may take it.
+constexpr Milliseconds ownership_settling = seconds(1);
+
+} // namespace
+
+Status Resetter::start()
+{
+	if (rules_.has_semaphores)
+		TRY(claim_ownership());
+	if (pci_dev *bridge = find_own_bridge())
+		bridge_config_.emplace(*bridge);
+
+	const Status saved = saved_.save(config_, bridge_config_ ? &*bridge_config_ : nullptr);
+	if (!saved)
+		dev_err(pci_.log(), "cannot save the PCI configuration of the card or its bridge\n");
+	return saved;
+}
+
+Resetter::~Resetter()
+{
+	if (!owns_card_)
+		return;
+	pci_.registers().write(hw::connectx::ownership_register, 0U);
+	sleep_for(ownership_settling);
+}
+
+Status Resetter::reset()
+{
+	pci_clear_master(&pci_.raw_device());
+	if (config_.read(PCI_VENDOR_ID) == ~0U) {
+		dev_err(pci_.log(), "the card does not answer\n");
+		return Error{ENODEV};
+	}
+	if (rules_.has_semaphores)
+		TRY(take_reset_semaphore());
+
+	pci_.registers().write(hw::reset_register, hw::reset_value);
+	sleep_for(Milliseconds{hw::reset_quiet_ms});
+
+	const Status restored = saved_.restore(return_limit);
+	if (!restored)
+		dev_err(pci_.log(), "the card did not come back after its reset\n");
+	return restored;
+}
+
+Status Resetter::claim_ownership()
+{
+	owns_card_ = pci_.registers().read(hw::connectx::ownership_register) == 0;
+	if (!owns_card_)
+		dev_err(pci_.log(), "another function or host owns the card\n");
+	return require(owns_card_, EBUSY);
+}
+
+// It keeps a reset from interrupting a firmware update (rule 2).
+Status Resetter::take_reset_semaphore()
+{
+	const Status taken = poll_until(semaphore_limit,
+					[this] { return pci_.registers().read(hw::connectx::reset_semaphore) == 0; });
+	if (!taken)
+		dev_err(pci_.log(), "the reset semaphore is held; is a flash tool running?\n");
+	return taken;
+}
+
+// A parent outlives its children's bindings, so this needs no reference.
+pci_dev *Resetter::find_own_bridge() const
+{
+	const pci_dev &function = pci_.raw_device();
+	pci_dev *parent = function.bus->self;
+	const bool is_own = rules_.bridge_id != 0 && parent && parent->vendor == function.vendor &&
+			    parent->device == rules_.bridge_id;
+	return is_own ? parent : nullptr;
+}
+
+} // namespace ridge

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Taking a card over, and resetting it.
+#pragma once
+
+#include "firmware/chip.hpp"
+#include "firmware/saved_config.hpp"
+
+namespace ridge {
+
+class Resetter : Pinned {
+public:
+	Resetter(PciFunction &pci, const ResetRules &rules) : pci_(pci), rules_(rules), config_(pci.raw_device()) {}
+	~Resetter();
+
+	// Claims the card from other functions and hosts, and records its configuration.
+	Status start();
+
+	// Leaves the chip as it is after power-on, with bus mastering off.
+	Status reset();
+
+private:
+	Status claim_ownership();
+	Status take_reset_semaphore();
+	pci_dev *find_own_bridge() const;
+
+	PciFunction &pci_;
+	const ResetRules rules_;
+	bool owns_card_ = false;
+	PciConfigSpace config_;
+	std::optional<PciConfigSpace> bridge_config_;
+	SavedConfig saved_;
+};
+
+} // namespace ridge

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* Every difference between the supported kernels that C++ cannot absorb by overloading. */
+#include <linux/pci.h>
+#include <rdma/ib_umem.h>
+#include <rdma/ib_verbs.h>
+#if __has_include(<rdma/iter.h>)
+#include <rdma/iter.h>
+#endif
+
+#ifndef PCI_IRQ_INTX
+#define PCI_IRQ_INTX PCI_IRQ_LEGACY
+#endif
+
+struct ib_device *wrap_ib_alloc_device(size_t size)
+{
+#ifdef ib_alloc_device_with_net
+	return _ib_alloc_device(size, &init_net);
+#else
+	return _ib_alloc_device(size);
+#endif
+}
+
+struct ib_umem *wrap_ib_umem_get(struct ib_device *device, unsigned long address, size_t size, int access)
+{
+	return ib_umem_get(device, address, size, access);
+}
+
+void wrap_ib_umem_first_page(struct ib_block_iter *iterator, struct ib_umem *umem)
+{
+	__rdma_umem_block_iter_start(iterator, umem, PAGE_SIZE);
+}
+
+dma_addr_t wrap_ib_umem_next_page(struct ib_block_iter *iterator)
+{
+	__rdma_block_iter_next(iterator);
+	return rdma_block_iter_dma_address(iterator);
+}

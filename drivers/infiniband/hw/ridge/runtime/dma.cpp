@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "runtime/dma.hpp"
+
+#include "runtime/arithmetic.hpp"
+
+namespace ridge {
+
+Result<Dma::Block> Dma::allocate(std::size_t size, gfp_t flags)
+{
+	dma_addr_t bus = 0;
+	void *cpu = dma_alloc_coherent(&device_, size, &bus, flags);
+	TRY(require(cpu != nullptr, ENOMEM));
+	return Block{*this, {cpu, BusAddress{bus}, size}};
+}
+
+void Dma::take_back(const DmaRegion &region)
+{
+	dma_free_coherent(&device_, region.size, region.cpu, raw(region.bus));
+}
+
+Status DmaPool::start(Dma &dma, const char *name, std::size_t piece_size)
+{
+	pool_ = decltype(pool_){dma_pool_create(name, dma.owner(), piece_size, piece_size)};
+	piece_size_ = piece_size;
+	return require(bool{pool_}, ENOMEM);
+}
+
+Result<DmaPool::Piece> DmaPool::allocate(gfp_t flags)
+{
+	dma_addr_t bus = 0;
+	void *cpu = dma_pool_zalloc(pool_.get(), flags, &bus);
+	TRY(require(cpu != nullptr, ENOMEM));
+	return Piece{*this, {cpu, BusAddress{bus}, piece_size_}};
+}
+
+void DmaPool::take_back(const DmaRegion &region)
+{
+	dma_pool_free(pool_.get(), region.cpu, raw(region.bus));
+}
+
+Result<PagedBuffer> PagedBuffer::create(Dma &dma, std::size_t size)
+{
+	PagedBuffer buffer;
+	buffer.pages_ = TRY(Array<Dma::Block>::create(divide_up(size, page_size)));
+	for (auto &page : buffer.pages_)
+		page = TRY(dma.allocate(page_size));
+	return buffer;
+}
+
+} // namespace ridge

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Memory that the card can reach. All of it comes from the DMA API, and starts zeroed.
+#pragma once
+
+#include "runtime/memory.hpp"
+
+namespace ridge {
+
+struct DmaRegion {
+	void *cpu;
+	BusAddress bus;
+	std::size_t size;
+};
+
+// Allocates coherent memory for one device.
+class Dma : Pinned {
+public:
+	// Contiguous, and aligned to its size if that is a power of two.
+	using Block = Lease<Dma, DmaRegion>;
+
+	explicit Dma(device &owner) : device_(owner) {}
+
+	device *owner() const { return &device_; }
+	Result<Block> allocate(std::size_t size, gfp_t flags = GFP_KERNEL);
+
+private:
+	friend Block;
+	void take_back(const DmaRegion &region);
+
+	device &device_;
+};
+
+// Small pieces of coherent memory, all of one size and aligned to it.
+class DmaPool : Pinned {
+public:
+	using Piece = Lease<DmaPool, DmaRegion>;
+
+	Status start(Dma &dma, const char *name, std::size_t piece_size);
+	Result<Piece> allocate(gfp_t flags = GFP_KERNEL);
+
+private:
+	friend Piece;
+	void take_back(const DmaRegion &region);
+
+	Handle<dma_pool, dma_pool_destroy> pool_;
+	std::size_t piece_size_ = 0;
+};
+
+// Walks once over the bus addresses of a buffer's pages.
+class PageWalk {
+public:
+	virtual std::size_t count() const = 0;
+	virtual BusAddress next() = 0;
+
+protected:
+	~PageWalk() = default;
+};
+
+// A buffer of single pages, so that its size does not depend on how fragmented memory is.
+class PagedBuffer {
+public:
+	// A copyable reference to the contents. What it finds must not cross a page boundary.
+	struct View {
+		void *at(std::size_t offset) const
+		{
+			return static_cast<u8 *>(pages[offset / page_size]->cpu) + offset % page_size;
+		}
+
+		const Dma::Block *pages;
+	};
+
+	class Walk final : public PageWalk {
+	public:
+		explicit Walk(std::span<const Dma::Block> pages) : pages_(pages) {}
+		std::size_t count() const override { return pages_.size(); }
+		BusAddress next() override { return pages_[visited_++]->bus; }
+
+	private:
+		std::span<const Dma::Block> pages_;
+		std::size_t visited_ = 0;
+	};
+
+	static Result<PagedBuffer> create(Dma &dma, std::size_t size);
+
+	View view() const { return {pages_.data()}; }
+	Walk pages() const { return Walk{pages_}; }
+
+private:
+	Array<Dma::Block> pages_;
+};
+
+} // namespace ridge

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The module's parameters. Documentation/module.md describes them. */
+#ifndef RIDGE_PARAMETERS_H
+#define RIDGE_PARAMETERS_H
+
+#include <linux/types.h>
+
+struct ridge_parameters {
+	bool force_ib;
+	bool msi_x;
+	bool poll_commands;
+};
+
+#endif

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/*
+ * The kernel's macros and inline functions, made callable. C++ knows wrap_NAME() as NAME().
+ * A wrapper holds no logic of the driver's.
+ */
+#include <linux/bitmap.h>
+#include <linux/delay.h>
+#include <linux/dma-mapping.h>
+#include <linux/dmapool.h>
+#include <linux/interrupt.h>
+#include <linux/io-64-nonatomic-hi-lo.h>
+#include <linux/module.h>
+#include <linux/pci.h>
+#include <linux/semaphore.h>
+#include <rdma/ib_umem.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
+
+/* clang-format off */
+
+/* Logging */
+
+#define WRAP_LOGGER(name)						\
+	__printf(2, 3) void wrap_##name(const struct device *device, const char *format, ...) \
+	{								\
+		va_list arguments;					\
+		struct va_format message = { format, &arguments };	\
+									\
+		va_start(arguments, format);				\
+		name(device, "%pV", &message);				\
+		va_end(arguments);					\
+	}
+
+WRAP_LOGGER(dev_err)
+WRAP_LOGGER(dev_info)
+WRAP_LOGGER(dev_warn)
+WRAP_LOGGER(dev_warn_ratelimited)
+
+void __cxa_pure_virtual(void) { WARN_ONCE(1, "pure virtual call"); }
+struct module *wrap_this_module(void) { return THIS_MODULE; }
+
+/* Memory and containers */
+
+void *wrap_kvzalloc(size_t size, gfp_t flags) { return kvzalloc(size, flags); }
+unsigned long wrap_totalram_pages(void) { return totalram_pages(); }
+int wrap_cache_line_size(void) { return cache_line_size(); }
+unsigned int wrap_num_online_cpus(void) { return num_online_cpus(); }
+void wrap_ida_init(struct ida *ida) { ida_init(ida); }
+void wrap_xa_init(struct xarray *array) { xa_init(array); }
+int wrap_xa_insert(struct xarray *array, unsigned long index, void *entry)
+{ return xa_insert(array, index, entry, GFP_KERNEL); }
+void wrap_bitmap_set(unsigned long *map, unsigned int first, unsigned int count) { bitmap_set(map, first, count); }
+void wrap_bitmap_clear(unsigned long *map, unsigned int first, unsigned int count)
+{ bitmap_clear(map, first, count); }
+unsigned long wrap_bitmap_find_next_zero_area(unsigned long *map, unsigned long size, unsigned long first,
+					      unsigned int count)
+{ return bitmap_find_next_zero_area(map, size, first, count, 0); }
+
+/* Locks and time */
+
+void wrap_spin_lock_init(spinlock_t *lock, const char *name, struct lock_class_key *key)
+{
+	spin_lock_init(lock);
+	lockdep_set_class_and_name(lock, key, name);
+}
+
+unsigned long wrap_spin_lock_irqsave(spinlock_t *lock) __acquires(lock)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(lock, flags);
+	return flags;
+}
+
+void wrap_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags) __releases(lock)
+{ spin_unlock_irqrestore(lock, flags); }
+void wrap_mutex_init(struct mutex *mutex, const char *name, struct lock_class_key *key)
+{ __mutex_init(mutex, name, key); }
+void wrap_mutex_lock(struct mutex *mutex) { mutex_lock(mutex); }
+void wrap_sema_init(struct semaphore *semaphore, int count) { sema_init(semaphore, count); }
+void wrap_init_completion(struct completion *completion) { init_completion(completion); }
+void wrap_reinit_completion(struct completion *completion) { reinit_completion(completion); }
+void wrap_local_bh_disable(void) { local_bh_disable(); }
+void wrap_local_bh_enable(void) { local_bh_enable(); }
+void wrap_cond_resched(void) { cond_resched(); }
+void wrap_usleep_range(unsigned long least, unsigned long most) { usleep_range(least, most); }
+unsigned long wrap_msecs_to_jiffies(unsigned int milliseconds) { return msecs_to_jiffies(milliseconds); }
+u64 wrap_ktime_get_ns(void) { return ktime_get_ns(); }
+
+/* Barriers and registers. The accessors neither swap bytes nor order anything. */
+
+void wrap_wmb(void) { wmb(); }
+void wrap_dma_wmb(void) { dma_wmb(); }
+void wrap_dma_rmb(void) { dma_rmb(); }
+void wrap_dma_mb(void) { dma_mb(); }
+void __iomem *wrap_ioremap(phys_addr_t address, size_t size) { return ioremap(address, size); }
+void wrap_iounmap(void __iomem *address) { iounmap(address); }
+u32 wrap_raw_readl(const void __iomem *address) { return __raw_readl(address); }
+void wrap_raw_writel(u32 value, void __iomem *address) { __raw_writel(value, address); }
+void wrap_raw_writeq(u64 value, void __iomem *address) { __raw_writeq(value, address); }
+
+/* PCI, DMA and interrupts */
+
+int wrap_pci_register_driver(struct pci_driver *driver) { return pci_register_driver(driver); }
+void *wrap_pci_get_drvdata(struct pci_dev *pci) { return pci_get_drvdata(pci); }
+void wrap_pci_set_drvdata(struct pci_dev *pci, void *data) { pci_set_drvdata(pci, data); }
+phys_addr_t wrap_pci_resource_start(struct pci_dev *pci, int bar) { return pci_resource_start(pci, bar); }
+u64 wrap_pci_resource_len(struct pci_dev *pci, int bar) { return pci_resource_len(pci, bar); }
+int wrap_pci_alloc_irq_vectors(struct pci_dev *pci, unsigned int least, unsigned int most, unsigned int kinds)
+{ return pci_alloc_irq_vectors(pci, least, most, kinds); }
+void wrap_pci_free_irq_vectors(struct pci_dev *pci) { pci_free_irq_vectors(pci); }
+int wrap_pci_irq_vector(struct pci_dev *pci, unsigned int vector) { return pci_irq_vector(pci, vector); }
+int wrap_request_irq(unsigned int irq, irq_handler_t handler, unsigned long flags, const char *name, void *cookie)
+{ return request_irq(irq, handler, flags, name, cookie); }
+const char *wrap_dev_name(const struct device *device) { return dev_name(device); }
+int wrap_dma_set_mask_and_coherent(struct device *device, u64 mask)
+{ return dma_set_mask_and_coherent(device, mask); }
+void wrap_dma_set_max_seg_size(struct device *device, unsigned int size) { dma_set_max_seg_size(device, size); }
+int wrap_dma_get_cache_alignment(void) { return dma_get_cache_alignment(); }
+void *wrap_dma_alloc_coherent(struct device *device, size_t size, dma_addr_t *address, gfp_t flags)
+{ return dma_alloc_coherent(device, size, address, flags); }
+void wrap_dma_free_coherent(struct device *device, size_t size, void *memory, dma_addr_t address)
+{ dma_free_coherent(device, size, memory, address); }
+struct dma_pool *wrap_dma_pool_create(const char *name, struct device *device, size_t size, size_t alignment)
+{ return dma_pool_create(name, device, size, alignment, 0); }
+void *wrap_dma_pool_zalloc(struct dma_pool *pool, gfp_t flags, dma_addr_t *address)
+{ return dma_pool_zalloc(pool, flags, address); }
+
+/* Verbs */
+
+size_t wrap_ib_umem_num_pages(struct ib_umem *umem) { return ib_umem_num_pages(umem); }
+int wrap_ib_copy_from_udata(void *to, struct ib_udata *udata, size_t size)
+{ return copy_from_user(to, udata->inbuf, size) ? -EFAULT : 0; }
+int wrap_ib_copy_to_udata(struct ib_udata *udata, const void *from, size_t size)
+{ return copy_to_user(udata->outbuf, from, size) ? -EFAULT : 0; }
+bool wrap_ib_is_udata_cleared(struct ib_udata *udata, size_t offset, size_t size)
+{ return ib_is_udata_cleared(udata, offset, size); }
+struct ib_ucontext *wrap_rdma_udata_to_context(struct ib_udata *udata)
+{ return container_of(udata, struct uverbs_attr_bundle, driver_udata)->context; }
+int wrap_ib_width_enum_to_int(enum ib_port_width width) { return ib_width_enum_to_int(width); }
+unsigned long wrap_vma_pages(struct vm_area_struct *vma) { return vma_pages(vma); }
+unsigned long wrap_vma_page_offset(struct vm_area_struct *vma) { return vma->vm_pgoff; }
+
+int wrap_rdma_user_mmap_io(struct ib_ucontext *context, struct vm_area_struct *vma, phys_addr_t address,
+			   bool write_combining)
+{
+	pgprot_t protection = write_combining ? pgprot_writecombine(vma->vm_page_prot) :
+						pgprot_noncached(vma->vm_page_prot);
+
+	return rdma_user_mmap_io(context, vma, PHYS_PFN(address), PAGE_SIZE, protection, NULL);
+}
