@@ -10,7 +10,7 @@
 
 namespace ridge::model {
 
-class Packet;
+struct Packet;
 class Port;
 
 enum class Topology {
@@ -27,16 +27,20 @@ public:
 
 	// Each adapter adds its ports as it is built. The fabric must outlive the adapters.
 	void add_node(std::vector<Port *> ports);
+	void remove_node(const std::vector<Port *> &ports);
 	// Called once, after the last adapter is built. False if the switch would need too many ports.
 	bool lay_cables(Topology topology);
 
 	// Queues a packet for the far end of the port's cable.
 	void transmit(Port &from, Packet &&packet);
+	// Queues a packet for the port itself. It crosses no cable.
+	void loop_back(Port &port, Packet &&packet);
 	// Delivers what is queued, with all that it provokes. This also happens by itself, on a timer.
 	void deliver();
 
-	// Sees each packet that enters a cable, and may damage it, or return false to lose it.
-	using Tap = std::function<bool(const Port &from, Packet &packet)>;
+	// Sees the bytes of each packet that enters a cable, and may damage them, or return false to lose
+	// them. Nothing else damages a packet, so CRCs are computed and checked only while there is a tap.
+	using Tap = std::function<bool(const Port &from, std::vector<u8> &frame)>;
 	void set_tap(Tap tap);
 
 private:

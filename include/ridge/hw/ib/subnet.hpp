@@ -141,20 +141,18 @@ struct MulticastForwardingModifier : Layout<MulticastForwardingModifier, 4> {
 	static constexpr Field<0x00, 8, 0> block{};
 };
 
-enum class TrapNumber : u16 { link_state_changed = 128, local_change = 144 };
+enum class TrapNumber : u16 { link_state_changed = 128 };
 
 // The body of a generic trap.
 struct Notice : Layout<Notice, 64> {
-	static constexpr u8 urgent = 1, informational = 4;
+	static constexpr u8 urgent = 1;
 
 	static constexpr Flag<0x00, 31> generic{};
 	static constexpr Field<0x00, 30, 24, u8> type{};
 	static constexpr Field<0x00, 23, 0, NodeType> producer{};
 	static constexpr Field<0x04, 31, 16, TrapNumber> trap{};
 	static constexpr Field<0x04, 15, 0, u16> issuer_lid{};
-	static constexpr Field<0x08, 15, 0, u16> switch_lid{};	 // link_state_changed
-	static constexpr Field<0x0c, 31, 16, u16> changed_lid{}; // local_change
-	static constexpr Field<0x10> capability_mask{};		 // local_change
+	static constexpr Field<0x08, 15, 0, u16> switch_lid{};
 };
 
 } // namespace ridge::hw::ib

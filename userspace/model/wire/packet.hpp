@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// A packet, as the headers and payload that its bytes on the wire would hold.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ridge/hw/ib/mad.hpp"
+#include "ridge/hw/ib/packet.hpp"
+
+namespace ridge::model {
+
+namespace ib = hw::ib;
+
+// What a BTH opcode says about its packet.
+struct PacketTraits {
+	enum class Family {
+		invalid,
+		send,
+		write,
+		read,
+		atomic,
+		read_response,
+		acknowledge,
+		atomic_acknowledge
+	};
+
+	Family family = Family::invalid;
+	bool first = false;
+	bool last = false;
+	bool immediate = false;
+
+	bool is_response() const { return family >= Family::read_response; }
+};
+
+PacketTraits traits_of(ib::PacketKind kind);
+// The inverse, for a combination that exists and is not an atomic request.
+ib::PacketKind kind_of(const PacketTraits &traits);
+
+// The LRH and the opcode decide which of the other headers are present.
+struct Packet {
+	ib::Lrh lrh{};
+	ib::Grh grh{};
+	ib::Bth bth{};
+	ib::Deth deth{};
+	ib::Reth reth{};
+	ib::AtomicEth atomic{};
+	ib::Aeth aeth{};
+	ib::AtomicAckEth atomic_ack{};
+	ib::ImmediateHeader immediate{};
+	std::vector<u8> payload{};
+
+	u16 dlid() const { return lrh.get(ib::Lrh::dlid); }
+	u16 slid() const { return lrh.get(ib::Lrh::slid); }
+	u32 psn() const { return bth.get(ib::Bth::psn); }
+	u32 dwords() const { return lrh.get(ib::Lrh::packet_dwords); }
+	QpNumber destination_qp() const { return bth.get(ib::Bth::destination_qp); }
+	PacketTraits traits() const { return traits_of(bth.get(ib::Bth::kind)); }
+	bool has_grh() const { return lrh.get(ib::Lrh::next_header) == ib::NextHeader::global; }
+	bool on_management_lane() const { return lrh.get(ib::Lrh::virtual_lane) == ib::management_vl; }
+
+	// Fills in the lengths and the pad count, once everything else is in place.
+	void seal();
+};
+
+// The bytes from the LRH to the VCRC.
+std::vector<u8> encode(const Packet &packet);
+// Gives nothing if the frame is malformed or either CRC is wrong.
+std::optional<Packet> decode(std::span<const u8> frame);
+// The same for a packet that software built: it ends with room for the ICRC, and has no VCRC.
+std::optional<Packet> decode_unchecked(std::span<const u8> bytes);
+
+// A MAD travels between the QP0s or the QP1s of two ports, as its class requires.
+Packet packet_of(const ib::Mad &mad, u16 slid, u16 dlid);
+std::optional<ib::Mad> mad_of(const Packet &packet);
+
+} // namespace ridge::model
