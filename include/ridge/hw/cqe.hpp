@@ -9,6 +9,7 @@ namespace ridge::hw {
 inline constexpr u32 cqe_size = 32;
 
 enum class Syndrome : u8 {
+	none = 0x00, // never in an error entry
 	local_length = 0x01,
 	local_qp_operation = 0x02,
 	local_protection = 0x04,

@@ -39,6 +39,8 @@ constexpr Status status_of(hw::Syndrome syndrome)
 		return Status::rnr_retry_exceeded;
 	case remote_aborted:
 		return Status::remote_aborted;
+	case none:
+		break;
 	}
 	return Status::general_error;
 }

@@ -7,6 +7,8 @@
 
 #include "model/agents/port_event.hpp"
 #include "model/transport/attributes.hpp"
+#include "model/wire/ip_offload.hpp"
+#include "ridge/hw/cqe.hpp"
 
 namespace ridge::model {
 
@@ -20,24 +22,9 @@ struct MemoryAccess {
 	bool reserved_lkey_allowed = false;
 };
 
-// The same values in every chip's error CQE.
-enum class Syndrome : u8 {
-	none = 0x00,
-	local_length = 0x01,
-	local_qp_operation = 0x02,
-	local_protection = 0x04,
-	flushed = 0x05,
-	window_bind = 0x06,
-	bad_response = 0x10,
-	local_access = 0x11,
-	remote_invalid_request = 0x12,
-	remote_access = 0x13,
-	remote_operation = 0x14,
-	retry_exceeded = 0x15,
-	rnr_retry_exceeded = 0x16,
-};
+using hw::Syndrome;
 
-// A receive completes as send, send_immediate or write_immediate.
+// A receive completes as send, send_immediate or write_immediate. Those with a remote address stay together.
 enum class Operation : u8 {
 	nop,
 	send,
@@ -48,15 +35,6 @@ enum class Operation : u8 {
 	compare_swap,
 	fetch_add,
 	segmented_send,
-};
-
-// What the card found in an IP datagram that arrived on a ud QP.
-struct IpChecksums {
-	bool ipv4 = false;
-	bool ipv6 = false;
-	bool tcp = false;
-	bool udp = false;
-	bool valid = false; // The IP header's checksum and the TCP or UDP one are both right.
 };
 
 struct Completion {

@@ -2,9 +2,11 @@
 // Work requests as the transport sees them, and the queues of each chip that supply them.
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <vector>
 
+#include "model/core/bytes.hpp"
 #include "model/transport/host.hpp"
 
 namespace ridge::model {
@@ -14,6 +16,25 @@ class QueueMemory {
 public:
 	virtual ~QueueMemory() = default;
 	virtual bool read(u64 offset, std::span<u8> into) = 0;
+
+	// What is read next is at least as new, as an owner bit or a counter needs.
+	template <class T> std::optional<T> load(u64 offset)
+	{
+		T record;
+		const bool found = read(offset, writable_bytes_of(record));
+		std::atomic_thread_fence(std::memory_order_acquire);
+		return found ? std::optional{record} : std::nullopt;
+	}
+};
+
+struct RingShape {
+	unsigned log_entries = 0;
+	unsigned log_stride = 4; // of bytes: the context's field plus 4
+
+	u32 entries() const { return 1U << log_entries; }
+	u32 stride() const { return 1U << log_stride; }
+	u64 size() const { return u64{entries()} << log_stride; }
+	u64 offset_of(u32 counter) const { return u64{counter & (entries() - 1)} << log_stride; }
 };
 
 // One scatter or gather entry.
@@ -44,6 +65,7 @@ struct SendRequest {
 
 	// Datagrams. An mlx request has only the path's dlid and service level.
 	Path path{};
+	PdNumber path_pd{};
 	QpNumber remote_qp{};
 	u32 qkey = 0;
 	bool ip_checksum = false;
@@ -62,20 +84,23 @@ struct ReceiveRequest {
 	std::vector<Segment> segments{};
 };
 
-class SendQueue {
+class WorkQueue {
 public:
-	virtual ~SendQueue() = default;
+	virtual ~WorkQueue() = default;
 
-	// The next request that software has posted, if there is one.
-	virtual std::optional<SendRequest> take() = 0;
-	// The oldest request taken has finished, with or without a completion.
-	virtual void retire() {}
+	// A request has finished; a QP's own queues hear of them in order. The queue may amend the
+	// completion, or return false if an earlier completion stands for this one too.
+	virtual bool retire(Completion & /*completion*/) { return true; }
 };
 
-class ReceiveQueue {
+class SendQueue : public WorkQueue {
 public:
-	virtual ~ReceiveQueue() = default;
+	// The next request that software has posted, if there is one.
+	virtual std::optional<SendRequest> take() = 0;
+};
 
+class ReceiveQueue : public WorkQueue {
+public:
 	virtual std::optional<ReceiveRequest> take() = 0;
 	// How many requests are posted and not yet taken.
 	virtual u32 available() = 0;
