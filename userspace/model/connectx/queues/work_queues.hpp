@@ -6,10 +6,7 @@
 
 namespace ridge::model::connectx {
 
-struct RingShape {
-	unsigned log_entries = 0;
-	unsigned log_stride = 4; // of bytes: the context's field plus 4
-};
+using model::RingShape;
 
 struct QpBuffers {
 	std::unique_ptr<QueueMemory> buffer; // Holds both rings; the one with the larger stride is first.
