@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Test programs that run in a guest, on whichever module and provider it has.
+
+verbs_objects = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/tests/verbs/$(1)/*.cpp))
+VERBS_PROGRAMS := $(addprefix $(BUILD)/bin/ridge-,datacheck)
+GUEST_PROGRAMS += $(VERBS_PROGRAMS)
+
+$(BUILD)/bin/ridge-datacheck: $(call verbs_objects,datacheck)
+
+$(VERBS_PROGRAMS): $(call verbs_objects,support)
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) $^ $(VERBS_LIBRARIES) -libverbs -pthread -o $@
+
+$(call verbs_objects,*): $(BUILD)/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(CXX) -std=c++20 $(RIDGE_CXXFLAGS) -Iuserspace/tests/verbs -Wno-missing-field-initializers -O1 -g1 -c $< -o $@
+
+-include $(patsubst %.o,%.d,$(call verbs_objects,*))
