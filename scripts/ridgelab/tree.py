@@ -101,6 +101,7 @@ class Tree:
     def add_kernel(self, name: str) -> None:
         # By exact name, because the metapackages of different suites replace each other.
         suite = KERNEL_SUITES[name]
+        needs_from = suite if name == "latest" else SUITE
         self.run(f"""
             if [ {suite} = bookworm ]; then
                 add_source deb bookworm
@@ -110,7 +111,7 @@ class Tree:
             apt_ready
             release=$(apt-cache show linux-image-amd64/{suite} |
                 sed -n 's/^Depends:.*linux-image-\\([^ ,]*\\).*/\\1/p' | head -n 1)
-            apt_add "linux-image-$release" "linux-headers-$release"
+            apt_add -t {needs_from} "linux-image-$release" "linux-headers-$release"
             chmod a+r "/boot/vmlinuz-$release"
             echo "$release" >{paths.STATE}/new-kernel
             mv {paths.STATE}/new-kernel {paths.STATE}/kernel-{name}""", f"add Linux {name}")
