@@ -79,6 +79,9 @@ struct Eqe : Layout<Eqe, eqe_size> {
 	static constexpr Flag<0x0c, 0> sm_lid_changed{};
 	static constexpr Field<0x10, 3, 0> sm_sl{};
 	static constexpr Wide<0x14> gid_prefix{};
+	// For the tables.
+	static constexpr Field<0x08> block{};
+	static constexpr Field<0x0c> changed_entries{};
 
 	// InfiniHost: set while the card owns the entry. ConnectX: the parity of the lap, 0 on the first.
 	static constexpr Flag<0x1c, 7> owner{};

@@ -24,6 +24,12 @@ bool Scheduler::run_one(Time limit)
 	return true;
 }
 
+void Scheduler::run_due(unsigned most)
+{
+	while (most > 0 && run_one(now_))
+		--most;
+}
+
 void Scheduler::advance(Duration span)
 {
 	const Time end = now_ + span;

@@ -24,6 +24,8 @@ public:
 
 	// Runs the earliest timer that is due by `limit`, with the clock at its deadline.
 	bool run_one(Time limit);
+	// Runs timers that are due now, but no more than `most` of them.
+	void run_due(unsigned most);
 	// Runs every timer that falls due within `span`, those started meanwhile included.
 	void advance(Duration span = {});
 	// Moves the clock without running anything.

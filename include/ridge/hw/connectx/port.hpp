@@ -45,4 +45,7 @@ struct CounterSet : Layout<CounterSet, 48> {
 	static constexpr Wide<0x28> sent_bytes{};
 };
 
+// Output of DIAG_RPRT: counts of the transport's errors.
+struct Diagnostics : Layout<Diagnostics, 512> {};
+
 } // namespace ridge::hw::connectx

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "model/connectx/completions.hpp"
+
+#include "ridge/hw/connectx/cqe.hpp"
+#include "ridge/hw/connectx/doorbell.hpp"
+
+namespace ridge::model::connectx {
+
+namespace {
+
+using hw::connectx::Cqe;
+using hw::connectx::CqRecord;
+using hw::connectx::ReceiveOpcode;
+
+ReceiveOpcode receive_opcode(Operation operation)
+{
+	if (operation == Operation::write_immediate)
+		return ReceiveOpcode::rdma_write_immediate;
+	return operation == Operation::send_immediate ? ReceiveOpcode::send_immediate : ReceiveOpcode::send;
+}
+
+void describe_receive(Cqe &cqe, const Completion &completion)
+{
+	const IpChecksums &checksums = completion.checksums;
+	cqe.set(Cqe::opcode, raw(receive_opcode(completion.operation)))
+		.set(Cqe::immediate,
+		     completion.operation == Operation::send ? completion.pkey_index : completion.immediate)
+		.set(Cqe::has_grh, completion.has_grh)
+		.set(Cqe::dlid_path_bits, completion.path_bits)
+		.set(Cqe::source_qp, completion.source_qp)
+		.set(Cqe::service_level, completion.service_level)
+		.set(Cqe::slid, completion.source_lid)
+		.set(Cqe::ipv4, checksums.ipv4)
+		.set(Cqe::ipv6, checksums.ipv6)
+		.set(Cqe::tcp, checksums.tcp)
+		.set(Cqe::udp, checksums.udp)
+		.set(Cqe::ip_ok, checksums.valid)
+		.set(Cqe::checksum, checksums.valid ? Cqe::good_checksum : 0);
+}
+
+class Records : public CqRecords {
+public:
+	Records(pci::BusMaster &master, BusAddress address) : memory_(master, address, sizeof(CqRecord)) {}
+
+	std::optional<u32> consumer_index() override
+	{
+		const auto record = read_record<CqRecord>(memory_);
+		return record ? std::optional{record->get(CqRecord::consumer_index)} : std::nullopt;
+	}
+
+	std::optional<u32> arm_sequence() override
+	{
+		const auto record = read_record<CqRecord>(memory_);
+		if (!record || record->get(CqRecord::arm_command) == hw::ArmCommand{})
+			return std::nullopt;
+		return record->get(CqRecord::arm_sequence);
+	}
+
+private:
+	BusBuffer memory_;
+};
+
+} // namespace
+
+RingEntry encode_cqe(const Completion &completion)
+{
+	auto cqe = Cqe{}.set(Cqe::qp, completion.qp)
+			   .set(Cqe::wqe_counter, completion.wqe)
+			   .set(Cqe::is_send, completion.is_send);
+	if (completion.syndrome != Syndrome::none)
+		return std::bit_cast<RingEntry>(
+			cqe.set(Cqe::opcode, Cqe::error_opcode)
+				.set(Cqe::syndrome, hw::Syndrome{raw(completion.syndrome)}));
+
+	cqe.set(Cqe::byte_count, completion.byte_count);
+	if (completion.is_send)
+		cqe.set(Cqe::opcode, raw(send_opcode(completion.operation)));
+	else
+		describe_receive(cqe, completion);
+	return std::bit_cast<RingEntry>(cqe);
+}
+
+RingEntry resize_marker()
+{
+	return std::bit_cast<RingEntry>(Cqe{}.set(Cqe::opcode, Cqe::resize_opcode));
+}
+
+std::unique_ptr<CqRecords> open_cq_records(pci::BusMaster &master, BusAddress address)
+{
+	return std::make_unique<Records>(master, address);
+}
+
+} // namespace ridge::model::connectx

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// ConnectX's registers, doorbells and bring-up.
+#include "model/connectx/connectx.hpp"
+
+#include <utility>
+
+#include "ridge/hw/connectx/doorbell.hpp"
+#include "ridge/hw/connectx/registers.hpp"
+
+namespace ridge::model::connectx {
+
+namespace {
+
+using cx::InitHca;
+using Limits = cx::DeviceLimits;
+
+constexpr u32 reads_until_flash_is_done = 20;
+constexpr u32 uar_pages = pci::uar_bar_size / hw::uar_page_size / 2; // the BlueFlame pages follow
+
+u32 log_page_size(const hw::Mpt &mpt)
+{
+	return mpt.get(cx::Mpt::log_page_size);
+}
+
+// The stride of a ring, if the driver may ask for it.
+u32 entry_stride(bool large, bool offered)
+{
+	if (large && !offered)
+		refuse(Status::bad_parameter, "this card has no 64-byte entries");
+	return large ? 2 * hw::eqe_size : hw::eqe_size;
+}
+
+} // namespace
+
+ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities)
+	: Card(slot, spec), oddities_(oddities), icm_(monitor(), master(), commands(),
+						      {spec.firmware.get(hw::FirmwareInfo::area_pages),
+						       spec.limits.get(Limits::max_icm_size), false}),
+	  work_queues_(monitor(), adapter(), 1U << spec.limits.get(Limits::log_blueflame_size))
+{
+	add_port_commands();
+	add_context_commands();
+	reset_semaphores(Reset::hard);
+}
+
+void ConnectX::reset_chip(Reset kind)
+{
+	if (kind == Reset::software && !(driver_owns_ && reset_semaphore_taken_))
+		monitor().broken(Rule::reset_semaphores, "reset without %s",
+				 driver_owns_ ? "the reset semaphore" : "ownership");
+	Card::reset_chip(kind);
+	icm_.reset();
+	reset_semaphores(kind);
+}
+
+void ConnectX::reset_semaphores(Reset kind)
+{
+	reset_semaphore_taken_ = false;
+	if (kind == Reset::hard) {
+		driver_owns_ = false;
+		reads_while_flashing_ = oddities_.flash_busy ? reads_until_flash_is_done : 0;
+	}
+}
+
+u32 ConnectX::read_register(u32 offset)
+{
+	if (offset == cx::ownership_register)
+		return oddities_.owned || std::exchange(driver_owns_, true);
+	if (offset != cx::reset_semaphore)
+		return 0;
+	if (reads_while_flashing_ == 0)
+		return std::exchange(reset_semaphore_taken_, true);
+	--reads_while_flashing_;
+	return 1;
+}
+
+bool ConnectX::write_register(u32 offset, u32 value)
+{
+	if (offset == cx::ownership_register && value == 0) {
+		if (!std::exchange(driver_owns_, false))
+			monitor().broken(Rule::reset_semaphores,
+					 "ownership is given up by one who does not hold it");
+		return true;
+	}
+	if (offset == cx::reset_semaphore && value == 0) {
+		reset_semaphore_taken_ = false;
+		return true;
+	}
+	return write_interrupt_clear(spec().firmware.get(hw::FirmwareInfo::interrupt_clear), offset, value);
+}
+
+void ConnectX::write_uar(UarIndex page, u32 offset, std::span<const u8> data)
+{
+	if (raw(page) >= uar_pages)
+		return work_queues_.write_blueflame(UarIndex{raw(page) - uar_pages}, offset, data);
+	if (raw(page) < cx::eq_doorbell_pages)
+		return write_eq_doorbell(page, offset, data);
+
+	// The send doorbell is one dword, so it needs no lock and may come between the halves of another.
+	if (DoorbellLatch::start_of(offset) == DoorbellLatch::start_of(cx::SendDoorbell::uar_offset))
+		return work_queues_.write_send_doorbell(page, offset, data);
+	if (DoorbellLatch::start_of(offset) != hw::CqArmDoorbell::uar_offset)
+		return monitor().log("write at %#x in UAR %#x, where there is no doorbell", offset,
+				     raw(page));
+	if (const auto doorbell = latch().write(page, offset, data))
+		ring_cq_arm_doorbell(page, std::bit_cast<hw::CqArmDoorbell>(*doorbell));
+}
+
+void ConnectX::write_eq_doorbell(UarIndex page, u32 offset, std::span<const u8> data)
+{
+	using Doorbell = cx::EqDoorbell;
+	const EqNumber eq{raw(page) * cx::eqs_per_uar + (offset - Doorbell::uar_offset) / Doorbell::stride};
+	const auto doorbell = record_from<Doorbell>(data);
+	if (!doorbell || Doorbell::bar_offset(eq) != raw(page) * hw::uar_page_size + offset)
+		return monitor().broken(Rule::eq_doorbell_pages,
+					"%zu-byte write at %#x in UAR %#x is no EQ doorbell", data.size(),
+					offset, raw(page));
+
+	hca().events.set_consumer_index(eq, doorbell->get(Doorbell::consumer_index));
+	if (doorbell->get(Doorbell::arm))
+		hca().events.arm(eq);
+}
+
+HcaLayout ConnectX::read_layout(const hw::InitHca &request) const
+{
+	const hw::DeviceLimits &limits = spec().limits;
+	HcaLayout layout{request, limits};
+	layout.group_buckets = 1U << request.get(InitHca::log_group_buckets);
+	layout.eqs.reserved = std::max(layout.eqs.reserved, layout.reserved_uars * cx::eqs_per_uar);
+	layout.eq_doorbell_uars = cx::eq_doorbell_pages;
+	layout.max_uars = std::min(layout.max_uars, 1U << std::min(request.get(InitHca::log_uars), 31U));
+
+	const u64 qps = layout.qps.contexts.entries;
+	const u32 responder_size = limits.get(Limits::responder_entry_size)
+				   << request.get(InitHca::log_responder_entries);
+	for (const Table &table :
+	     {Table{"auxiliary QP", request.get(InitHca::auxiliary_base), qps,
+		    limits.get(Limits::auxiliary_entry_size)},
+	      Table{"responder", request.get(InitHca::responder_base), qps, responder_size}}) {
+		layout.others.push_back(table);
+		layout.qps.companions.push_back(table);
+	}
+
+	const Table cmpt{"cMPT", request.get(InitHca::cmpt_base),
+			 cx::cmpt_ranges << cx::log_cmpt_range_entries, limits.get(Limits::cmpt_entry_size)};
+	const auto add_range = [&](ObjectLayout &objects, cx::CmptRange range) {
+		objects.companions.push_back({cmpt.name,
+					      cmpt.entry(u32{raw(range)} << cx::log_cmpt_range_entries),
+					      objects.contexts.entries, cmpt.entry_size});
+	};
+	layout.others.push_back(cmpt);
+	add_range(layout.qps, cx::CmptRange::qp);
+	add_range(layout.srqs, cx::CmptRange::srq);
+	add_range(layout.cqs, cx::CmptRange::cq);
+	add_range(layout.eqs, cx::CmptRange::eq);
+	return layout;
+}
+
+HcaSetup ConnectX::read_setup(const hw::InitHca &request)
+{
+	const hw::DeviceLimits &limits = spec().limits;
+	if (request.get(InitHca::version) != InitHca::current_version)
+		refuse(Status::bad_parameter, "version %u", request.get(InitHca::version));
+	if (request.get(InitHca::managed_steering) || request.get(InitHca::entry_strides))
+		refuse(Status::bad_parameter, "device-managed steering and entry strides are not modelled");
+
+	eqe_stride_ = entry_stride(request.get(InitHca::large_eqes), limits.get(Limits::large_eqes));
+	cqe_stride_ = entry_stride(request.get(InitHca::large_cqes), limits.get(Limits::large_cqes));
+	return {
+		.layout = read_layout(request),
+		.translations = {.relative_addresses = true,
+				 .log_min_page_size = limits.get(Limits::log_min_page_size)},
+		.keys = {.reserved_lkey = limits.get(Limits::reserved_lkey), .log_page_size = log_page_size},
+		.members = MemberList::counted,
+		.qps = qp_format(),
+	};
+}
+
+} // namespace ridge::model::connectx

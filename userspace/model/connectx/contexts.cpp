@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The commands that hand ConnectX an EQ, a CQ, an SRQ or a QP.
+#include "model/connectx/completions.hpp"
+#include "model/connectx/connectx.hpp"
+#include "ridge/hw/connectx/doorbell.hpp"
+#include "ridge/hw/connectx/registers.hpp"
+
+namespace ridge::model::connectx {
+
+namespace {
+
+using cx::CqContext;
+using cx::QpContext;
+using cx::ScheduleQueue;
+using Limits = cx::DeviceLimits;
+
+constexpr u32 log_min_stride = 4;
+constexpr u32 ring_offset_unit = 32;
+constexpr u32 work_queue_offset_unit = 64;
+constexpr u32 log_max_eq_size = 22;
+
+u64 bytes_in(const RingShape &ring)
+{
+	return 1ULL << (ring.log_entries + ring.log_stride);
+}
+
+QpAttributes qp_attributes(const hw::QpContext &context)
+{
+	const ScheduleQueue schedule = context.get(QpContext::primary_schedule);
+	QpAttributes attributes = shared_qp_attributes(context, context.get(QpContext::primary_path));
+	attributes.pd = context.get(QpContext::pd);
+	attributes.may_use_reserved_lkey = context.get(QpContext::reserved_lkey_enable);
+	attributes.may_fast_register = context.get(QpContext::fast_register_enable);
+	attributes.path.port = schedule.get(ScheduleQueue::port_index) + 1;
+	attributes.path.service_level = schedule.get(ScheduleQueue::service_level);
+	attributes.rnr_retry = context.get(QpContext::rnr_retry);
+	return attributes;
+}
+
+QpFieldMap qp_fields()
+{
+	using Flag = cx::QpMailbox;
+	const auto schedule = [](auto part) { return bits_of(ScheduleQueue::whole, part.offset); };
+	const auto counter = bits_of(cx::QpPath::counter_index, QpContext::primary_path.offset);
+
+	QpFieldMap fields =
+		shared_qp_fields(QpContext::primary_path.offset, QpContext::alternate_path.offset);
+	fields.push_back(
+		{QpField::schedule, Flag::schedule_queue.mask, {schedule(QpContext::primary_schedule)}});
+	fields.push_back({QpField::schedule, Flag::counter_index.mask, {counter}});
+	fields.push_back({QpField::alternate_path,
+			  Flag::alternate_path.mask,
+			  {schedule(QpContext::alternate_schedule)}});
+	fields.push_back({QpField::retries, Flag::rnr_retry.mask, {bits_of(QpContext::rnr_retry)}});
+	return fields;
+}
+
+} // namespace
+
+void ConnectX::add_context_commands()
+{
+	CommandTable &table = commands();
+	table.add(Opcode::sw2hw_eq, while_open, [this](Command &command) { hand_over_eq(command); });
+	table.add(Opcode::sw2hw_cq, while_open, [this](Command &command) { hand_over_cq(command); });
+	table.add(Opcode::modify_cq, while_open, [this](Command &command) { modify_cq(command); });
+	table.add(Opcode::sw2hw_srq, while_open, [this](Command &command) { hand_over_srq(command); });
+	table.add(Opcode::query_srq, while_open,
+		  [this](Command &command) { query_srq<cx::SrqContext>(command); });
+	table.add(Opcode::conf_special_qp, while_open, [this](Command &command) {
+		constexpr u32 qps_per_type = 2;
+		const u32 first = command.modifier();
+		hca().qps.set_special(SpecialQp::smi, first, cx::special_qp_block);
+		hca().qps.set_special(SpecialQp::gsi, first ? first + qps_per_type : 0, qps_per_type);
+	});
+}
+
+template <class Context, class Record>
+std::unique_ptr<Buffer> ConnectX::open_queue(const Record &context, u32 page_offset_unit, u64 size)
+{
+	return hca().translations.open({context.get(Context::mtt_offset),
+					context.get(Context::log_page_size) + hw::log_icm_page_size,
+					u64{context.get(Context::page_offset)} * page_offset_unit, size});
+}
+
+void ConnectX::hand_over_eq(Command &command)
+{
+	using cx::EqContext;
+	const auto context = command.read_mailbox<hw::EqContext>();
+	const u32 log_size = context.get(EqContext::log_size);
+	require_size("an EQ", log_size, log_max_eq_size);
+	if (command.modifier() < spec().limits.get(Limits::reserved_uars) * cx::eqs_per_uar)
+		refuse(Rule::eq_doorbell_pages, Status::bad_resource,
+		       "the doorbell of EQ %#x is in a reserved UAR", command.modifier());
+
+	const auto interrupt = [this, vector = context.get(EqContext::interrupt)] {
+		if (master().msix_enabled())
+			master().send_msix(vector);
+		else
+			master().set_pin(true);
+	};
+	EntryRing ring{open_queue<EqContext>(context, ring_offset_unit, u64{eqe_stride_} << log_size),
+		       log_size, eqe_stride_, Ownership::by_lap};
+	hca().events.create(command, {context, std::move(ring),
+				      context.get(EqContext::state) == EqContext::armed, interrupt});
+}
+
+EntryRing ConnectX::open_cq_ring(const hw::CqContext &context)
+{
+	const u32 log_size = context.get(CqContext::log_size);
+	require_size("a CQ", log_size, spec().limits.get(Limits::log_max_cq_size));
+	return {open_queue<CqContext>(context, ring_offset_unit, u64{cqe_stride_} << log_size), log_size,
+		cqe_stride_, Ownership::by_lap};
+}
+
+void ConnectX::hand_over_cq(Command &command)
+{
+	const auto context = command.read_mailbox<hw::CqContext>();
+	if (context.get(CqContext::collapsed) || context.get(CqContext::ignore_overrun) ||
+	    context.get(CqContext::timestamps))
+		refuse(Status::bad_parameter, "collapsed, overrunning and timestamping CQs are not modelled");
+	create_cq(command, {context, open_cq_ring(context), encode_cqe,
+			    open_cq_records(master(), context.get(CqContext::record)),
+			    command.opcode_modifier() == CqContext::initialised_by_software});
+}
+
+// Moderation lets a card hold an event back, and this one never does.
+void ConnectX::modify_cq(Command &command)
+{
+	CompletionQueue &cq = cq_in(command);
+	const auto context = command.read_mailbox<hw::CqContext>();
+	if (command.opcode_modifier() == CqContext::resize)
+		cq.resize(open_cq_ring(context), resize_marker());
+	else if (command.opcode_modifier() != CqContext::moderate)
+		refuse(Status::bad_parameter, "modifier %u is not modelled", command.opcode_modifier());
+}
+
+void ConnectX::hand_over_srq(Command &command)
+{
+	using cx::SrqContext;
+	const auto context = command.read_mailbox<SrqContext>();
+	SrqBuffers buffers;
+	buffers.ring = {context.get(SrqContext::log_size),
+			context.get(SrqContext::log_stride) + log_min_stride};
+	require_size("an SRQ", buffers.ring.log_entries, spec().limits.get(Limits::log_max_srq_size));
+	buffers.buffer = open_queue<SrqContext>(context, work_queue_offset_unit, bytes_in(buffers.ring));
+	buffers.record = std::make_unique<BusBuffer>(master(), context.get(SrqContext::record),
+						     sizeof(cx::ReceiveRecord));
+
+	const PdNumber pd = context.get(SrqContext::pd);
+	create_srq(command, bytes_of(context), pd,
+		   [&](SrqNumber number) { return work_queues_.create_srq(number, pd, std::move(buffers)); });
+}
+
+// With an SRQ, Linux leaves nonsense in the receive queue's fields.
+void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpAttributes &attributes)
+{
+	const u32 log_max_size = spec().limits.get(Limits::log_max_qp_size);
+	QpBuffers buffers;
+	buffers.uar = context.get(QpContext::uar);
+	buffers.no_prefetch = context.get(QpContext::no_prefetch);
+	buffers.send = {context.get(QpContext::log_send_size),
+			context.get(QpContext::log_send_stride) + log_min_stride};
+	require_size("a send queue", buffers.send.log_entries, log_max_size);
+	u64 size = bytes_in(buffers.send);
+
+	if (!attributes.srq) {
+		buffers.receive = {context.get(QpContext::log_receive_size),
+				   context.get(QpContext::log_receive_stride) + log_min_stride};
+		require_size("a receive queue", buffers.receive.log_entries, log_max_size);
+		size += bytes_in(buffers.receive);
+		buffers.record = std::make_unique<BusBuffer>(master(), context.get(QpContext::record),
+							     sizeof(cx::ReceiveRecord));
+		const auto record = read_record<cx::ReceiveRecord>(*buffers.record);
+		if (record && record->get(cx::ReceiveRecord::counter) != 0)
+			monitor().broken(Rule::qp_cleanup,
+					 "QP %#x starts with a receive record that is not zero", raw(number));
+	}
+
+	buffers.buffer = open_queue<QpContext>(context, work_queue_offset_unit, size);
+	if (!work_queues_.create_qp(number, attributes, std::move(buffers)))
+		refuse(Status::bad_parameter, "QP %#x has an impossible shape", raw(number));
+}
+
+QpFormat ConnectX::qp_format()
+{
+	return {qp_fields(), qp_attributes, std::bind_front(&ConnectX::start_qp, this)};
+}
+
+} // namespace ridge::model::connectx

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "model/pci/function.hpp"
+
+#include <linux/pci_regs.h>
+
+#include "ridge/hw/registers.hpp"
+
+namespace ridge::model::pci {
+
+namespace {
+
+constexpr u8 no_answer = 0xff;
+
+bool within(u64 region_size, u64 offset, u64 size)
+{
+	return size > 0 && offset < region_size && size <= region_size - offset;
+}
+
+} // namespace
+
+Function::Function(Monitor &monitor, Bus &bus, const Identity &identity)
+	: monitor_(monitor), config_(identity), master_(monitor, bus, config_),
+	  resetting_(monitor.scheduler(), [] {})
+{
+}
+
+bool Function::read_config(u64 offset, std::span<u8> into)
+{
+	if (!within(config_.size(), offset, into.size()))
+		return false;
+
+	if (resetting_.running())
+		std::fill(into.begin(), into.end(), no_answer);
+	else
+		config_.read(offset, into);
+	return true;
+}
+
+bool Function::write_config(u64 offset, std::span<const u8> from)
+{
+	if (!within(config_.size(), offset, from.size()))
+		return false;
+
+	monitor_.trace("config_write").number("offset", offset).bytes("data", from);
+	if (resetting_.running())
+		monitor_.broken(Rule::quiet_reset, "configuration write at %#llx during reset", offset);
+	else if (hw::is_config_gateway(offset) || hw::is_config_gateway(offset + from.size() - 1))
+		monitor_.broken(Rule::quiet_reset, "write to the configuration gateway at %#llx", offset);
+	else if (config_.starts_function_reset(offset, from))
+		function_reset();
+	else
+		config_.write(offset, from);
+	master_.update_pin();
+	return true;
+}
+
+bool Function::answers(unsigned bar, u64 offset)
+{
+	if (config_.decodes(bar))
+		return true;
+	monitor_.broken(Rule::quiet_reset, "access to BAR %u at %#llx %s", bar, offset,
+			resetting_.running() ? "during reset" : "before configuration space is restored");
+	return false;
+}
+
+bool Function::read_bar(unsigned bar, u64 offset, std::span<u8> into)
+{
+	if (!within(config_.bar_size(bar), offset, into.size()))
+		return false;
+
+	const bool answered = answers(bar, offset);
+	std::fill(into.begin(), into.end(), answered ? 0 : no_answer);
+	if (answered)
+		read_memory(bar, offset, into);
+	return true;
+}
+
+bool Function::write_bar(unsigned bar, u64 offset, std::span<const u8> from)
+{
+	if (!within(config_.bar_size(bar), offset, from.size()))
+		return false;
+
+	monitor_.trace("mmio_write").number("bar", bar).number("offset", offset).bytes("data", from);
+	if (answers(bar, offset))
+		write_memory(bar, offset, from);
+	return true;
+}
+
+void Function::hard_reset()
+{
+	reset(Reset::hard);
+	resetting_.stop();
+}
+
+// QEMU keeps its own copy of the BARs across this reset, so the guest sees no need to write them again.
+void Function::function_reset()
+{
+	std::array<u8, PCI_STD_NUM_BARS * sizeof(u32)> bars;
+	config_.read(PCI_BASE_ADDRESS_0, bars);
+	hard_reset();
+	config_.write(PCI_BASE_ADDRESS_0, bars);
+}
+
+void Function::software_reset()
+{
+	reset(Reset::software);
+	resetting_.start(reset_time);
+}
+
+void Function::reset(Reset kind)
+{
+	config_.reset();
+	reset_chip(kind);
+	master_.set_pin(false);
+}
+
+} // namespace ridge::model::pci

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "model/program/catalog.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "model/connectx/models.hpp"
+
+namespace ridge::model {
+
+namespace {
+
+struct Model {
+	std::string name;
+	std::unique_ptr<Card> (*make)(const Slot &, const Variants &);
+	Variants variants;
+};
+
+std::vector<Model> models()
+{
+	const Variants of_connectx = {"eth-only",	 "sense-eth", "few-vls",
+				      "many-blueflames", "owned",     "flash-busy"};
+	return {
+		{"connectx3", connectx::make_connectx3, of_connectx},
+		{"connectx2", connectx::make_connectx2, of_connectx},
+	};
+}
+
+void add_to_list(std::string &list, const std::string &item)
+{
+	list += list.empty() ? item : ", " + item;
+}
+
+void check_variants(const Model &model, const Variants &chosen)
+{
+	const auto unknown =
+		std::ranges::find_if(chosen, [&](auto &one) { return !model.variants.contains(one); });
+	if (unknown == chosen.end())
+		return;
+
+	std::string known;
+	for (const std::string &variant : model.variants)
+		add_to_list(known, variant);
+	throw std::invalid_argument(model.name + " has no variant '" + *unknown + "'; it has " +
+				    (known.empty() ? "none" : known));
+}
+
+} // namespace
+
+std::unique_ptr<Card> make_card(const Slot &slot, const CardChoice &choice)
+{
+	std::string known;
+	for (const Model &model : models()) {
+		if (model.name == choice.name) {
+			check_variants(model, choice.variants);
+			return model.make(slot, choice.variants);
+		}
+		add_to_list(known, model.name);
+	}
+	throw std::invalid_argument("unknown card '" + choice.name + "'; the cards are " + known);
+}
+
+} // namespace ridge::model

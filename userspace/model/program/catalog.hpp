@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Every card that the model offers.
+#pragma once
+
+#include "model/firmware/card.hpp"
+#include "model/firmware/card_choice.hpp"
+
+namespace ridge::model {
+
+// Throws std::invalid_argument, with the valid choices, for an unknown name or variant.
+std::unique_ptr<Card> make_card(const Slot &slot, const CardChoice &choice);
+
+} // namespace ridge::model

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The command line.
+#pragma once
+
+#include <span>
+
+#include "model/fabric/fabric.hpp"
+#include "model/firmware/card_choice.hpp"
+
+namespace ridge::model {
+
+struct CardOption {
+	std::string socket;
+	unsigned guest = 0;
+	CardChoice choice;
+};
+
+struct Options {
+	std::vector<CardOption> cards;
+	Topology topology = Topology::switched;
+	std::optional<u64> hostile_seed;
+	std::string trace_path;
+	std::string counters_path;
+	bool help = false;
+};
+
+extern const char *const usage;
+
+// Takes the arguments after the program's name. Throws std::invalid_argument with a line for the user.
+Options parse_options(std::span<const char *const> arguments);
+
+} // namespace ridge::model

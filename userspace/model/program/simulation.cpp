@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "model/program/simulation.hpp"
+
+#include <csignal>
+#include <fstream>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <system_error>
+
+#include "model/program/catalog.hpp"
+
+namespace ridge::model {
+
+namespace {
+
+// The sockets get a turn after this many timers, however busy the fabric is.
+constexpr unsigned timers_per_turn = 32;
+
+[[noreturn]] void throw_errno(const std::string &what)
+{
+	throw std::system_error(errno, std::generic_category(), what);
+}
+
+Descriptor catch_signals()
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	for (const int signal : {SIGTERM, SIGINT, SIGUSR1})
+		sigaddset(&signals, signal);
+	sigprocmask(SIG_BLOCK, &signals, nullptr);
+
+	Descriptor descriptor{signalfd(-1, &signals, SFD_CLOEXEC)};
+	if (!descriptor)
+		throw_errno("cannot catch signals");
+	return descriptor;
+}
+
+timespec to_timespec(Duration duration)
+{
+	return {.tv_sec = duration / 1s, .tv_nsec = (duration % 1s).count()};
+}
+
+} // namespace
+
+Simulation::Station::Station(Environment &environment, Fabric &fabric, unsigned index,
+			     const CardOption &choice)
+	: option(choice), monitor(environment, index, option.choice.name),
+	  card(make_card({monitor, guest, fabric, index}, option.choice)),
+	  server(monitor, guest, *card, option.socket)
+{
+}
+
+Simulation::Simulation(Options options) : options_(std::move(options)), signals_(catch_signals())
+{
+	environment_.hostility = Hostility{options_.hostile_seed};
+	for (const CardOption &card : options_.cards)
+		stations_.emplace_back(environment_, fabric_, stations_.size(), card);
+	if (!fabric_.lay_cables(options_.topology))
+		throw std::invalid_argument("the cards have more ports than one switch");
+	open_trace();
+	write_counters();
+}
+
+void Simulation::open_trace()
+{
+	if (options_.trace_path.empty())
+		return;
+	trace_.reset(std::fopen(options_.trace_path.c_str(), "we"));
+	if (!trace_)
+		throw_errno("cannot write " + options_.trace_path);
+	environment_.trace = trace_.get();
+}
+
+void Simulation::run()
+{
+	while (serve_once()) {
+	}
+}
+
+bool Simulation::serve_once()
+{
+	Scheduler &scheduler = environment_.scheduler;
+	const auto elapsed = [this] { return std::chrono::steady_clock::now() - start_; };
+
+	std::vector<pollfd> watched;
+	watched.reserve(stations_.size() + 1);
+	for (const Station &station : stations_)
+		watched.push_back({station.server.descriptor(), POLLIN, 0});
+	watched.push_back({signals_.get(), POLLIN, 0});
+
+	const auto deadline = scheduler.next_deadline();
+	const timespec timeout = to_timespec(std::max(deadline.value_or(0s) - elapsed(), 0ns));
+	if (ppoll(watched.data(), watched.size(), deadline ? &timeout : nullptr, nullptr) < 0 &&
+	    errno != EINTR)
+		throw_errno("cannot wait for the guests");
+
+	// What fell due during the wait happened before the messages that ended it.
+	scheduler.catch_up(elapsed());
+	scheduler.run_due(timers_per_turn);
+	auto state = watched.begin();
+	for (Station &station : stations_)
+		if ((state++)->revents)
+			station.server.serve();
+	scheduler.run_due(timers_per_turn);
+	return !watched.back().revents || handle_signal();
+}
+
+bool Simulation::handle_signal()
+{
+	signalfd_siginfo signal = {};
+	if (read(signals_.get(), &signal, sizeof(signal)) != sizeof(signal))
+		return true;
+	if (trace_ && std::fflush(trace_.get()) != 0)
+		throw_errno("cannot write " + options_.trace_path);
+	write_counters();
+	return signal.ssi_signo == SIGUSR1;
+}
+
+std::string Simulation::report() const
+{
+	u64 broken_rules = 0;
+	for (const auto &[rule, count] : environment_.breaches)
+		broken_rules += count;
+
+	std::string json = "{\"broken_rules\": " + std::to_string(broken_rules) + ", \"cards\": [";
+	for (const Station &station : stations_) {
+		json += json.ends_with('[') ? "\n" : ",\n";
+		json += "{\"guest\": " + std::to_string(station.option.guest) + ", \"name\": \"" +
+			station.option.choice.name + "\", \"counters\": {";
+		for (const auto &[name, count] : station.monitor.counters())
+			json += (json.ends_with('{') ? "\"" : ", \"") + name + "\": " + std::to_string(count);
+		json += "}}";
+	}
+	return json + "\n]}\n";
+}
+
+// A reader sees the old file or the new one, never a part.
+void Simulation::write_counters() const
+{
+	const std::string &path = options_.counters_path;
+	if (path.empty())
+		return;
+
+	const std::string draft = path + ".new";
+	std::ofstream file{draft};
+	file << report();
+	file.close();
+	if (!file || std::rename(draft.c_str(), path.c_str()) != 0)
+		throw_errno("cannot write " + path);
+}
+
+} // namespace ridge::model
