@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -35,6 +36,15 @@ struct RingShape {
 	u32 stride() const { return 1U << log_stride; }
 	u64 size() const { return u64{entries()} << log_stride; }
 	u64 offset_of(u32 counter) const { return u64{counter & (entries() - 1)} << log_stride; }
+};
+
+// One ring in a buffer that it may share with another.
+struct RingMemory {
+	std::shared_ptr<QueueMemory> buffer;
+	u64 start;
+	RingShape shape;
+
+	u64 offset_of(u32 counter) const { return start + shape.offset_of(counter); }
 };
 
 // One scatter or gather entry.

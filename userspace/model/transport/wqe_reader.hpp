@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "model/core/monitor.hpp"
-#include "model/transport/work_queue.hpp"
+#include "model/transport/queue_checks.hpp"
 #include "ridge/hw/wqe.hpp"
 
 namespace ridge::model {
@@ -56,12 +55,6 @@ private:
 // Sets the request's operation, or its fault if the transport has no such operation.
 void set_operation(SendRequest &request, hw::SendOpcode opcode);
 void set_path(SendRequest &request, const hw::AddressVector &vector);
-
-// A queue, as the log and the trace name it.
-struct QueueName {
-	const char *kind; // "QP" or "SRQ"
-	u32 number;
-};
 
 // Fetches a receive WQE of `size` bytes, whose scatter list starts after `header_size`.
 ReceiveRequest fetch_receive(Monitor &monitor, QueueName queue, QueueMemory &buffer, u64 offset, u32 size,

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/connectx/queues/blueflame.hpp"
 
+#include <utility>
+
 namespace ridge::model::connectx {
 
 using hw::connectx::wqe_block_size;

@@ -9,57 +9,42 @@ namespace ridge::model::connectx {
 using hw::connectx::ReceiveRecord;
 using hw::connectx::SrqLinkSegment;
 
-// The last WQE posted to an SRQ must have a free one to link to.
-ReceiveRing::ReceiveRing(Monitor &monitor, QueueName name, Order order, RingMemory memory,
+ReceiveRing::ReceiveRing(Monitor &monitor, QueueName name, RingMemory memory,
 			 std::unique_ptr<QueueMemory> record)
-	: monitor_(monitor), name_(name), order_(order), memory_(std::move(memory)),
-	  record_(std::move(record)),
-	  count_(monitor, name, memory_.shape.entries() - (order == Order::linked))
+	: RecordedQueue(monitor, name, memory.shape), memory_(std::move(memory)), record_(std::move(record))
 {
-	const auto first = record_->load<ReceiveRecord>(0);
-	if (first && first->get(ReceiveRecord::counter) != 0)
-		monitor_.broken(Rule::qp_cleanup, "%s %#x starts with %u in its doorbell record", name_.kind,
-				name_.number, first->get(ReceiveRecord::counter));
+	check_record_is_zero(monitor, name, ReceiveRing::load_counter().value_or(0));
 }
 
-u32 ReceiveRing::available()
+std::optional<u16> ReceiveRing::load_counter()
 {
-	if (const auto record = record_->load<ReceiveRecord>(0))
-		count_.update(record->get(ReceiveRecord::counter));
-	return count_.waiting();
+	const auto record = record_->load<ReceiveRecord>(0);
+	return record ? std::optional<u16>{record->get(ReceiveRecord::counter)} : std::nullopt;
 }
 
-std::optional<ReceiveRequest> ReceiveRing::take()
+ReceiveRequest ReceiveRing::fetch(u16 counter)
 {
-	if (count_.waiting() == 0 && available() == 0)
-		return std::nullopt;
-
-	const u16 counter = count_.taken();
-	count_.take();
-	if (order_ == Order::linked)
-		return take_linked();
-	ReceiveRequest request = fetch_receive(monitor_, name_, *memory_.buffer, memory_.offset_of(counter),
-					       memory_.shape.stride(), 0);
-	request.wqe = counter;
+	const u16 index = name().shared ? next_linked_ : counter;
+	ReceiveRequest request =
+		fetch_receive(monitor(), name(), *memory_.buffer, memory_.offset_of(index),
+			      memory_.shape.stride(), name().shared ? sizeof(SrqLinkSegment) : 0);
+	request.wqe = index;
+	if (name().shared)
+		follow_link();
 	return request;
 }
 
-// The link is read now, because software reuses it as soon as the WQE completes.
-ReceiveRequest ReceiveRing::take_linked()
+// The link is read before the WQE completes, because software then reuses it.
+void ReceiveRing::follow_link()
 {
-	const u64 offset = memory_.offset_of(next_linked_);
-	ReceiveRequest request = fetch_receive(monitor_, name_, *memory_.buffer, offset,
-					       memory_.shape.stride(), sizeof(SrqLinkSegment));
-	request.wqe = next_linked_;
-
-	const u32 link = memory_.buffer->load<SrqLinkSegment>(offset)
-				 .value_or(SrqLinkSegment{})
-				 .get(SrqLinkSegment::next_index);
-	if (request.fault == Syndrome::none && (link >= memory_.shape.entries() || link == next_linked_))
-		monitor_.broken(Rule::receive_list, "SRQ %#x: WQE %u links to %u, which cannot be free",
-				name_.number, next_linked_, link);
-	next_linked_ = link & (memory_.shape.entries() - 1);
-	return request;
+	const auto link = memory_.buffer->load<SrqLinkSegment>(memory_.offset_of(next_linked_));
+	if (!link)
+		return;
+	const u32 next = link->get(SrqLinkSegment::next_index);
+	if (next >= memory_.shape.entries() || next == next_linked_)
+		monitor().broken(Rule::receive_list, "SRQ %#x: WQE %u links to %u, which cannot be free",
+				 name().number, next_linked_, next);
+	next_linked_ = next % memory_.shape.entries();
 }
 
 } // namespace ridge::model::connectx

@@ -2,7 +2,7 @@
 // A private copy of one send WQE.
 #pragma once
 
-#include "model/connectx/queues/receive_ring.hpp"
+#include "model/transport/wqe_reader.hpp"
 #include "ridge/hw/connectx/wqe.hpp"
 
 namespace ridge::model::connectx {

@@ -2,39 +2,13 @@
 #include "model/connectx/queues/work_queues.hpp"
 
 #include "model/connectx/queues/blueflame.hpp"
+#include "model/connectx/queues/receive_ring.hpp"
 #include "model/connectx/queues/send_ring.hpp"
 #include "ridge/hw/connectx/doorbell.hpp"
 
 namespace ridge::model::connectx {
-namespace {
 
 using hw::connectx::SendDoorbell;
-
-// Counters have 16 bits, and a WQE's size has 6.
-constexpr unsigned max_log_entries = 15, max_log_stride = 10;
-
-bool is_possible(const RingShape &shape, u32 min_stride)
-{
-	return shape.log_entries <= max_log_entries && shape.log_stride <= max_log_stride &&
-	       shape.stride() >= min_stride;
-}
-
-// The send queue that a doorbell names, unless the QP is in reset or belongs to another page.
-SendRing *ring_for(Monitor &monitor, const Adapter &adapter, QpNumber qp, UarIndex uar)
-{
-	auto *ring = dynamic_cast<SendRing *>(adapter.send_queue(qp));
-	if (!ring) {
-		monitor.log("a send doorbell names QP %#x, which is in reset", raw(qp));
-		return nullptr;
-	}
-	if (ring->uar() == uar)
-		return ring;
-	monitor.broken(Rule::doorbell_page, "QP %#x belongs to UAR %u, and its doorbell came by UAR %u",
-		       raw(qp), raw(ring->uar()), raw(uar));
-	return nullptr;
-}
-
-} // namespace
 
 WorkQueues::WorkQueues(Monitor &monitor, Adapter &adapter, u32 blueflame_register_size)
 	: monitor_(monitor), adapter_(adapter),
@@ -49,8 +23,7 @@ WorkQueues::~WorkQueues() = default;
 bool WorkQueues::create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffers buffers)
 {
 	const bool receives = !attributes.srq;
-	if (!is_possible(buffers.send, hw::wqe_unit) ||
-	    (receives && !is_possible(buffers.receive, hw::wqe_unit)))
+	if (!is_possible(buffers.send) || (receives && !is_possible(buffers.receive)))
 		return false;
 
 	const std::shared_ptr<QueueMemory> buffer = std::move(buffers.buffer);
@@ -58,7 +31,7 @@ bool WorkQueues::create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffer
 	std::unique_ptr<ReceiveQueue> receive_ring;
 	if (receives)
 		receive_ring = std::make_unique<ReceiveRing>(
-			monitor_, QueueName{"QP", raw(qp)}, ReceiveRing::Order::ring,
+			monitor_, qp,
 			RingMemory{buffer, receives_first ? 0 : buffers.send.size(), buffers.receive},
 			std::move(buffers.record));
 	auto send_ring = std::make_unique<SendRing>(
@@ -73,12 +46,11 @@ bool WorkQueues::create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffer
 
 bool WorkQueues::create_srq(SrqNumber srq, PdNumber pd, SrqBuffers buffers)
 {
-	if (!is_possible(buffers.ring, sizeof(hw::connectx::SrqLinkSegment)))
+	if (!is_possible(buffers.ring))
 		return false;
 	adapter_.create_srq(srq, pd,
 			    std::make_unique<ReceiveRing>(
-				    monitor_, QueueName{"SRQ", raw(srq)}, ReceiveRing::Order::linked,
-				    RingMemory{std::move(buffers.buffer), 0, buffers.ring},
+				    monitor_, srq, RingMemory{std::move(buffers.buffer), 0, buffers.ring},
 				    std::move(buffers.record)));
 	return true;
 }
@@ -92,7 +64,7 @@ void WorkQueues::write_send_doorbell(UarIndex uar, u32 offset, std::span<const u
 		return;
 	}
 	const QpNumber qp = WqeReader{data}.peek<SendDoorbell>().get(SendDoorbell::qp);
-	if (SendRing *ring = ring_for(monitor_, adapter_, qp, uar))
+	if (SendRing *ring = doorbell_target<SendRing>(monitor_, qp, adapter_.send_queue(qp), uar))
 		ring->ring_doorbell();
 }
 
@@ -101,8 +73,8 @@ void WorkQueues::write_blueflame(UarIndex uar, u32 offset, std::span<const u8> d
 	const auto copy = blueflame_->write(uar, offset, data);
 	if (!copy)
 		return;
-	if (SendRing *ring =
-		    ring_for(monitor_, adapter_, copy->control().get(ControlSegment::blueflame_qp), uar))
+	const QpNumber qp = copy->control().get(ControlSegment::blueflame_qp);
+	if (SendRing *ring = doorbell_target<SendRing>(monitor_, qp, adapter_.send_queue(qp), uar))
 		ring->receive_blueflame(*copy);
 }
 
