@@ -15,6 +15,7 @@ using cx::InitHca;
 using Limits = cx::DeviceLimits;
 
 constexpr u32 reads_until_flash_is_done = 20;
+constexpr u32 clock_megahertz = 427;
 constexpr u32 uar_pages = pci::uar_bar_size / hw::uar_page_size / 2; // the BlueFlame pages follow
 
 u32 log_page_size(const hw::Mpt &mpt)
@@ -38,6 +39,9 @@ ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities)
 						       spec.limits.get(Limits::max_icm_size), false}),
 	  work_queues_(monitor(), adapter(), 1U << spec.limits.get(Limits::log_blueflame_size))
 {
+	commands().add(Opcode::query_hca, while_open, [this](Command &command) {
+		command.reply(hw::InitHca{parameters_}.set(InitHca::clock_megahertz, clock_megahertz));
+	});
 	add_port_commands();
 	add_context_commands();
 	reset_semaphores(Reset::hard);
@@ -164,6 +168,7 @@ HcaSetup ConnectX::read_setup(const hw::InitHca &request)
 	if (request.get(InitHca::managed_steering) || request.get(InitHca::entry_strides))
 		refuse(Status::bad_parameter, "device-managed steering and entry strides are not modelled");
 
+	parameters_ = request;
 	eqe_stride_ = entry_stride(request.get(InitHca::large_eqes), limits.get(Limits::large_eqes));
 	cqe_stride_ = entry_stride(request.get(InitHca::large_cqes), limits.get(Limits::large_cqes));
 	return {

@@ -60,6 +60,7 @@ private:
 	Oddities oddities_;
 	Icm icm_;
 	WorkQueues work_queues_;
+	hw::InitHca parameters_{};
 	bool driver_owns_ = false;
 	bool reset_semaphore_taken_ = false;
 	u32 reads_while_flashing_ = 0;

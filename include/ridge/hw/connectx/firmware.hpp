@@ -100,7 +100,8 @@ struct InitHca : hw::InitHca {
 	static constexpr u32 log_eqs_by_count = 0x1f; // in log_eqs, when system_eqs gives the number
 
 	static constexpr Field<0x00, 31, 24> version{};
-	static constexpr Field<0x0c, 15, 13> log_cache_line{}; // less 4
+	static constexpr Field<0x0c, 31, 16> clock_megahertz{}; // only in the copy that QUERY_HCA returns
+	static constexpr Field<0x0c, 15, 13> log_cache_line{};	// less 4
 	static constexpr Flag<0x0c, 12> cache_line_valid{};
 	static constexpr Flag<0x14, 4> counters{};
 	static constexpr Flag<0x14, 6> managed_steering{};
