@@ -49,6 +49,7 @@ struct InlineSegment : Layout<InlineSegment, 4> {
 struct RemoteAddressSegment : Layout<RemoteAddressSegment, 16> {
 	static constexpr Wide<0x00> address{};
 	static constexpr Field<0x08> rkey{};
+	static constexpr Field<0x0c> reserved{};
 };
 
 struct AtomicSegment : Layout<AtomicSegment, 16> {

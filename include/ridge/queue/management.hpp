@@ -171,8 +171,7 @@ private:
 		} else {
 			const u32 offset = queue.headers_offset + queue.next_index() * packet_headers_slot;
 			__builtin_memcpy(queue.buffer.at(offset), headers.data(), headers.size());
-			payload.segment(first_segment_size,
-					data_segment(Entry{offset, headers.size(), queue.buffer_key}));
+			payload.segment(first_segment_size, Entry{offset, headers.size(), queue.buffer_key});
 		}
 	}
 

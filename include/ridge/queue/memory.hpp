@@ -17,6 +17,18 @@ template <class T> RIDGE_HOT void put(u8 *at, const T &value)
 	__builtin_memcpy(at, &value, sizeof(T));
 }
 
+// Sets a field of the record at `at`, and clears the rest of its dword. Segments are written in place like
+// this because compilers make slow work of building one in registers.
+template <class F> RIDGE_HOT void put(u8 *at, F, const typename F::Value &value)
+{
+	if constexpr (requires { F::encode(value); })
+		put(at + F::offset, Be32{F::encode(value)});
+	else if constexpr (requires { F::mask; })
+		put(at + F::offset, Be64{value & F::mask});
+	else
+		put(at + F::offset, value);
+}
+
 template <class T> RIDGE_HOT T get(const u8 *at)
 {
 	T value;

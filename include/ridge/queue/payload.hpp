@@ -39,13 +39,17 @@ template <class Entry> RIDGE_HOT Extent measure(std::span<Entry> entries)
 	return extent;
 }
 
-template <class Entry> RIDGE_HOT hw::DataSegment data_segment(const Entry &entry)
+// All of a data segment but its first dword.
+template <class Entry> RIDGE_HOT void put_location(u8 *at, const Entry &entry)
 {
-	using Segment = hw::DataSegment;
-	return Segment{}
-		.set(Segment::byte_count, entry.length)
-		.set(Segment::lkey, entry.lkey)
-		.set(Segment::address, entry.addr);
+	put(at, hw::DataSegment::lkey, entry.lkey);
+	put(at, hw::DataSegment::address, entry.addr);
+}
+
+template <class Entry> RIDGE_HOT void put_scatter_entry(u8 *at, const Entry &entry)
+{
+	put(at, hw::DataSegment::byte_count, entry.length);
+	put_location(at, entry);
 }
 
 constexpr hw::DataSegment end_of_list()
@@ -53,31 +57,28 @@ constexpr hw::DataSegment end_of_list()
 	return hw::DataSegment{}.set(hw::DataSegment::lkey, hw::end_of_list_key);
 }
 
-// Returns how many segments it wrote, or nothing if the list is invalid.
-template <class Entry> RIDGE_HOT std::optional<u32> write_scatter(u8 *at, std::span<Entry> entries)
+// Returns where the list ends, or null if it is invalid.
+template <class Entry> RIDGE_HOT u8 *write_scatter(u8 *at, std::span<Entry> entries)
 {
-	if (is_simple(entries)) [[likely]] {
-		put(at, data_segment(entries[0]));
-		return 1;
-	}
-	u32 count = 0;
 	for (const Entry &entry : entries) {
-		if (entry.length > max_entry_length) [[unlikely]]
-			return std::nullopt;
-		if (entry.length != 0)
-			put(at + count++ * entry_size, data_segment(entry));
+		if (entry.length - 1 < max_entry_length) [[likely]] {
+			put_scatter_entry(at, entry);
+			at += entry_size;
+		} else if (entry.length != 0) {
+			return nullptr;
+		}
 	}
-	return count;
+	return at;
 }
 
 // For the queues whose WQEs do not state their size.
 template <class Entry>
 RIDGE_HOT bool write_terminated_scatter(u8 *at, std::span<Entry> entries, u32 max_entries)
 {
-	const auto count = write_scatter(at, entries);
-	if (count && *count < max_entries)
-		put(at + *count * entry_size, end_of_list());
-	return count.has_value();
+	u8 *end = write_scatter(at, entries);
+	if (end && end != at + max_entries * entry_size)
+		put(end, end_of_list());
+	return end != nullptr;
 }
 
 // Ends the list at every entry of a WQE that starts with a link segment.
@@ -85,6 +86,17 @@ inline void terminate_all_entries(u8 *wqe, u32 log_stride)
 {
 	for (u32 offset = first_segment_size; offset < 1U << log_stride; offset += entry_size)
 		put(wqe + offset, end_of_list());
+}
+
+// For the sizes that latency tests send, two moves that may overlap cost far less than a call.
+RIDGE_HOT void copy_short(u8 *to, const u8 *from, u32 bytes)
+{
+	if (bytes < sizeof(u64) || bytes > 2 * sizeof(u64)) {
+		__builtin_memcpy(to, from, bytes);
+		return;
+	}
+	put(to, get<u64>(from));
+	put(to + bytes - sizeof(u64), get<u64>(from + bytes - sizeof(u64)));
 }
 
 // Copies out of a gather list, piece by piece.
@@ -121,11 +133,10 @@ template <class Env, Format format> class PayloadWriter {
 public:
 	explicit PayloadWriter(u8 *wqe) : wqe_(wqe) {}
 
-	RIDGE_HOT void segment(u32 offset, const hw::DataSegment &segment) const
+	template <class Entry> RIDGE_HOT void segment(u32 offset, const Entry &entry) const
 	{
-		__builtin_memcpy(wqe_ + offset + sizeof(Be32), &segment.dwords[1],
-				 sizeof(segment) - sizeof(Be32));
-		open_segment(offset, segment.dwords[0]);
+		put_location(wqe_ + offset, entry);
+		open_segment(offset, Be32{hw::DataSegment::byte_count.encode(entry.length)});
 	}
 
 	// Works backwards from the offset at which the list ends.
@@ -133,21 +144,20 @@ public:
 	{
 		for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry)
 			if (entry->length != 0)
-				segment(end -= entry_size, data_segment(*entry));
+				segment(end -= entry_size, *entry);
 	}
 
 	template <class Entry>
 	RIDGE_HOT void inline_data(u32 offset, std::span<Entry> entries, u32 bytes) const
 	{
-		ListReader reader{entries};
-		while (bytes != 0) {
-			const u32 data = offset + sizeof(hw::InlineSegment);
-			const u32 piece = prefetches ? sizing::least(bytes, block - data % block) : bytes;
-			reader.copy(wqe_ + data, piece);
-			open_segment(offset, inline_header(piece));
-			offset = data + piece;
-			bytes -= piece;
+		const u32 room =
+			prefetches ? block - offset % block - sizeof(hw::InlineSegment) : hw::max_wqe_size;
+		if (entries.size() == 1 && bytes - 1 < room) [[likely]] {
+			copy_short(wqe_ + offset + sizeof(hw::InlineSegment),
+				   reinterpret_cast<const u8 *>(entries[0].addr), bytes);
+			return open_segment(offset, inline_header(bytes));
 		}
+		inline_pieces(*this, offset, entries, bytes);
 	}
 
 	RIDGE_HOT void icrc_placeholder(u32 offset) const
@@ -159,6 +169,21 @@ public:
 private:
 	static constexpr bool prefetches = format == Format::connectx;
 	static constexpr u32 block = hw::connectx::wqe_block_size;
+
+	template <class Entry>
+	[[gnu::noinline]] static void inline_pieces(PayloadWriter writer, u32 offset,
+						    std::span<Entry> entries, u32 bytes)
+	{
+		ListReader reader{entries};
+		while (bytes != 0) {
+			const u32 data = offset + sizeof(hw::InlineSegment);
+			const u32 piece = prefetches ? sizing::least(bytes, block - data % block) : bytes;
+			reader.copy(writer.wqe_ + data, piece);
+			writer.open_segment(offset, inline_header(piece));
+			offset = data + piece;
+			bytes -= piece;
+		}
+	}
 
 	RIDGE_HOT static Be32 inline_header(u32 bytes)
 	{

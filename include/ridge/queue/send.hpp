@@ -42,7 +42,7 @@ RIDGE_HOT bool write_inline(SendQueue<Env> &queue, const typename Env::SendReque
 {
 	if constexpr (Env::is_user_space) {
 		const auto entries = entries_of(request);
-		const u64 bytes = measure(entries).bytes;
+		const u64 bytes = entries.size() == 1 ? entries[0].length : measure(entries).bytes;
 		if (bytes > queue.max_inline) [[unlikely]]
 			return false;
 		PayloadWriter<Env, Hardware::format>{draft.wqe}.inline_data(draft.size, entries, bytes);
@@ -63,7 +63,7 @@ RIDGE_HOT bool write_data(SendQueue<Env> &queue, const typename Env::SendRequest
 	const PayloadWriter<Env, Hardware::format> payload{draft.wqe};
 	const auto entries = entries_of(request);
 	if (is_simple(entries)) [[likely]] {
-		payload.segment(draft.size, data_segment(entries[0]));
+		payload.segment(draft.size, entries[0]);
 		draft.size += entry_size;
 		return true;
 	}
@@ -112,8 +112,10 @@ private:
 	RIDGE_HOT static void append_remote(Draft &draft, RemoteMemory remote)
 	{
 		using Segment = hw::RemoteAddressSegment;
-		put(draft.wqe + draft.size,
-		    Segment{}.set(Segment::address, remote.address).set(Segment::rkey, remote.key));
+		u8 *at = draft.wqe + draft.size;
+		put(at, Segment::address, remote.address);
+		put(at, Segment::rkey, remote.key);
+		put(at, Segment::reserved, 0);
 		draft.size += sizeof(Segment);
 	}
 
@@ -122,10 +124,9 @@ private:
 		using Segment = hw::AtomicSegment;
 		const bool swaps = draft.opcode == Opcode::compare_swap;
 		append_remote(draft, operands.target);
-		put(draft.wqe + draft.size,
-		    Segment{}
-			    .set(Segment::swap_or_add, swaps ? operands.swap : operands.compare_or_add)
-			    .set(Segment::compare, swaps ? operands.compare_or_add : 0));
+		u8 *at = draft.wqe + draft.size;
+		put(at, Segment::swap_or_add, swaps ? operands.swap : operands.compare_or_add);
+		put(at, Segment::compare, swaps ? operands.compare_or_add : 0);
 		draft.size += sizeof(Segment);
 	}
 };

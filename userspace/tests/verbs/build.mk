@@ -2,10 +2,14 @@
 # Test programs that run in a guest, on whichever module and provider it has.
 
 verbs_objects = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/tests/verbs/$(1)/*.cpp))
-VERBS_PROGRAMS := $(addprefix $(BUILD)/bin/ridge-,datacheck)
+VERBS_PROGRAMS := $(addprefix $(BUILD)/bin/ridge-,datacheck verbs-test command-stress)
 GUEST_PROGRAMS += $(VERBS_PROGRAMS)
 
 $(BUILD)/bin/ridge-datacheck: $(call verbs_objects,datacheck)
+$(BUILD)/bin/ridge-verbs-test: $(call verbs_objects,behaviour)
+$(BUILD)/bin/ridge-verbs-test: VERBS_LIBRARIES := -lgtest_main -lgtest
+$(BUILD)/bin/ridge-command-stress: $(call verbs_objects,stress)
+$(BUILD)/bin/ridge-command-stress: VERBS_LIBRARIES := -libumad
 
 $(VERBS_PROGRAMS): $(call verbs_objects,support)
 	@mkdir -p $(@D)

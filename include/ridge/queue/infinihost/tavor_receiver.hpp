@@ -65,13 +65,13 @@ private:
 			publish(wqe, Next{}, Next::next_size);
 			return 0;
 		} else {
-			const auto count = write_scatter(list, entries_of(request));
-			if (!count)
+			const u8 *end = write_scatter(list, entries_of(request));
+			if (!end)
 				return std::nullopt;
 			const auto own = Next{}.set(Next::next_has_doorbell, true).set(Next::signaled, true);
 			publish(wqe, own, Next::next_size);
 			publish(wqe, own, Next::signaled);
-			return (sizeof(Next) + *count * entry_size) / hw::wqe_unit;
+			return (end - wqe) / hw::wqe_unit;
 		}
 	}
 

@@ -6,6 +6,7 @@
 #include <getopt.h>
 
 #include "side.hpp"
+#include "support/program.hpp"
 
 namespace ridge::test {
 
@@ -113,14 +114,6 @@ bool run(const Options &options)
 
 int main(int argc, char **argv)
 {
-	std::optional<ridge::test::Options> options;
-	try {
-		std::setvbuf(stdout, nullptr, _IOLBF, 0);
-		options = ridge::test::parse(argc, argv);
-		return ridge::test::run(*options) ? 0 : 1;
-	} catch (const std::exception &error) {
-		std::fprintf(stderr, "ridge-datacheck: %s\n%s", error.what(),
-			     options ? "" : ridge::test::usage);
-		return options ? 1 : 2;
-	}
+	using namespace ridge::test;
+	return run_program(argc, argv, usage, parse, run);
 }

@@ -27,23 +27,6 @@ Owned<ibv_context> open_device(const std::string &name)
 					      : "there is no device named " + name);
 }
 
-void enter_ready_to_receive(ibv_qp *qp, const Connection &connection)
-{
-	ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR,
-			       .path_mtu = connection.mtu,
-			       .rq_psn = first_psn,
-			       .dest_qp_num = connection.peer_qp,
-			       .ah_attr = connection.path,
-			       .max_dest_rd_atomic = reads_in_flight,
-			       .min_rnr_timer = 12};
-	int mask = IBV_QP_STATE;
-	if (qp->qp_type != IBV_QPT_UD)
-		mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-	if (qp->qp_type == IBV_QPT_RC)
-		mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-	check(ibv_modify_qp(qp, &attributes, mask), "move a QP to RTR");
-}
-
 void enter_ready_to_send(ibv_qp *qp, const Connection &connection)
 {
 	ibv_qp_attr attributes{.qp_state = IBV_QPS_RTS,
@@ -197,6 +180,23 @@ void enter_init(ibv_qp *qp, u8 port, unsigned access)
 	const int mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 			 (qp->qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
 	check(ibv_modify_qp(qp, &attributes, mask), "move a QP to INIT");
+}
+
+void enter_ready_to_receive(ibv_qp *qp, const Connection &connection)
+{
+	ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR,
+			       .path_mtu = connection.mtu,
+			       .rq_psn = first_psn,
+			       .dest_qp_num = connection.peer_qp,
+			       .ah_attr = connection.path,
+			       .max_dest_rd_atomic = reads_in_flight,
+			       .min_rnr_timer = 12};
+	int mask = IBV_QP_STATE;
+	if (qp->qp_type != IBV_QPT_UD)
+		mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+	if (qp->qp_type == IBV_QPT_RC)
+		mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	check(ibv_modify_qp(qp, &attributes, mask), "move a QP to RTR");
 }
 
 void connect(ibv_qp *qp, const Connection &connection)

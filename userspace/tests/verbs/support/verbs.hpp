@@ -110,6 +110,7 @@ struct Connection {
 Owned<ibv_srq> create_srq(const Port &port, u32 requests, u32 entries);
 void enter_state(ibv_qp *qp, ibv_qp_state state);
 void enter_init(ibv_qp *qp, u8 port, unsigned access = full_access);
+void enter_ready_to_receive(ibv_qp *qp, const Connection &connection);
 // From RESET to RTS. A UD QP takes only the port from `connection`.
 void connect(ibv_qp *qp, const Connection &connection);
 
