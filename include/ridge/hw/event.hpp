@@ -82,6 +82,8 @@ struct Eqe : Layout<Eqe, eqe_size> {
 	// For the tables.
 	static constexpr Field<0x08> block{};
 	static constexpr Field<0x0c> changed_entries{};
+	// For PortManagement::sl_to_vl.
+	static constexpr Wide<0x08> lanes{};
 
 	// InfiniHost: set while the card owns the entry. ConnectX: the parity of the lap, 0 on the first.
 	static constexpr Flag<0x1c, 7> owner{};

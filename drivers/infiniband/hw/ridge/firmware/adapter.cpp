@@ -67,7 +67,8 @@ Status Adapter::start_interrupts(bool try_msi_x)
 
 Status Adapter::start_interrupts(InterruptVectors vectors)
 {
-	const Interrupts::Parts parts{pci, firmware, chip, events, eqs_, rings, kernel_pd(), kernel_uar(), kernel_doorbells_};
+	const Interrupts::Parts parts{pci,   firmware,	  chip,		events,		  eqs_,
+				      rings, kernel_pd(), kernel_uar(), kernel_doorbells_};
 	interrupts_ = TRY(make_started<Interrupts>(parts, std::move(vectors), capabilities.max_commands));
 	return {};
 }

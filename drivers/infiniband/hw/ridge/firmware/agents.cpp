@@ -3,7 +3,8 @@
 
 namespace ridge {
 
-Status pass_to_agent(Firmware &firmware, const Capabilities &capabilities, const MadOrigin &origin, const hw::ib::Mad &mad, hw::ib::Mad &answer)
+Status pass_to_agent(Firmware &firmware, const Capabilities &capabilities, const MadOrigin &origin,
+		     const hw::ib::Mad &mad, hw::ib::Mad &answer)
 {
 	using namespace hw::mad_ifc;
 	const auto &[port, process_flags, received, grh] = origin;

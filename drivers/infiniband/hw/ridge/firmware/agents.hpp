@@ -9,7 +9,8 @@ namespace ridge {
 
 // Asks a port's subnet management agent for one attribute.
 template <class Attribute>
-Result<Attribute> query_agent(Firmware &firmware, PortNumber port, hw::ib::Attribute attribute, u32 modifier = 0)
+Result<Attribute> query_agent(Firmware &firmware, PortNumber port, hw::ib::Attribute attribute,
+			      u32 modifier = 0)
 {
 	using hw::ib::Mad;
 	using hw::mad_ifc::Modifier;

@@ -13,7 +13,6 @@ struct Identity {
 	u16 firmware_major;
 	u16 firmware_minor;
 	u16 firmware_subminor;
-	u32 revision;
 	char model[32];
 	char board[64 + 1];
 };

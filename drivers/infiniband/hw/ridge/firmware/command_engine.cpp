@@ -96,8 +96,9 @@ Status CommandEngine::add_slots(u32 total)
 Result<CommandEngine::Claim> CommandEngine::claim_slot()
 {
 	// Each holder gives its slot back, or fences the card, within its own two limits.
-	TRY(require(free_slots_.take(Milliseconds{2 * (raw(rules_.register_limit) + raw(rules_.command_limit))}),
-		    EBUSY));
+	TRY(require(
+		free_slots_.take(Milliseconds{2 * (raw(rules_.register_limit) + raw(rules_.command_limit))}),
+		EBUSY));
 
 	const auto held = slots_lock_.hold();
 	Slot *slot = slots_.data();

@@ -88,7 +88,8 @@ void EventSources::drain() const
 		completions->drain();
 }
 
-Result<EventRouter::Subscription> EventRouter::subscribe(const Registration &registration, EventListener &listener)
+Result<EventRouter::Subscription> EventRouter::subscribe(const Registration &registration,
+							 EventListener &listener)
 {
 	TRY(listeners_[raw(registration.subject)].insert(registration.number, listener)).forget();
 	return Subscription{*this, registration};
@@ -124,7 +125,8 @@ void EventRouter::route(const Eqe &event)
 	case port_management:
 		return deliver(Subject::port, event.get(Eqe::managed_port), event);
 	case command:
-		return commands_.complete(event.get(Eqe::token), event.get(Eqe::status), event.get(Eqe::output));
+		return commands_.complete(event.get(Eqe::token), event.get(Eqe::status),
+					  event.get(Eqe::output));
 	default:
 		dev_warn_ratelimited(log_, "unhandled event %#x: %08x %08x\n", raw(event.get(Eqe::type)),
 				     event.dwords[0].value(), event.dwords[1].value());

@@ -24,7 +24,8 @@ protected:
 
 struct EqFormat {
 	u32 entry_size;
-	// Software either gives each entry back to the card, or follows an owner bit that flips with each lap.
+	// Software either gives each entry back to the card, or follows an owner bit that flips with each
+	// lap.
 	bool hands_entries_back;
 };
 
@@ -41,8 +42,8 @@ public:
 class EventQueue : Pinned {
 public:
 	// `depth` is a power of two. Make the queue before giving its buffer to the card.
-	EventQueue(EventRouter &router, EqDoorbells &doorbells, const EqFormat &format, PagedBuffer::View buffer,
-		   u32 depth);
+	EventQueue(EventRouter &router, EqDoorbells &doorbells, const EqFormat &format,
+		   PagedBuffer::View buffer, u32 depth);
 
 	// Asks for the first interrupt.
 	void arm();

@@ -72,9 +72,11 @@ public:
 	}
 
 	// For a command that fills a mailbox. Mailboxes are large, so the caller says where it goes.
-	template <class C> Status read(const C &command, typename C::Output &output, const typename C::Input &input = {})
+	template <class C>
+	Status read(const C &command, typename C::Output &output, const typename C::Input &input = {})
 	{
-		TRY(execute(command.request(input), bytes_of(input), std::as_writable_bytes(std::span{&output, 1})));
+		TRY(execute(command.request(input), bytes_of(input),
+			    std::as_writable_bytes(std::span{&output, 1})));
 		return {};
 	}
 

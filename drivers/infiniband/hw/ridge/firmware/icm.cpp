@@ -29,7 +29,8 @@ Status LentMemory::allocate(Dma &dma, u64 size)
 	while (size > 0) {
 		block_size = min(block_size, std::bit_floor(size));
 		const bool can_shrink = block_size > page_size;
-		auto block = dma.allocate(block_size, can_shrink ? GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN : GFP_KERNEL);
+		auto block = dma.allocate(block_size, can_shrink ? GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN
+								 : GFP_KERNEL);
 		if (block) {
 			blocks_[block_count_++] = block.take();
 			size -= block_size;
@@ -50,7 +51,8 @@ Status LentMemory::lend(Firmware &firmware, std::optional<IcmAddress> address, c
 		const auto batch = list.first(min(block_count_ - done, list.size()));
 		for (PageChunk &chunk : batch) {
 			const DmaRegion &block = *blocks_[done++];
-			chunk = describe_chunk(address ? *address + offset : IcmAddress{}, block.bus, block.size);
+			chunk = describe_chunk(address ? *address + offset : IcmAddress{}, block.bus,
+					       block.size);
 			offset += block.size;
 		}
 		TRY(firmware.run(Map{static_cast<u32>(batch.size())}, std::as_bytes(batch)));

@@ -40,7 +40,8 @@ Status Interrupts::create_queue(u32 index)
 	const u32 depth = std::bit_ceil(queue.role.events_outstanding + hw::spare_eqes);
 
 	queue.number = TRY(parts_.numbers.take());
-	queue.ring = TRY(parts_.rings.allocate(std::size_t{depth} * format.entry_size, parts_.pd, Rings::Writer::card));
+	queue.ring = TRY(parts_.rings.allocate(std::size_t{depth} * format.entry_size, parts_.pd,
+					       Rings::Writer::card));
 	const EqSpec spec{
 		.number = *queue.number,
 		.log_depth = log2_up(depth),
@@ -50,7 +51,8 @@ Status Interrupts::create_queue(u32 index)
 		.msi_x_vector = vectors_.is_msi_x() ? std::optional{index} : std::nullopt,
 	};
 	queue.doorbells = TRY(hardware.eq_doorbells(spec, parts_.doorbells));
-	queue.reader = TRY(make<EventQueue>(parts_.router, *queue.doorbells, format, queue.ring.view(), depth));
+	queue.reader =
+		TRY(make<EventQueue>(parts_.router, *queue.doorbells, format, queue.ring.view(), depth));
 	queue.live = TRY(hardware.create_eq(spec));
 
 	if (queue.role.kind == EqRole::Kind::asynchronous)
@@ -68,7 +70,8 @@ Status Interrupts::attach_handlers()
 
 	for (u32 vector = 0; vector < vectors_.count(); ++vector) {
 		const Queue &queue = queues_[vector];
-		TRY(handlers_[vector].attach(parts_.pci, vectors_, vector, name_of(queue.role.kind), *queue.reader));
+		TRY(handlers_[vector].attach(parts_.pci, vectors_, vector, name_of(queue.role.kind),
+					     *queue.reader));
 	}
 	return {};
 }
@@ -82,7 +85,8 @@ Status Interrupts::map_events()
 		if (const u64 mask = queue.role.event_mask) {
 			auto eq = Modifier{}.set(Modifier::eq, *queue.number);
 			TRY(parts_.firmware.run(command::MapEq{eq}, mask));
-			mappings_[index] = parts_.firmware.on_release(command::MapEq{eq.set(Modifier::unmap, true)}, mask);
+			mappings_[index] = parts_.firmware.on_release(
+				command::MapEq{eq.set(Modifier::unmap, true)}, mask);
 		}
 	}
 	for (const Queue &queue : queues_)

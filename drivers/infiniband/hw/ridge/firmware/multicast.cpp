@@ -32,7 +32,8 @@ bool is_same(const Gid &one, const Gid &other)
 class MulticastTable::Entry {
 public:
 	explicit Entry(const MulticastCapabilities &capabilities)
-		: capacity_(hw::members_per_group(capabilities.log_entry_size)), counted_(capabilities.counts_members)
+		: capacity_(hw::members_per_group(capabilities.log_entry_size)),
+		  counted_(capabilities.counts_members)
 	{
 	}
 

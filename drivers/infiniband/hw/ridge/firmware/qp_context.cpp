@@ -12,8 +12,9 @@ using Optional = hw::QpMailbox;
 using Path = hw::QpPath;
 
 // Indexed by ib_qp_state and ib_mig_state.
-constexpr std::array states{hw::QpState::reset,      hw::QpState::init,     hw::QpState::rtr,  hw::QpState::rts,
-			    hw::QpState::sq_drained, hw::QpState::sq_error, hw::QpState::error};
+constexpr std::array states{hw::QpState::reset, hw::QpState::init,	 hw::QpState::rtr,
+			    hw::QpState::rts,	hw::QpState::sq_drained, hw::QpState::sq_error,
+			    hw::QpState::error};
 constexpr std::array migration_states{hw::MigrationState::migrated, hw::MigrationState::rearm,
 				      hw::MigrationState::armed};
 
@@ -32,10 +33,14 @@ Result<Opcode> opcode_for(const QpChange &change)
 		Opcode opcode;
 	};
 	static constexpr Transition transitions[] = {
-		{IB_QPS_RESET, IB_QPS_INIT, Opcode::rst2init_qp}, {IB_QPS_INIT, IB_QPS_INIT, Opcode::init2init_qp},
-		{IB_QPS_INIT, IB_QPS_RTR, Opcode::init2rtr_qp},   {IB_QPS_RTR, IB_QPS_RTS, Opcode::rtr2rts_qp},
-		{IB_QPS_RTS, IB_QPS_RTS, Opcode::rts2rts_qp},     {IB_QPS_RTS, IB_QPS_SQD, Opcode::rts2sqd_qp},
-		{IB_QPS_SQD, IB_QPS_SQD, Opcode::sqd2sqd_qp},     {IB_QPS_SQD, IB_QPS_RTS, Opcode::sqd2rts_qp},
+		{IB_QPS_RESET, IB_QPS_INIT, Opcode::rst2init_qp},
+		{IB_QPS_INIT, IB_QPS_INIT, Opcode::init2init_qp},
+		{IB_QPS_INIT, IB_QPS_RTR, Opcode::init2rtr_qp},
+		{IB_QPS_RTR, IB_QPS_RTS, Opcode::rtr2rts_qp},
+		{IB_QPS_RTS, IB_QPS_RTS, Opcode::rts2rts_qp},
+		{IB_QPS_RTS, IB_QPS_SQD, Opcode::rts2sqd_qp},
+		{IB_QPS_SQD, IB_QPS_SQD, Opcode::sqd2sqd_qp},
+		{IB_QPS_SQD, IB_QPS_RTS, Opcode::sqd2rts_qp},
 		{IB_QPS_SQE, IB_QPS_RTS, Opcode::sqerr2rts_qp},
 	};
 
@@ -69,13 +74,14 @@ void encode_identity(const QpSpec &spec, Context &context)
 		.set(Context::send_cq, spec.send_cq)
 		.set(Context::receive_cq, spec.receive_cq);
 	if (spec.srq)
-		context.set(Context::has_srq, true).set(Context::srq, *spec.srq).set(Context::no_receive_credits, true);
+		context.set(Context::has_srq, true)
+			.set(Context::srq, *spec.srq)
+			.set(Context::no_receive_credits, true);
 }
 
 Path encode_path(const rdma_ah_attr &address, u8 rate_code)
 {
-	auto path = Path{}
-			    .set(Path::dlid, address.ib.dlid)
+	auto path = Path{}.set(Path::dlid, address.ib.dlid)
 			    .set(Path::source_path_bits, address.ib.src_path_bits)
 			    .set(Path::static_rate, rate_code);
 	if (address.ah_flags & IB_AH_GRH)
@@ -111,7 +117,8 @@ void encode_attributes(const QpChange &change, Context &context)
 			context.set(field, value);
 	};
 
-	const ib_mig_state migration = change.has(IB_QP_PATH_MIG_STATE) ? attributes.path_mig_state : IB_MIG_MIGRATED;
+	const ib_mig_state migration =
+		change.has(IB_QP_PATH_MIG_STATE) ? attributes.path_mig_state : IB_MIG_MIGRATED;
 	context.set(Context::state, states[change.to]).set(Context::migration, migration_states[migration]);
 	set_if(IB_QP_PATH_MTU, Context::mtu, attributes.path_mtu);
 	set_if(IB_QP_DEST_QPN, Context::remote_qp, QpNumber{attributes.dest_qp_num});
@@ -121,10 +128,12 @@ void encode_attributes(const QpChange &change, Context &context)
 	set_if(IB_QP_RETRY_CNT, Context::retry_count, attributes.retry_cnt);
 	set_if(IB_QP_MIN_RNR_TIMER, Context::min_rnr_timer, attributes.min_rnr_timer);
 	set_if(IB_QP_MAX_QP_RD_ATOMIC, Context::log_initiator_reads, log2_up(attributes.max_rd_atomic));
-	set_if(IB_QP_MAX_DEST_RD_ATOMIC, Context::log_responder_reads, log2_up(attributes.max_dest_rd_atomic));
+	set_if(IB_QP_MAX_DEST_RD_ATOMIC, Context::log_responder_reads,
+	       log2_up(attributes.max_dest_rd_atomic));
 
 	// A logarithm cannot say "no reads", so the rights say it.
-	const int rights = change.responder_reads > 0 ? change.access : change.access & IB_ACCESS_REMOTE_WRITE;
+	const int rights =
+		change.responder_reads > 0 ? change.access : change.access & IB_ACCESS_REMOTE_WRITE;
 	constexpr int affects_rights = IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC;
 	set_if(affects_rights, Context::remote_read, (rights & IB_ACCESS_REMOTE_READ) != 0);
 	set_if(affects_rights, Context::remote_write, (rights & IB_ACCESS_REMOTE_WRITE) != 0);
@@ -168,9 +177,11 @@ void decode_path(const Path &path, rdma_ah_attr &address)
 Status decode_context(const Context &context, ib_qp_attr &attributes)
 {
 	attributes.sq_draining = context.get(Context::state) == hw::QpState::sq_draining;
-	attributes.qp_state =
-		attributes.sq_draining ? IB_QPS_SQD : TRY(decode<ib_qp_state>(states, context.get(Context::state)));
-	attributes.path_mig_state = TRY(decode<ib_mig_state>(migration_states, context.get(Context::migration)));
+	attributes.qp_state = attributes.sq_draining
+				      ? IB_QPS_SQD
+				      : TRY(decode<ib_qp_state>(states, context.get(Context::state)));
+	attributes.path_mig_state =
+		TRY(decode<ib_mig_state>(migration_states, context.get(Context::migration)));
 	attributes.path_mtu = static_cast<ib_mtu>(context.get(Context::mtu));
 	attributes.qkey = context.get(Context::qkey);
 	attributes.rq_psn = context.get(Context::receive_psn);
@@ -190,13 +201,10 @@ Status decode_context(const Context &context, ib_qp_attr &attributes)
 
 void set_queue_sizes(Context &context, const queue::QpGeometry &geometry)
 {
-	const auto log_units = [](const queue::RingGeometry &ring) {
-		return max(ring.log_stride, log2_up(hw::wqe_unit)) - log2_up(hw::wqe_unit);
-	};
 	context.set(Context::log_send_size, geometry.send.log_depth())
-		.set(Context::log_send_stride, log_units(geometry.send))
+		.set(Context::log_send_stride, log_stride_in_units(geometry.send))
 		.set(Context::log_receive_size, geometry.receive.log_depth())
-		.set(Context::log_receive_stride, log_units(geometry.receive));
+		.set(Context::log_receive_stride, log_stride_in_units(geometry.receive));
 }
 
 Status transition_qp(Firmware &firmware, const QpFormat &format, const QpSpec &spec, const QpChange &change)

@@ -43,7 +43,10 @@ struct QpChange {
 	u8 alternate_rate_code;
 
 	bool has(int attribute) const { return (mask & attribute) != 0; }
-	bool is(ib_qp_state old_state, ib_qp_state new_state) const { return from == old_state && to == new_state; }
+	bool is(ib_qp_state old_state, ib_qp_state new_state) const
+	{
+		return from == old_state && to == new_state;
+	}
 };
 
 // A transition's mailbox, in parts, since the paths' places differ between chips.
@@ -67,6 +70,11 @@ public:
 protected:
 	~QpFormat() = default;
 };
+
+inline u32 log_stride_in_units(const queue::RingGeometry &ring)
+{
+	return log2_up((1U << ring.log_stride) / hw::wqe_unit);
+}
 
 // For a chip that is told the sizes of its queues.
 void set_queue_sizes(hw::QpContext &context, const queue::QpGeometry &geometry);

@@ -22,6 +22,17 @@ struct Record {
 		virtual ~Backing() = default;
 	};
 
+	// Takes over an owner of any type.
+	template <class Owner> Status keep(Owner owner)
+	{
+		struct Kept final : Backing {
+			explicit Kept(Owner &&given) : owner(std::move(given)) {}
+			Owner owner;
+		};
+		backing = TRY(make<Kept>(std::move(owner)));
+		return {};
+	}
+
 	void *cpu = nullptr; // Only for a kernel record.
 	// A context names its record by one of these.
 	BusAddress bus{};

@@ -30,7 +30,8 @@ public:
 	// At most max_mtts_per_write entries. Their context memory is pinned.
 	virtual Status write_mtts(u32 first, std::span<const hw::Mtt> entries) = 0;
 
-	static constexpr std::size_t max_mtts_per_write = (hw::mailbox_size - sizeof(hw::WriteMttHeader)) / sizeof(hw::Mtt);
+	static constexpr std::size_t max_mtts_per_write =
+		(hw::mailbox_size - sizeof(hw::WriteMttHeader)) / sizeof(hw::Mtt);
 
 protected:
 	~RegionFormat() = default;
@@ -54,7 +55,10 @@ public:
 	// Runs start on a segment, which InfiniHost requires and which keeps the allocator's bitmap small.
 	static constexpr u32 mtts_per_segment = 8;
 
-	Regions(Firmware &firmware, RegionFormat &format, device *log) : firmware_(firmware), format_(format), log_(log) {}
+	Regions(Firmware &firmware, RegionFormat &format, device *log)
+		: firmware_(firmware), format_(format), log_(log)
+	{
+	}
 
 	Status start(const Supply &mpts, const Supply &mtts);
 

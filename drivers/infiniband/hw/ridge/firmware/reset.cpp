@@ -65,8 +65,9 @@ Status Resetter::claim_ownership()
 // It keeps a reset from interrupting a firmware update (rule 2).
 Status Resetter::take_reset_semaphore()
 {
-	const Status taken = poll_until(semaphore_limit,
-					[this] { return pci_.registers().read(hw::connectx::reset_semaphore) == 0; });
+	const Status taken = poll_until(semaphore_limit, [this] {
+		return pci_.registers().read(hw::connectx::reset_semaphore) == 0;
+	});
 	if (!taken)
 		dev_err(pci_.log(), "the reset semaphore is held; is a flash tool running?\n");
 	return taken;

@@ -9,7 +9,10 @@ namespace ridge {
 
 class Resetter : Pinned {
 public:
-	Resetter(PciFunction &pci, const ResetRules &rules) : pci_(pci), rules_(rules), config_(pci.raw_device()) {}
+	Resetter(PciFunction &pci, const ResetRules &rules)
+		: pci_(pci), rules_(rules), config_(pci.raw_device())
+	{
+	}
 	~Resetter();
 
 	// Claims the card from other functions and hosts, and records its configuration.

@@ -8,7 +8,7 @@
 
 #define TYPE(type) type BIND_PASTE(bind_type_, __COUNTER__)
 #define FUNCTION(name) __typeof__(name) *bind_function_##name
-#define CONSTANT(name)                          \
+#define CONSTANT(name)                         \
 	__typeof__(name) bind_constant_##name; \
 	enum { bind_enumerator_##name = (long long)(name) } bind_value_##name
 

@@ -14,46 +14,50 @@ enum class MmioAddress : u64 {};
 // A write reaches the card after every earlier store, and a read finishes before every later load.
 class Mmio {
 public:
+	// A copyable reference, for code that places its own barriers.
+	struct Unordered {
+		void write(std::size_t offset, Be32 value) const
+		{
+			raw_writel(value.stored(), base + offset);
+		}
+		// One access, because the halves of two CPUs' doorbells must not interleave (rule 6).
+		void write(std::size_t offset, Be64 value) const
+		{
+			raw_writeq(value.stored(), base + offset);
+		}
+
+		u8 *base;
+	};
+
 	static Result<Mmio> map(MmioAddress address, std::size_t size)
 	{
 		Mmio mmio;
 		mmio.base_ = Mapping{ioremap(raw(address), size)};
-		mmio.size_ = size;
 		TRY(require(bool{mmio.base_}, ENOMEM));
 		return mmio;
 	}
 
-	bool contains(u64 offset, std::size_t size) const { return offset < size_ && size <= size_ - offset; }
+	Unordered unordered() const { return {static_cast<u8 *>(base_.get())}; }
 
 	u32 read(std::size_t offset) const
 	{
-		const u32 stored = raw_readl(at(offset));
+		const u32 stored = raw_readl(unordered().base + offset);
 		barrier::load_then_load();
 		return Be32::from_stored(stored).value();
 	}
 
 	void write(std::size_t offset, u32 value) const { write(offset, Be32{value}); }
 
-	void write(std::size_t offset, Be32 value) const
+	template <class T> void write(std::size_t offset, BigEndian<T> value) const
 	{
 		barrier::store_then_register();
-		raw_writel(value.stored(), at(offset));
-	}
-
-	// One access, because the halves of two CPUs' doorbells must not interleave (rule 6).
-	void write(std::size_t offset, Be64 value) const
-	{
-		barrier::store_then_register();
-		raw_writeq(value.stored(), at(offset));
+		unordered().write(offset, value);
 	}
 
 private:
 	using Mapping = Handle<void, iounmap>;
 
-	void *at(std::size_t offset) const { return static_cast<u8 *>(base_.get()) + offset; }
-
 	Mapping base_;
-	std::size_t size_ = 0;
 };
 
 } // namespace ridge

@@ -94,9 +94,11 @@ public:
 			static_cast<Target *>(cookie)->on_interrupt();
 			return IRQ_HANDLED;
 		};
-		snprintf(name_, sizeof(name_), "ridge-%s-%u@pci:%s", purpose, vector, dev_name(function.log()));
+		snprintf(name_, sizeof(name_), "ridge-%s-%u@pci:%s", purpose, vector,
+			 dev_name(function.log()));
 		irq_ = vectors.irq_of(vector);
-		TRY(from_errno(vectors.is_msi_x() ? request_irq(irq_, exclusive, 0, name_, &target) : request_irq(irq_, shared, IRQF_SHARED, name_, &target)));
+		TRY(from_errno(vectors.is_msi_x() ? request_irq(irq_, exclusive, 0, name_, &target)
+						  : request_irq(irq_, shared, IRQF_SHARED, name_, &target)));
 		cookie_ = &target;
 		return {};
 	}

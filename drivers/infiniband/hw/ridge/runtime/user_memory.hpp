@@ -25,7 +25,8 @@ public:
 				      int access = IB_ACCESS_LOCAL_WRITE)
 	{
 		UserMemory memory;
-		memory.umem_ = Umem{TRY(from_error_pointer(ib_umem_get(&device, raw(address), size, access)))};
+		memory.umem_ =
+			Umem{TRY(from_error_pointer(ib_umem_get(&device, raw(address), size, access)))};
 		return memory;
 	}
 

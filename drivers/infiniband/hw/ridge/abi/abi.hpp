@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// What a provider and the kernel say to each other. An Abi decodes a request and checks every value in it,
+// so nothing is pinned or allocated for a request that is wrong.
+#pragma once
+
+#include "firmware/records.hpp"
+#include "firmware/rings.hpp"
+
+namespace ridge::abi {
+
+struct UserCq {
+	UserRing ring;
+	// The ring's PD, if the ring is a region. The caller checks that it is the process's own.
+	std::optional<PdNumber> pd;
+	UserRecord index_record;
+	UserRecord arm_record;
+};
+
+struct UserSrq {
+	UserRing ring;
+	UserRecord record;
+};
+
+struct UserQp {
+	queue::QpGeometry geometry;
+	UserRing ring;
+	UserRecord send_record;
+	UserRecord receive_record;
+	bool no_prefetch;
+	// What the provider is to be told of the QP's sizes.
+	ib_qp_cap granted;
+};
+
+enum class Mapping : u8 { doorbells, blueflame };
+
+struct Binding {
+	const char *name_pattern;
+	rdma_driver_id driver_id;
+	u32 version;
+	// The provider is chosen by PCI ID alone.
+	bool ignores_driver_id;
+};
+
+class Abi {
+public:
+	virtual Binding binding(const Capabilities &capabilities) const = 0;
+
+	virtual Status answer_open(ib_udata &udata, const Capabilities &capabilities) const = 0;
+	virtual Status answer_query(ib_udata &udata) const = 0;
+	virtual Result<Mapping> decode_mapping(u64 page_offset, const Capabilities &capabilities) const = 0;
+
+	virtual Result<UserCq> decode_cq(ib_udata &udata, const Capabilities &capabilities) const = 0;
+	virtual Result<UserSrq> decode_srq(ib_udata &udata, const Capabilities &capabilities) const = 0;
+	virtual Result<UserQp> decode_qp(ib_udata &udata, const Capabilities &capabilities,
+					 const queue::QpDemand &demand) const = 0;
+
+protected:
+	~Abi() = default;
+};
+
+const Abi &mlx4();
+const Abi &mthca();
+
+// In both ABIs, the answer to making a PD, a CQ or an SRQ is the card's number for it.
+Status answer_number(ib_udata &udata, u32 number);
+
+// The sizes that a consumer may count on.
+ib_qp_cap capacity_of(const queue::QpGeometry &geometry);
+
+// Nothing means that the demand is beyond the card's limits.
+template <class Geometry> Result<Geometry> feasible(const std::optional<Geometry> &plan)
+{
+	if (!plan)
+		return Error{EINVAL};
+	return *plan;
+}
+
+} // namespace ridge::abi

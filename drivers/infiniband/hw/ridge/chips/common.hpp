@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The parts of bring-up that both families do alike.
+#pragma once
+
+#include "firmware/chip.hpp"
+
+namespace ridge::chips {
+
+// Fills in what the firmware's first answers say in the same way on every chip.
+void read_firmware_info(const hw::FirmwareInfo &info, Capabilities &capabilities);
+Status read_device_limits(PciFunction &pci, const hw::DeviceLimits &limits, Capabilities &capabilities);
+void read_board_id(const hw::AdapterInfo &info, Identity &identity);
+
+u64 uar_bytes(const hw::DeviceLimits &limits);
+
+// Enough MTT entries to register twice the host's memory, and no fewer than `least`.
+u64 mtts_for_host(u64 least);
+
+// The numbers of a table that are not the firmware's.
+Supply supply_from(const TablePlan &table, const decltype(Supply::tables) &backing = {});
+
+// How contexts give the host's page size.
+inline constexpr u32 log_icm_pages_per_page = page_shift - hw::log_icm_page_size;
+
+template <class... Types> constexpr u64 event_mask(Types... types)
+{
+	return (hw::event_bit(types) | ...);
+}
+
+inline constexpr u64 object_and_port_events = [] {
+	using enum hw::EventType;
+	return event_mask(path_migrated, communication_established, send_queue_drained, cq_error, qp_fatal,
+			  eec_fatal, path_migration_failed, qp_invalid_request, qp_access_error, port_change,
+			  ecc);
+}();
+inline constexpr u64 srq_events =
+	event_mask(hw::EventType::srq_fatal, hw::EventType::last_wqe_reached, hw::EventType::srq_limit);
+
+// A CQ raises one event each time that it is armed, so this queue cannot overflow.
+inline EqRole completion_role(const Capabilities &capabilities)
+{
+	return {EqRole::Kind::completions, capabilities.cqs.available(), 0};
+}
+
+// The tables that every chip has.
+struct CommonTables {
+	TablePlan qp, alternate, responder, srq, cq, eq, mpt, mtt, group;
+
+	// Sets the entry sizes and reserved counts that QUERY_DEV_CAP gives in the same way on every chip.
+	void read_limits(const hw::DeviceLimits &limits);
+	void describe(hw::InitHca &init) const;
+};
+
+// Refuses to go on if the tables do not fit.
+Status check_fit(PciFunction &pci, u64 needed, u64 available);
+
+// The register that lowers the INTx line.
+class InterruptClear {
+public:
+	Status map(PciFunction &pci, Bar bar, u64 offset, u32 pin);
+	void write() const;
+
+private:
+	Mmio register_;
+	u32 pin_ = 0;
+};
+
+} // namespace ridge::chips

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// From a ConnectX that has just been reset to one whose tables are in place.
+#include "chips/connectx/connectx.hpp"
+#include "chips/models.hpp"
+#include "ridge/hw/connectx/contexts.hpp"
+#include "ridge/hw/connectx/registers.hpp"
+#include "ridge/hw/cqe.hpp"
+#include "ridge/hw/registers.hpp"
+
+namespace ridge::chips::connectx {
+namespace {
+
+using hw::Opcode;
+using Limits = cx::DeviceLimits;
+
+using ModStatCfg = Command<Opcode::mod_stat_cfg, Nothing, cx::StaticConfig>;
+using QueryFunc = Command<Opcode::query_func, u32, Nothing, cx::FunctionLimits>;
+using QueryMadDemux = Command<Opcode::mad_demux, u32, Nothing, cx::MadDemux>;
+using SetMadDemux = Command<Opcode::mad_demux, u32, cx::MadDemux>;
+
+// Unused entries cost only address space.
+constexpr u32 qp_count = 1 << 18;
+constexpr u32 srq_count = 1 << 16;
+constexpr u32 cq_count = 1 << 16;
+constexpr u32 mpt_count = 1 << 19;
+constexpr u32 least_mtt_count = 1 << 20;
+constexpr u32 pd_count = 1 << 15;
+constexpr u32 group_count = 1 << 13;
+constexpr u32 log_group_entry_size = 10;
+constexpr u32 responder_reads = 16;
+constexpr u32 max_eqs = 128;
+// The firmware touches the contexts of EQs that belong to other functions, so all are mapped (rule 10).
+constexpr u32 physical_eqs = 1024;
+
+// An RDMA read's WQE may not exceed 512 bytes.
+constexpr u32 max_read_entries =
+	(512 - sizeof(hw::RemoteAddressSegment) - hw::wqe_unit) / sizeof(hw::DataSegment);
+
+u32 eq_count_of(u32 offered)
+{
+	return min(offered, max_eqs);
+}
+
+} // namespace
+
+struct ConnectX::Tables : CommonTables {
+	TablePlan auxiliary, cmpt;
+
+	// The part of the cMPT that goes with one of the other tables.
+	TablePlan cmpt_for(cx::CmptRange range, const TablePlan &table) const
+	{
+		const u64 offset = (raw(range) * cmpt.entry_size) << cx::log_cmpt_range_entries;
+		return {cmpt.entry_size, table.count, table.reserved, cmpt.base + offset};
+	}
+};
+
+Status ConnectX::start(const Options &options)
+{
+	TRY(start_firmware());
+	TRY(read_limits(options));
+
+	Tables tables{};
+	const u64 icm_size = plan(tables);
+	TRY(check_fit(pci_, icm_size, limits_.get(Limits::max_icm_size)));
+	TRY(memory_.start(icm_size));
+	TRY(map(tables));
+	TRY(initialise(tables));
+
+	TRY(read_eq_limits());
+	TRY(read_adapter());
+	return configure_mad_demux();
+}
+
+Status ConnectX::start_firmware()
+{
+	using Info = cx::FirmwareInfo;
+	TRY(firmware_.read(command::QueryFw{}, firmware_info_));
+	read_firmware_info(firmware_info_, capabilities_);
+	if (const u32 revision = firmware_info_.get(Info::interface_revision);
+	    revision != cx::newest_interface_revision) {
+		dev_err(pci_.log(), "the firmware has command interface %u, and this driver needs %u\n",
+			revision, cx::newest_interface_revision);
+		return Error{ENODEV};
+	}
+
+	firmware_area_ =
+		TRY(LentMemory::firmware_area(firmware_, pci_.dma(), firmware_info_.get(Info::area_pages)));
+	TRY(firmware_.run(command::RunFw{}));
+
+	// Asks for 4 KiB pages. Firmware that refuses reports its least page size, which is checked next.
+	(void)firmware_.run(ModStatCfg{}, cx::StaticConfig{}.set(cx::StaticConfig::change_page_size, true));
+	return {};
+}
+
+Status ConnectX::read_limits(const Options &options)
+{
+	Capabilities &can = capabilities_;
+	TRY(firmware_.read(command::QueryDevCap{}, limits_));
+	TRY(read_device_limits(pci_, limits_, can));
+	for (PortNumber port = 1; port <= can.port_count; ++port)
+		can.ports[port - 1] = TRY(admit_port(firmware_, pci_.log(), limits_, options, port));
+
+	const u32 receive_entries = limits_.get(Limits::max_receive_entries);
+	can.qp_limits = {
+		.format = queue::Format::connectx,
+		.max_requests = (1U << limits_.get(Limits::log_max_qp_size)) -
+				queue::send_headroom(queue::min_log_send_stride),
+		.max_entries = min(limits_.get(Limits::max_send_entries), receive_entries),
+		.max_wqe_size = limits_.get(Limits::max_send_wqe_size),
+	};
+	can.srq_limits = {
+		.format = queue::Format::connectx,
+		.max_requests = (1U << limits_.get(Limits::log_max_srq_size)) - 1,
+		.max_entries = max(receive_entries, 1) - 1,
+	};
+	can.max_read_entries = max_read_entries;
+	can.max_responder_reads = responder_reads;
+	can.max_message_size = 1U << limits_.get(Limits::log_max_message);
+	can.max_mtu = IB_MTU_4096;
+	can.cqe_size = limits_.get(Limits::large_cqes) ? 2 * hw::cqe_size : hw::cqe_size;
+	if (limits_.get(Limits::has_reserved_lkey))
+		can.reserved_lkey = limits_.get(Limits::reserved_lkey);
+
+	can.reports_port_changes = limits_.get(Limits::port_management_events);
+	can.gsi_needs_lane = true;
+	can.multicast = {group_count, log_group_entry_size, /* counts_members */ true,
+			 /* blocks_loopback */ true};
+	can.pds = {.first = limits_.get(Limits::reserved_pds), .end = pd_count};
+	read_uar_limits();
+	return {};
+}
+
+void ConnectX::read_uar_limits()
+{
+	UarCapabilities &uar = capabilities_.uar;
+	const u64 bytes = uar_bytes(limits_);
+	uar.log_uars_per_page = log2_up(page_size / hw::uar_page_size);
+	const u32 reserved = max(limits_.get(Limits::reserved_uars), cx::eq_doorbell_pages);
+	capabilities_.doorbell_pages = {.first = divide_up(reserved, 1U << uar.log_uars_per_page),
+					.end = static_cast<u32>(bytes / page_size)};
+
+	const u32 log_size = limits_.get(Limits::log_blueflame_size);
+	if (!limits_.get(Limits::blueflame) || log_size > page_shift ||
+	    pci_.size_of(Bar::doorbells) < 2 * bytes)
+		return;
+	uar.blueflame_offset = bytes;
+	uar.blueflame_size = 1U << log_size;
+	// Some firmware claims more registers than a page can hold.
+	uar.blueflames_per_page =
+		1U << min(limits_.get(Limits::log_blueflames_per_page),
+			  log2_up(hw::uar_page_size) - min(log_size, log2_up(hw::uar_page_size)));
+}
+
+// Returns the size of the ICM space.
+u64 ConnectX::plan(Tables &tables) const
+{
+	tables.read_limits(limits_);
+	tables.qp.count = tables.alternate.count = qp_count;
+	tables.srq.count = srq_count;
+	tables.cq.count = cq_count;
+	tables.mpt.count = mpt_count;
+	tables.mtt.count = mtts_for_host(least_mtt_count);
+
+	const u32 system_eqs = limits_.get(Limits::system_eqs);
+	tables.eq.count = tables.eq.reserved = system_eqs ? system_eqs : physical_eqs;
+	tables.responder = {u64{limits_.get(Limits::responder_entry_size)} * responder_reads, qp_count,
+			    tables.qp.reserved};
+	tables.auxiliary = {limits_.get(Limits::auxiliary_entry_size), qp_count, tables.qp.reserved};
+	tables.group = {1U << log_group_entry_size, group_count, group_count};
+	tables.cmpt = {limits_.get(Limits::cmpt_entry_size), cx::cmpt_ranges << cx::log_cmpt_range_entries};
+
+	std::array all{&tables.qp,   &tables.responder, &tables.alternate, &tables.auxiliary,
+		       &tables.srq,  &tables.cq,	&tables.eq,	   &tables.mpt,
+		       &tables.cmpt, &tables.mtt,	&tables.group};
+	return pack_tables(all, IcmAddress{0}, page_size);
+}
+
+Status ConnectX::map(const Tables &tables)
+{
+	using enum cx::CmptRange;
+	IcmTable *qp_cmpt = TRY(memory_.add(tables.cmpt_for(qp, tables.qp)));
+	IcmTable *srq_cmpt = TRY(memory_.add(tables.cmpt_for(srq, tables.srq)));
+	IcmTable *cq_cmpt = TRY(memory_.add(tables.cmpt_for(cq, tables.cq)));
+	TRY(memory_.add(tables.cmpt_for(eq, tables.eq)));
+	TRY(memory_.add(tables.eq));
+
+	Capabilities &can = capabilities_;
+	can.mtts = supply_from(tables.mtt, {TRY(memory_.add(tables.mtt))});
+	can.mpts = supply_from(tables.mpt, {TRY(memory_.add(tables.mpt))});
+	can.qps = supply_from(tables.qp, {TRY(memory_.add(tables.qp)), TRY(memory_.add(tables.auxiliary)),
+					  TRY(memory_.add(tables.alternate)),
+					  TRY(memory_.add(tables.responder)), qp_cmpt});
+	can.cqs = supply_from(tables.cq, {TRY(memory_.add(tables.cq)), cq_cmpt});
+	can.srqs = supply_from(tables.srq, {TRY(memory_.add(tables.srq)), srq_cmpt});
+	TRY(memory_.add(tables.group));
+
+	can.first_special_qp = QpNumber{round_up(can.qps.first, cx::special_qp_block)};
+	can.qps.first = raw(can.first_special_qp) + cx::special_qp_block;
+	return {};
+}
+
+Status ConnectX::initialise(const Tables &tables)
+{
+	using Init = cx::InitHca;
+	constexpr u32 log_cache_line_unit = 4;
+	const u32 system_eqs = limits_.get(Limits::system_eqs);
+	const u32 log_eqs = log2_up(eq_count_of(1U << limits_.get(Limits::log_max_eqs)));
+
+	hw::InitHca init{};
+	tables.describe(init);
+	init.set(Init::version, Init::current_version)
+		.set(Init::log_cache_line, log2_up(cache_line_size()) - log_cache_line_unit)
+		.set(Init::cache_line_valid, true)
+		.set(Init::auxiliary_base, tables.auxiliary.base)
+		.set(Init::cmpt_base, tables.cmpt.base)
+		.set(Init::log_eqs, system_eqs ? Init::log_eqs_by_count : log_eqs)
+		.set(Init::system_eqs, system_eqs)
+		.set(Init::log_responder_entries, log2_up(responder_reads))
+		.set(Init::log_group_buckets, log2_up(group_count / 2))
+		.set(Init::log_uars, log2_up(uar_bytes(limits_) / hw::uar_page_size));
+
+	// The card runs in the same modes as under the stock driver, also those that only Ethernet needs.
+	init.set(Init::ipoib_checksum, limits_.get(Limits::ipoib_checksum))
+		.set(Init::counters, limits_.get(Limits::counters))
+		.set(Init::rss_ip_fragments, limits_.get(Limits::rss_ip_fragments))
+		.set(Init::large_cqes, limits_.get(Limits::large_cqes))
+		.set(Init::large_eqes, limits_.get(Limits::large_eqes))
+		.set(Init::recoverable_error_events, limits_.get(Limits::recoverable_error_events))
+		.set(Init::unicast_steering,
+		     limits_.get(Limits::unicast_steering) && limits_.get(Limits::multicast_steering))
+		.set(Init::memory_windows,
+		     limits_.get(Limits::memory_windows) || limits_.get(Limits::type_2_windows));
+
+	running_ = TRY(firmware_.hand_over(command::InitHca{}, init, command::CloseHca{}));
+	return {};
+}
+
+Status ConnectX::read_eq_limits()
+{
+	if (limits_.get(Limits::system_eqs) == 0) {
+		// A reserved UAR also takes the EQs whose doorbells lie on it (rule 13).
+		capabilities_.eqs = {.first = max(1U << limits_.get(Limits::log_reserved_eqs),
+						  limits_.get(Limits::reserved_uars) * cx::eqs_per_uar),
+				     .end = eq_count_of(1U << limits_.get(Limits::log_max_eqs))};
+		return {};
+	}
+
+	using Function = cx::FunctionLimits;
+	Function function;
+	TRY(firmware_.read(QueryFunc{0}, function));
+	capabilities_.eqs = {
+		.first = function.get(Function::reserved_eqs),
+		.end = min(function.get(Function::max_eqs), cx::eq_doorbell_pages * cx::eqs_per_uar)};
+	return {};
+}
+
+Status ConnectX::read_adapter()
+{
+	hw::AdapterInfo adapter;
+	TRY(firmware_.read(command::QueryAdapter{}, adapter));
+
+	Identity &identity = capabilities_.identity;
+	read_board_id(adapter, identity);
+
+	snprintf(identity.model, sizeof(identity.model), "MT%u", pci_.raw_device().device);
+
+	const auto bar = static_cast<Bar>(2 * firmware_info_.get(cx::FirmwareInfo::interrupt_clear_bar));
+	return interrupt_clear_.map(pci_, bar, firmware_info_.get(cx::FirmwareInfo::interrupt_clear),
+				    adapter.get(hw::AdapterInfo::interrupt_pin));
+}
+
+// Firmware that shields its agent from the host keeps answering the MADs that it says it must.
+Status ConnectX::configure_mad_demux()
+{
+	using Demux = cx::MadDemux;
+	if (!limits_.get(Limits::mad_demux))
+		return {};
+	Demux restrictions;
+	TRY(firmware_.read(QueryMadDemux{Demux::subnet_management, Demux::query_restrictions}, restrictions));
+	return firmware_.run(SetMadDemux{Demux::subnet_management, Demux::configure}, restrictions);
+}
+
+namespace {
+
+template <bool AlwaysSenses>
+Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_parameters &parameters)
+{
+	auto chip = TRY(make<ConnectX>(pci, firmware));
+	TRY(chip->start({.always_senses = AlwaysSenses, .force_infiniband = parameters.force_ib}));
+	return chip;
+}
+
+} // namespace
+} // namespace ridge::chips::connectx
+
+namespace ridge::chips {
+
+constinit const ChipModel connectx_model{
+	{.uses_toggle = true}, {.has_semaphores = true}, connectx::start_chip<true>};
+constinit const ChipModel connectx3_model{
+	{.uses_toggle = true}, {.has_semaphores = true}, connectx::start_chip<false>};
+
+} // namespace ridge::chips

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Address handles for kernel consumers. A provider makes its own.
+#pragma once
+
+#include "ridge/queue/address.hpp"
+#include "verbs/pd.hpp"
+
+namespace ridge::verbs {
+
+class Ah : public Embedded<Ah, ib_ah> {
+public:
+	explicit Ah(ib_ah &ah) : Embedded(ah) {}
+	// Sleeps only if the flags allow it.
+	Status start(const rdma_ah_init_attr &init);
+
+	void query(rdma_ah_attr &address) const;
+
+	const queue::AddressHandle &handle() const { return handle_; }
+	const hw::ib::Gid &source_gid() const { return source_gid_; }
+
+private:
+	rdma_ah_attr address_{};
+	queue::AddressHandle handle_{};
+	hw::ib::Gid source_gid_{};
+	VectorCopy copy_;
+};
+
+} // namespace ridge::verbs

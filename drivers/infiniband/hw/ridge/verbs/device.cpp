@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "verbs/device.hpp"
+
+#include "firmware/agents.hpp"
+#include "ridge/hw/multicast.hpp"
+
+namespace ridge::verbs {
+namespace {
+
+using hw::ib::Attribute;
+using hw::ib::NodeDescription;
+using hw::ib::NodeInfo;
+
+__be64 stored(u64 guid)
+{
+	return __be64{Be64{guid}.stored()};
+}
+
+int count_of(const Supply &supply)
+{
+	return static_cast<int>(supply.available());
+}
+
+void report_features(const Capabilities &can, ib_device_attr &attributes)
+{
+	const Identity &identity = can.identity;
+	attributes.fw_ver = u64{identity.firmware_major} << 32 | u64{identity.firmware_minor} << 16 |
+			    identity.firmware_subminor;
+	attributes.device_cap_flags = can.device_flags;
+	if (can.reserved_lkey)
+		attributes.kernel_cap_flags |= IBK_LOCAL_DMA_LKEY;
+	if (can.multicast.blocks_loopback)
+		attributes.kernel_cap_flags |= IBK_BLOCK_MULTICAST_LOOPBACK;
+	attributes.atomic_cap = can.has_atomics ? IB_ATOMIC_HCA : IB_ATOMIC_NONE;
+	attributes.local_ca_ack_delay = can.ack_delay;
+	attributes.max_mr_size = ~0ULL;
+	attributes.page_size_cap = ~(can.min_page_size - 1);
+}
+
+// NOLINTBEGIN(bugprone-narrowing-conversions): the core keeps these counts as int.
+void report_limits(const Capabilities &can, ib_device_attr &attributes)
+{
+	attributes.max_pd = count_of(can.pds);
+	attributes.max_mr = count_of(can.mpts);
+	attributes.max_ah = __INT_MAX__;
+	attributes.max_pkeys = can.port(1).pkeys;
+
+	attributes.max_cq = count_of(can.cqs);
+	attributes.max_cqe = can.max_completions;
+
+	attributes.max_qp = count_of(can.qps);
+	attributes.max_qp_wr = can.qp_limits.max_requests;
+	attributes.max_send_sge = attributes.max_recv_sge = can.qp_limits.max_entries;
+	attributes.max_sge_rd = can.max_read_entries;
+	attributes.max_qp_init_rd_atom = can.max_initiator_reads;
+	attributes.max_qp_rd_atom = can.max_responder_reads;
+	attributes.max_res_rd_atom = attributes.max_qp_rd_atom * attributes.max_qp;
+
+	attributes.max_srq = count_of(can.srqs);
+	attributes.max_srq_wr = can.srq_limits.max_requests;
+	attributes.max_srq_sge = can.srq_limits.max_entries;
+
+	attributes.max_mcast_grp = can.multicast.entries;
+	attributes.max_mcast_qp_attach = hw::members_per_group(can.multicast.log_entry_size);
+	attributes.max_total_mcast_qp_attach = attributes.max_mcast_grp * attributes.max_mcast_qp_attach;
+}
+// NOLINTEND(bugprone-narrowing-conversions)
+
+} // namespace
+
+Result<Device::Registered> Device::add(Adapter &adapter, const abi::Abi &abi)
+{
+	Handle<ib_device, ib_dealloc_device> allocated{ib_alloc_device(allocation_size())};
+	TRY(require(bool{allocated}, ENOMEM));
+	TRY(create(allocated.get(), adapter, abi));
+	return Registered{allocated.leak()};
+}
+
+void Device::release(ib_device *device)
+{
+	destroy(device);
+	ib_dealloc_device(device);
+}
+
+Status Device::start(Adapter &adapter, const abi::Abi &abi)
+{
+	adapter_ = &adapter;
+	abi_ = &abi;
+	TRY(describe());
+	for (PortNumber number = 1; number <= capabilities().port_count; ++number) {
+		ports_[number - 1] = TRY(make<Port>(core(), adapter, number));
+		TRY(port(number).start());
+	}
+
+	const abi::Binding binding = abi.binding(capabilities());
+	set_operations(core(), binding);
+	TRY(from_errno(ib_register_device(&core(), binding.name_pattern, adapter.pci.dma().owner())));
+	registration_ = decltype(registration_){&core()};
+
+	for (PortNumber number = 1; number <= capabilities().port_count; ++number)
+		TRY(port(number).traps().start());
+	return {};
+}
+
+Status Device::enable()
+{
+	for (PortNumber number = 1; number <= capabilities().port_count; ++number)
+		TRY(port(number).listen());
+	return {};
+}
+
+// The ports must fall silent before the core forgets the device, but they answer it until it has.
+Device::~Device()
+{
+	for (const auto &port : ports_)
+		if (port)
+			port->fall_silent();
+}
+
+Status Device::describe()
+{
+	ib_device &device = core();
+	device.dev.parent = adapter_->pci.dma().owner();
+	device.node_type = RDMA_NODE_IB_CA;
+	device.phys_port_cnt = capabilities().port_count;
+	device.num_comp_vectors = static_cast<int>(adapter_->interrupts().completion_vectors());
+	device.local_dma_lkey = capabilities().reserved_lkey.value_or(0);
+
+	const auto text =
+		TRY(query_agent<NodeDescription>(adapter_->firmware, 1, Attribute::node_description));
+	__builtin_memcpy(device.node_desc, text.data(), sizeof(device.node_desc));
+	const auto node = TRY(query_agent<NodeInfo>(adapter_->firmware, 1, Attribute::node_info));
+	device.node_guid = stored(node.get(NodeInfo::node_guid));
+	hardware_revision_ = node.get(NodeInfo::revision);
+	return {};
+}
+
+Status Device::query(ib_device_attr &attributes, ib_udata *udata) const
+{
+	if (udata && (udata->inlen > 0 || udata->outlen > 0))
+		TRY(abi_->answer_query(*udata));
+	const auto node = TRY(query_agent<NodeInfo>(adapter_->firmware, 1, Attribute::node_info));
+
+	attributes = {};
+	attributes.sys_image_guid = stored(node.get(NodeInfo::system_image_guid));
+	attributes.vendor_id = node.get(NodeInfo::vendor);
+	attributes.vendor_part_id = adapter_->pci.raw_device().device;
+	attributes.hw_ver = node.get(NodeInfo::revision);
+	report_features(capabilities(), attributes);
+	report_limits(capabilities(), attributes);
+	return {};
+}
+
+Status Device::modify(int mask, const ib_device_modify &change)
+{
+	TRY(require((mask & ~IB_DEVICE_MODIFY_NODE_DESC) == 0, EOPNOTSUPP));
+	if (mask == 0)
+		return {};
+	{
+		const auto held = description_lock_.hold();
+		__builtin_memcpy(core().node_desc, change.node_desc, sizeof(change.node_desc));
+	}
+	// Queries are answered from the copy above, so firmware that lacks the command does no harm.
+	(void)adapter_->chip.announce_description(description());
+	return {};
+}
+
+NodeDescription Device::description()
+{
+	const auto held = description_lock_.hold();
+	return std::bit_cast<NodeDescription>(core().node_desc);
+}
+
+} // namespace ridge::verbs

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The RDMA device that an adapter is registered as.
+#pragma once
+
+#include "abi/abi.hpp"
+#include "verbs/embedded.hpp"
+#include "verbs/environment.hpp"
+#include "verbs/port.hpp"
+
+namespace ridge::verbs {
+
+class Device : public Embedded<Device, ib_device> {
+public:
+	static void release(ib_device *device);
+	// Releasing it takes the device from every consumer. Processes that hold it open are cut off.
+	using Registered = Handle<ib_device, release>;
+
+	static Result<Registered> add(Adapter &adapter, const abi::Abi &abi);
+
+	explicit Device(ib_device &device) : Embedded(device) {}
+	~Device();
+	Status start(Adapter &adapter, const abi::Abi &abi);
+	// The core calls this once it can take events, and before it tells any consumer of the device.
+	Status enable();
+
+	Adapter &adapter() const { return *adapter_; }
+	const Capabilities &capabilities() const { return adapter_->capabilities; }
+	const abi::Abi &abi() const { return *abi_; }
+	u32 hardware_revision() const { return hardware_revision_; }
+	Port &port(u32 number) const { return *ports_[number - 1]; }
+	// Where a poll finds the kernel QP that a completion names.
+	Kernel::QpTable &kernel_qps() { return kernel_qps_; }
+
+	Status query(ib_device_attr &attributes, ib_udata *udata) const;
+	Status modify(int mask, const ib_device_modify &change);
+	hw::ib::NodeDescription description();
+
+private:
+	Status describe();
+
+	Adapter *adapter_ = nullptr;
+	const abi::Abi *abi_ = nullptr;
+	u32 hardware_revision_ = 0;
+	SpinLock<"ridge.description"> description_lock_; // Guards the core's node_desc.
+	Kernel::QpTable kernel_qps_;
+	std::array<Box<Port>, max_ports> ports_;
+	Handle<ib_device, ib_unregister_device> registration_;
+};
+
+// operations.cpp
+void set_operations(ib_device &device, const abi::Binding &binding);
+
+} // namespace ridge::verbs

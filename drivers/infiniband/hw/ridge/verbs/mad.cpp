@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "verbs/mad.hpp"
+
+namespace ridge::verbs {
+namespace {
+
+using hw::ib::Attribute;
+using hw::ib::Mad;
+using hw::ib::ManagementClass;
+using hw::ib::Method;
+
+constexpr int not_ours = IB_MAD_RESULT_SUCCESS;
+constexpr int consumed = IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
+constexpr int answered = IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+
+// The firmware's traps arrive as if from LID 0.
+bool is_own_trap(const Mad &mad, const MadOrigin &origin)
+{
+	return mad.get(Mad::method) == Method::trap && origin.completion && origin.completion->slid == 0;
+}
+
+bool is_for_firmware(const Mad &mad)
+{
+	const Method method = mad.get(Mad::method);
+	const bool is_request = method == Method::get || method == Method::set;
+	switch (mad.get(Mad::management_class)) {
+	case ManagementClass::subnet:
+	case ManagementClass::subnet_directed:
+		// SMInfo is for a subnet manager on this host.
+		return (is_request || method == Method::trap_repress) &&
+		       mad.get(Mad::attribute) != Attribute::sm_info;
+	case ManagementClass::performance:
+	case ManagementClass::mellanox_vendor_1:
+	case ManagementClass::mellanox_vendor_2:
+	case ManagementClass::congestion:
+		return is_request;
+	default:
+		return false;
+	}
+}
+
+Status ask_firmware(Device &device, const MadOrigin &origin, const Mad &mad, Mad &answer)
+{
+	Port &port = device.port(origin.port);
+	const bool changes_port = mad.is_subnet_management() && mad.get(Mad::method) == Method::set;
+	const u16 previous_lid = changes_port ? TRY(port.lid_before(mad)) : 0;
+
+	TRY(pass_to_agent(device.adapter().firmware, device.capabilities(), origin, mad, answer));
+
+	if (mad.is_subnet_management() && answer.get(Mad::status) == hw::ib::MadStatus::ok) {
+		if (changes_port)
+			port.note_set(mad, previous_lid);
+		if (mad.get(Mad::attribute) == Attribute::node_description)
+			answer.set(Mad::data<hw::ib::NodeDescription>, device.description());
+	}
+	if (mad.get(Mad::management_class) == ManagementClass::subnet_directed)
+		answer.set(Mad::returning, true);
+	return {};
+}
+
+} // namespace
+
+int process_mad(Device &device, const MadOrigin &origin, const Mad &mad, Mad &answer)
+{
+	if (is_own_trap(mad, origin)) {
+		(void)device.port(origin.port).traps().forward(mad);
+		return consumed;
+	}
+	if (!is_for_firmware(mad))
+		return not_ours;
+	if (!ask_firmware(device, origin, mad, answer))
+		return IB_MAD_RESULT_FAILURE;
+	return mad.get(Mad::method) == Method::trap_repress ? consumed : answered;
+}
+
+} // namespace ridge::verbs

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The table through which the RDMA core calls the driver. An entry only translates a call.
+#include "runtime/compat.hpp"
+#include "verbs/ah.hpp"
+#include "verbs/cq.hpp"
+#include "verbs/mad.hpp"
+#include "verbs/mr.hpp"
+#include "verbs/qp.hpp"
+#include "verbs/srq.hpp"
+#include "verbs/sysfs.hpp"
+
+namespace ridge::verbs {
+namespace {
+
+// A teardown cannot fail: at worst it fences the card.
+template <class Object>
+constexpr auto destroy = [](auto *core, auto...) {
+	Object::destroy(core);
+	return 0;
+};
+
+template <class T> int store(Result<T> result, T *place)
+{
+	if (result)
+		*place = *result;
+	return -result.error().number;
+}
+
+Port &port_of(ib_device *device, u32 port)
+{
+	return Device::of(device).port(port);
+}
+
+constexpr void add_device_operations(ib_device_ops &ops)
+{
+	ops.device_group = &device_attributes;
+	ops.get_dev_fw_str = format_firmware_version;
+	ops.enable_driver = [](ib_device *device) { return to_errno(Device::of(device).enable()); };
+	ops.query_device = [](ib_device *device, ib_device_attr *attributes, ib_udata *udata) {
+		return to_errno(Device::of(device).query(*attributes, udata));
+	};
+	ops.modify_device = [](ib_device *device, int mask, ib_device_modify *change) {
+		return to_errno(Device::of(device).modify(mask, *change));
+	};
+}
+
+// The core has checked each port's number, except for a MAD's.
+constexpr void add_port_operations(ib_device_ops &ops)
+{
+	ops.get_port_immutable = [](ib_device *device, u32 port, ib_port_immutable *immutable) {
+		port_of(device, port).describe(*immutable);
+		return 0;
+	};
+	ops.query_port = [](ib_device *device, u32 port, ib_port_attr *attributes) {
+		return to_errno(port_of(device, port).query(*attributes));
+	};
+	ops.modify_port = [](ib_device *device, u32 port, int mask, ib_port_modify *change) {
+		return to_errno(port_of(device, port).modify(mask, *change));
+	};
+	ops.query_gid = [](ib_device *device, u32 port, int index, ib_gid *gid) {
+		return store(port_of(device, port).gid(index), gid);
+	};
+	ops.query_pkey = [](ib_device *device, u32 port, u16 index, u16 *pkey) {
+		return store(port_of(device, port).pkey(index), pkey);
+	};
+	ops.process_mad = [](ib_device *core, int flags, u32 port, const ib_wc *completion, const ib_grh *grh,
+			     const ib_mad *mad, ib_mad *answer, auto...) -> int {
+		Device &device = Device::of(core);
+		if (!device.capabilities().has_port(port))
+			return IB_MAD_RESULT_FAILURE;
+		return process_mad(device, {static_cast<PortNumber>(port), flags, completion, grh},
+				   *reinterpret_cast<const hw::ib::Mad *>(mad),
+				   *reinterpret_cast<hw::ib::Mad *>(answer));
+	};
+}
+
+constexpr void add_context_operations(ib_device_ops &ops)
+{
+	ops.size_ib_ucontext = Context::allocation_size();
+	ops.alloc_ucontext = [](ib_ucontext *context, ib_udata *udata) {
+		return to_errno(Context::create(context, *udata));
+	};
+	ops.dealloc_ucontext = Context::destroy;
+	ops.mmap = [](ib_ucontext *context, vm_area_struct *area) {
+		return to_errno(Context::of(context).map(*area));
+	};
+	// Having this lets the core cut a process off, so that removal need not wait for it.
+	ops.disassociate_ucontext = [](ib_ucontext *) {};
+}
+
+constexpr void add_memory_operations(ib_device_ops &ops)
+{
+	ops.size_ib_pd = Pd::allocation_size();
+	ops.alloc_pd = [](ib_pd *pd, ib_udata *udata) { return to_errno(Pd::create(pd, udata)); };
+	ops.dealloc_pd = destroy<Pd>;
+
+	ops.get_dma_mr = [](ib_pd *pd, int access) {
+		return to_error_pointer(Mr::register_physical(*pd, access));
+	};
+	ops.reg_user_mr = [](ib_pd *pd, u64 address, u64 length, u64 start, int access, auto... rest) {
+		if (has_dma_handle(rest...))
+			return to_error_pointer<ib_mr>(Error{EOPNOTSUPP});
+		return to_error_pointer(Mr::register_user(*pd, UserAddress{address}, length, start, access));
+	};
+	ops.dereg_mr = [](ib_mr *mr, ib_udata *) {
+		Mr::deregister(mr);
+		return 0;
+	};
+}
+
+constexpr void add_ah_operations(ib_device_ops &ops)
+{
+	ops.size_ib_ah = Ah::allocation_size();
+	ops.create_ah = [](ib_ah *ah, rdma_ah_init_attr *init, ib_udata *) {
+		return to_errno(Ah::create(ah, *init));
+	};
+	ops.destroy_ah = destroy<Ah>;
+	ops.query_ah = [](ib_ah *ah, rdma_ah_attr *address) {
+		Ah::of(ah).query(*address);
+		return 0;
+	};
+}
+
+constexpr void add_cq_operations(ib_device_ops &ops)
+{
+	ops.size_ib_cq = Cq::allocation_size();
+	ops.create_cq = [](ib_cq *cq, const ib_cq_init_attr *attributes, auto *request) {
+		return to_errno(Cq::create(cq, *attributes, udata_of(request)));
+	};
+	ops.destroy_cq = destroy<Cq>;
+	ops.poll_cq = [](ib_cq *cq, int wanted, ib_wc *completions) {
+		return Cq::of(cq).poll(wanted, completions);
+	};
+	ops.req_notify_cq = [](ib_cq *cq, ib_cq_notify_flags flags) { return Cq::of(cq).arm(flags); };
+}
+
+constexpr void add_srq_operations(ib_device_ops &ops)
+{
+	ops.size_ib_srq = Srq::allocation_size();
+	ops.create_srq = [](ib_srq *srq, ib_srq_init_attr *init, ib_udata *udata) {
+		return to_errno(Srq::create(srq, *init, udata));
+	};
+	ops.destroy_srq = destroy<Srq>;
+	ops.modify_srq = [](ib_srq *srq, ib_srq_attr *attributes, ib_srq_attr_mask mask, ib_udata *) {
+		return to_errno(Srq::of(srq).modify(*attributes, mask));
+	};
+	ops.query_srq = [](ib_srq *srq, ib_srq_attr *attributes) {
+		return to_errno(Srq::of(srq).query(*attributes));
+	};
+	ops.post_srq_recv = [](ib_srq *srq, const ib_recv_wr *requests, const ib_recv_wr **refused) {
+		return Srq::of(srq).post(requests, refused);
+	};
+}
+
+constexpr void add_qp_operations(ib_device_ops &ops)
+{
+	ops.size_ib_qp = Qp::allocation_size();
+	ops.create_qp = [](ib_qp *qp, ib_qp_init_attr *init, ib_udata *udata) {
+		return to_errno(Qp::create(qp, *init, udata));
+	};
+	ops.destroy_qp = destroy<Qp>;
+	ops.modify_qp = [](ib_qp *qp, ib_qp_attr *attributes, int mask, ib_udata *) {
+		return to_errno(Qp::of(qp).modify(*attributes, mask));
+	};
+	ops.query_qp = [](ib_qp *qp, ib_qp_attr *attributes, int, ib_qp_init_attr *init) {
+		return to_errno(Qp::of(qp).query(*attributes, *init));
+	};
+	ops.attach_mcast = [](ib_qp *qp, ib_gid *group, u16) { return to_errno(Qp::of(qp).attach(*group)); };
+	ops.detach_mcast = [](ib_qp *qp, ib_gid *group, u16) { return to_errno(Qp::of(qp).detach(*group)); };
+	ops.post_send = [](ib_qp *qp, const ib_send_wr *requests, const ib_send_wr **refused) {
+		return Qp::of(qp).post_send(requests, refused);
+	};
+	ops.post_recv = [](ib_qp *qp, const ib_recv_wr *requests, const ib_recv_wr **refused) {
+		return Qp::of(qp).post_receive(requests, refused);
+	};
+}
+
+constexpr ib_device_ops operations = [] {
+	ib_device_ops ops{};
+	add_device_operations(ops);
+	add_port_operations(ops);
+	add_context_operations(ops);
+	add_memory_operations(ops);
+	add_ah_operations(ops);
+	add_cq_operations(ops);
+	add_srq_operations(ops);
+	add_qp_operations(ops);
+	return ops;
+}();
+
+} // namespace
+
+void set_operations(ib_device &device, const abi::Binding &binding)
+{
+	ib_set_device_ops(&device, &operations);
+	device.ops.owner = this_module();
+	device.ops.driver_id = binding.driver_id;
+	device.ops.uverbs_abi_ver = binding.version;
+	device.ops.uverbs_no_driver_id_binding = binding.ignores_driver_id;
+}
+
+} // namespace ridge::verbs

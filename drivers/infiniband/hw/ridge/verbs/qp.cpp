@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// A QP's creation, destruction, events and multicast groups.
+#include "verbs/qp.hpp"
+
+#include "ridge/hw/ib/packet.hpp"
+#include "verbs/ah.hpp"
+#include "verbs/cq.hpp"
+#include "verbs/srq.hpp"
+
+namespace ridge::verbs {
+namespace {
+
+Result<queue::Transport> transport_of(ib_qp_type type)
+{
+	switch (type) {
+	case IB_QPT_RC:
+		return queue::Transport::rc;
+	case IB_QPT_UC:
+		return queue::Transport::uc;
+	case IB_QPT_UD:
+		return queue::Transport::ud;
+	case IB_QPT_SMI:
+	case IB_QPT_GSI:
+		return queue::Transport::management;
+	default:
+		return Error{EOPNOTSUPP};
+	}
+}
+
+queue::QpDemand demand_of(const ib_qp_init_attr &init, queue::Transport transport)
+{
+	const bool uses_srq = init.srq != nullptr;
+	return {.transport = transport,
+		.send_requests = init.cap.max_send_wr,
+		.receive_requests = uses_srq ? 0 : init.cap.max_recv_wr,
+		.send_entries = init.cap.max_send_sge,
+		.receive_entries = uses_srq ? 0 : init.cap.max_recv_sge,
+		.inline_bytes = init.cap.max_inline_data,
+		.uses_srq = uses_srq};
+}
+
+ib_event_type event_type_of(hw::EventType type)
+{
+	switch (type) {
+	case hw::EventType::path_migrated:
+		return IB_EVENT_PATH_MIG;
+	case hw::EventType::communication_established:
+		return IB_EVENT_COMM_EST;
+	case hw::EventType::send_queue_drained:
+		return IB_EVENT_SQ_DRAINED;
+	case hw::EventType::last_wqe_reached:
+		return IB_EVENT_QP_LAST_WQE_REACHED;
+	case hw::EventType::path_migration_failed:
+		return IB_EVENT_PATH_MIG_ERR;
+	case hw::EventType::qp_invalid_request:
+		return IB_EVENT_QP_REQ_ERR;
+	case hw::EventType::qp_access_error:
+		return IB_EVENT_QP_ACCESS_ERR;
+	default:
+		return IB_EVENT_QP_FATAL;
+	}
+}
+
+} // namespace
+
+// The card first hears of a QP when it leaves the reset state.
+Status Qp::start(ib_qp_init_attr &init, ib_udata *udata)
+{
+	Adapter &adapter = device_.adapter();
+	const queue::QpDemand demand = demand_of(init, TRY(transport_of(init.qp_type)));
+	TRY(check_creation(init, !udata));
+	const auto user =
+		udata ? TRY(device_.abi().decode_qp(*udata, adapter.capabilities, demand)) : abi::UserQp{};
+	spec_ = {
+		.type = init.qp_type,
+		.is_kernel = !udata,
+		.signals_all = init.sq_sig_type == IB_SIGNAL_ALL_WR,
+		.no_prefetch = user.no_prefetch,
+		.geometry =
+			udata ? user.geometry
+			      : TRY(abi::feasible(queue::plan_qp(adapter.capabilities.qp_limits, demand))),
+		.pd = Pd::of(core().pd).number(),
+		.uar = udata ? Context::of(*udata).uar() : adapter.kernel_uar(),
+		.send_cq = Cq::of(init.send_cq).number(),
+		.receive_cq = Cq::of(init.recv_cq).number(),
+		.srq = init.srq ? std::optional{Srq::of(init.srq).number()} : std::nullopt,
+		.send_record = &send_record_,
+		.receive_record = &receive_record_,
+	};
+	blocks_loopback_ = init.create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+
+	TRY(take_number(init));
+	TRY(udata ? adopt_memory(Context::of(*udata), user) : allocate_memory(init));
+	granted_.max_rdma_ctxs = init.cap.max_rdma_ctxs;
+	init.cap = granted_;
+
+	const EventSources sources = adapter.interrupts().sources();
+	quarantine_ = adapter.events.quarantine(sources);
+	subscription_ = TRY(adapter.events.subscribe({Subject::qp, raw(spec_.number), sources}, *this));
+	return {};
+}
+
+Status Qp::check_creation(const ib_qp_init_attr &init, bool is_kernel) const
+{
+	const Capabilities &capabilities = device_.capabilities();
+	const u32 known_flags =
+		capabilities.multicast.blocks_loopback ? u32{IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK} : 0;
+	TRY(require((init.create_flags & ~known_flags) == 0 && !init.rwq_ind_tbl, EOPNOTSUPP));
+	TRY(require(core().pd && init.send_cq && init.recv_cq));
+
+	// A kernel QP is privileged, and its queues' memory is the kernel's. Nothing of a process's may mix
+	// in.
+	const auto belongs = [is_kernel](auto &object) {
+		return (object.data_path() != nullptr) == is_kernel;
+	};
+	TRY(require(Pd::of(core().pd).is_kernel() == is_kernel && belongs(Cq::of(init.send_cq)) &&
+		    belongs(Cq::of(init.recv_cq)) && (!init.srq || belongs(Srq::of(init.srq)))));
+
+	const bool is_special = init.qp_type == IB_QPT_SMI || init.qp_type == IB_QPT_GSI;
+	return require(!is_special || (is_kernel && !init.srq && capabilities.has_port(init.port_num)));
+}
+
+Status Qp::take_number(const ib_qp_init_attr &init)
+{
+	Adapter &adapter = device_.adapter();
+	if (!spec_.is_special()) {
+		number_ = TRY(adapter.qps.take());
+		core().qp_num = raw(*number_);
+	} else {
+		// Consumers know it as QP0 or QP1. If it exists already, allocate_memory() finds its number
+		// taken.
+		core().qp_num = raw(spec_.type == IB_QPT_SMI ? hw::ib::smi_qp : hw::ib::gsi_qp);
+		const u32 offset = core().qp_num * max_ports + init.port_num - 1;
+		number_ =
+			TRY(adapter.qps.back(QpNumber{raw(adapter.capabilities.first_special_qp) + offset}));
+		port_.store(init.port_num);
+		Pd::of(core().pd).has_special_qps.store(true);
+	}
+	spec_.number = *number_;
+	return {};
+}
+
+Status Qp::allocate_memory(const ib_qp_init_attr &init)
+{
+	Adapter &adapter = device_.adapter();
+	ring_ = TRY(adapter.rings.allocate(spec_.geometry.bytes, spec_.pd, Rings::Writer::driver));
+	receive_record_ = TRY(adapter.kernel_records().allocate(receive_use()));
+	send_record_ = TRY(adapter.kernel_records().allocate(RecordUse::send));
+	request_ids_ = TRY(Array<u64>::create(spec_.geometry.id_count()));
+	spec_.ring = ring_.place();
+
+	data_path_.init({
+		.format = adapter.capabilities.format(),
+		.geometry = spec_.geometry,
+		.number = spec_.number,
+		.owner = &core(),
+		.signal_all = spec_.signals_all,
+		.buffer = ring_.view(),
+		.buffer_key = spec_.ring.key,
+		.uar = adapter.kernel_doorbells().unordered(),
+		.ids = request_ids_.data(),
+		.send_record = send_record_.cpu,
+		.receive_record = receive_record_.cpu,
+		.send_cq = Cq::of(init.send_cq).data_path(),
+		.receive_cq = Cq::of(init.recv_cq).data_path(),
+		.srq = init.srq ? Srq::of(init.srq).data_path() : nullptr,
+	});
+	pollable_ = TRY(device_.kernel_qps().insert(raw(spec_.number), data_path_));
+
+	// A kernel request's addresses are bus addresses, which cannot be copied inline.
+	granted_ = abi::capacity_of(spec_.geometry);
+	granted_.max_inline_data = 0;
+	return {};
+}
+
+Status Qp::adopt_memory(Context &context, const abi::UserQp &user)
+{
+	ring_ = TRY(device_.adapter().rings.adopt(device_.core(), user.ring, spec_.geometry.bytes));
+	send_record_ = TRY(context.records().adopt(RecordUse::send, user.send_record));
+	receive_record_ = TRY(context.records().adopt(receive_use(), user.receive_record));
+	spec_.ring = ring_.place();
+	granted_ = user.granted;
+	return {};
+}
+
+// The QP's completions are purged once the card can add no more, and while a poll can still find the QP.
+Qp::~Qp()
+{
+	subscription_ = {};
+	open_port_ = {};
+	live_ = {};
+	if (pollable_)
+		data_path_.enter(queue::QpState::reset);
+}
+
+Status Qp::attach(const ib_gid &group)
+{
+	return device_.adapter().multicast.attach(std::bit_cast<hw::ib::Gid>(group), spec_.number,
+						  blocks_loopback_);
+}
+
+Status Qp::detach(const ib_gid &group)
+{
+	return device_.adapter().multicast.detach(std::bit_cast<hw::ib::Gid>(group), spec_.number);
+}
+
+void Qp::on_event(const hw::Eqe &event)
+{
+	ib_qp &qp = core();
+	ib_event news{.device = qp.device,
+		      .element = {.qp = &qp},
+		      .event = event_type_of(event.get(hw::Eqe::type))};
+	if (news.event == IB_EVENT_PATH_MIG)
+		port_.store(alternate_port_.load());
+	if (qp.event_handler)
+		qp.event_handler(&news, qp.qp_context);
+}
+
+bool Qp::route(const ib_ud_wr &request, queue::ManagementRoute &route) const
+{
+	const Ah &ah = Ah::of(request.ah);
+	const PortNumber port = port_.load();
+	route.is_smi = spec_.type == IB_QPT_SMI;
+	route.own_qkey = qkey_.load();
+	route.source_gid = ah.source_gid();
+	route.virtual_lane =
+		device_.port(port).lane_of(ah.handle().vector.get(hw::AddressVector::service_level));
+
+	// A subnet manager closes a service level by mapping it to QP0's lane.
+	if (!route.is_smi && route.virtual_lane == hw::ib::management_vl)
+		return false;
+	const u16 pkey_index = route.is_smi ? pkey_index_.load() : request.pkey_index;
+	return ib_get_cached_pkey(&device_.core(), port, pkey_index, &route.pkey) == 0;
+}
+
+bool Kernel::route(ib_qp *qp, const ib_send_wr &request, queue::ManagementRoute &route)
+{
+	return Qp::of(qp).route(as<ib_ud_wr>(request), route);
+}
+
+queue::Destination Kernel::destination(const ib_send_wr &request)
+{
+	const auto &datagram = as<ib_ud_wr>(request);
+	return {Ah::of(datagram.ah).handle(), QpNumber{datagram.remote_qpn}, datagram.remote_qkey};
+}
+
+} // namespace ridge::verbs

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Queue pairs.
+#pragma once
+
+#include "ridge/queue/queue_pair.hpp"
+#include "verbs/pd.hpp"
+
+namespace ridge::verbs {
+
+class Qp final : public Embedded<Qp, ib_qp>, public EventListener {
+public:
+	// qp.cpp
+	explicit Qp(ib_qp &qp) : Embedded(qp), device_(Device::of(qp.device)) {}
+	~Qp();
+	Status start(ib_qp_init_attr &init, ib_udata *udata);
+
+	Status attach(const ib_gid &group);
+	Status detach(const ib_gid &group);
+
+	int post_send(const ib_send_wr *requests, const ib_send_wr **refused)
+	{
+		return spec_.is_kernel ? -raw(data_path_.post_send(requests, refused))
+				       : refuse(requests, refused);
+	}
+	int post_receive(const ib_recv_wr *requests, const ib_recv_wr **refused)
+	{
+		return spec_.is_kernel ? -raw(data_path_.post_receive(requests, refused))
+				       : refuse(requests, refused);
+	}
+	bool route(const ib_ud_wr &request, queue::ManagementRoute &route) const;
+
+	void on_event(const hw::Eqe &event) override;
+
+	// qp_state.cpp
+	Status modify(const ib_qp_attr &attributes, int mask);
+	Status query(ib_qp_attr &attributes, ib_qp_init_attr &init);
+
+private:
+	Status check_creation(const ib_qp_init_attr &init, bool is_kernel) const;
+	Status take_number(const ib_qp_init_attr &init);
+	Status allocate_memory(const ib_qp_init_attr &init);
+	Status adopt_memory(Context &context, const abi::UserQp &user);
+	RecordUse receive_use() const { return spec_.srq ? RecordUse::idle_receive : RecordUse::receive; }
+
+	Result<QpChange> check_change(const ib_qp_attr &attributes, int mask) const;
+	Status check_paths(const ib_qp_attr &attributes, int mask, u32 port) const;
+	Status transition(const QpChange &change);
+	void remember(const QpChange &change);
+	Status follow_with_port(const QpChange &change);
+
+	Device &device_;
+	QpSpec spec_{};
+	ib_qp_cap granted_{};
+	bool blocks_loopback_ = false;
+	queue::QueuePair<Kernel> data_path_;
+
+	// Serialises modify and query, and guards what follows. Posts and events read the relaxed members.
+	Mutex<"ridge.qp"> lock_;
+	ib_qp_state state_ = IB_QPS_RESET;
+	int access_ = 0;
+	u8 responder_reads_ = 0;
+	Relaxed<PortNumber> port_;
+	Relaxed<PortNumber> alternate_port_;
+	Relaxed<u16> pkey_index_;
+	Relaxed<u32> qkey_;
+
+	ObjectTable<QpNumber>::Entry number_;
+	Ring ring_;
+	Record send_record_;
+	Record receive_record_;
+	Array<u64> request_ids_;
+	Kernel::QpTable::Entry pollable_;
+	EventRouter::Quarantine quarantine_;
+	Undo live_;	 // Outside the reset state.
+	Undo open_port_; // QP0 keeps its port's link up.
+	EventRouter::Subscription subscription_;
+};
+
+} // namespace ridge::verbs
