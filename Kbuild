@@ -8,7 +8,7 @@ objects-in = $(patsubst $(root)/%.$(1),%.o,$(sort $(wildcard $(addprefix $(root)
 
 runtime-c := $(filter-out %/bindings.o,$(call objects-in,c,$(driver)/runtime))
 driver-c := $(call objects-in,c,$(driver)/device)
-kunit-c := $(call objects-in,c,kunit)
+kunit-c := kunit/support.o
 core-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,runtime firmware))
 driver-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,chips chips/* abi verbs device))
 kunit-cxx := $(call objects-in,cpp,kunit)
@@ -16,7 +16,10 @@ kunit-cxx := $(call objects-in,cpp,kunit)
 obj-m := ib_ridge.o
 ib_ridge-y := $(runtime-c) $(driver-c) $(core-cxx) $(driver-cxx)
 
-ifneq ($(and $(CONFIG_KUNIT),$(kunit-c)),)
+binding-list := $(driver)/runtime/bindings.c
+
+ifdef CONFIG_KUNIT
+binding-list := kunit/bindings.c
 obj-m += ib_ridge_kunit.o
 ib_ridge_kunit-y := $(runtime-c) $(kunit-c) $(core-cxx) $(kunit-cxx)
 endif
@@ -34,7 +37,7 @@ $(addprefix $(obj)/,$(runtime-c) $(driver-c) $(kunit-c)): $(obj)/%.o: $(root)/%.
 quiet_cmd_dwarf = CC      $@
       cmd_dwarf = $(CC) $(filter-out -g% -femit-struct-debug% -fno-var-tracking,$(c_flags)) \
 		  -DMODULE -gdwarf-5 -c -o $@ $<
-$(obj)/bindings.o: $(root)/$(driver)/runtime/bindings.c FORCE
+$(obj)/bindings.o: $(root)/$(binding-list) FORCE
 	$(call if_changed_dep,dwarf)
 
 quiet_cmd_bindgen = BINDGEN $@
