@@ -26,6 +26,7 @@ std::optional<SendWqe> BlueFlame::write(UarIndex uar, u32 offset, std::span<cons
 	if (target.filling && target.filling != half) {
 		monitor_.broken(Rule::blueflame_copy,
 				"UAR %u: a BlueFlame copy stops short of a whole 64-byte unit", raw(uar));
+		target.last_filled = target.filling;
 		target.written.reset();
 	}
 	target.filling = half;
