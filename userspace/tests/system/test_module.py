@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""The module as an administrator meets it: loading, unloading, sysfs, and the cards that it declines."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import Session
+from ridgelab import kernels, paths
+
+ROUNDS = 10
+KUNIT_CASES = [case for source in sorted(Path("kunit").glob("*_test.cpp"))
+               for case in re.findall(r"\bCASE\((\w+)\)", source.read_text())]
+
+DESCRIBE = """
+    ibv_devinfo -v
+    cd /sys/class/infiniband
+    grep -H . */{board_id,fw_ver,hca_type,hw_rev,node_guid,node_type,sys_image_guid} */ports/*/{rate,link_layer}"""
+LOAD_RIDGE = "modprobe -a ib_ridge ib_umad"
+BINDINGS = 'for card in /sys/bus/pci/devices/0000:0[1-9]:00.0; do basename "$(readlink $card/driver || echo none)"; done'
+
+SIDE_BY_SIDE = Session("side-by-side", "--driver none --provider stock", {
+    "stock": f"modprobe mlx4_ib\n{DESCRIBE}",
+    "bound": f"{LOAD_RIDGE}; {BINDINGS}; modprobe -r ib_ridge mlx4_ib",
+    "ridge": f"{LOAD_RIDGE}\n{DESCRIBE}",
+    "provider_check": "lab-check-provider ridge && exit 1; RDMAV_DRIVERS=$LAB_PROVIDER lab-check-provider ridge",
+})
+
+PORT_TYPES = Session("port-types", "--driver none --card connectx3,sense-eth --card connectx3,eth-only --card connectx3", {
+    "declined": f"{LOAD_RIDGE}; {BINDINGS}",
+    "log": "dmesg",
+    "stock": f"modprobe mlx4_core; {BINDINGS}; modprobe -r mlx4_core ib_ridge",
+    "forced": f"modprobe ib_ridge force_ib=1; {BINDINGS}",
+})
+
+TRAFFIC = "opensm --once --timeout 2000 --log_file /tmp/opensm.log; ridge-datacheck --device mlx4_0 --peer-device mlx4_0"
+DEBUG = Session("reloading", "--driver none --kernel debug --cpus 2 --kernel-arg kmemleak=on", {
+    "kunit": "modprobe ib_ridge_kunit; cat /sys/kernel/debug/kunit/*/results; rmmod ib_ridge_kunit",
+    "rounds": f"""
+        for round in $(seq {ROUNDS}); do
+            {LOAD_RIDGE}
+            ibv_devinfo | grep hca_id
+            if ((round == 1 || round == {ROUNDS})); then {TRAFFIC}; fi
+            rmmod ib_ridge
+        done""",
+    # kmemleak reports an object once it is five seconds old and has been seen unchanged.
+    "kmemleak": "cd /sys/kernel/debug; sleep 5; echo scan >kmemleak; echo scan >kmemleak; cat kmemleak",
+    "dma": "cat /sys/kernel/debug/dma-api/dump",
+    "interrupts": "cat /proc/interrupts /proc/iomem",
+})
+
+
+def limits(devinfo):
+    return dict(re.findall(r"^\t(\w+):\s+(.*)$", devinfo, re.M))
+
+
+def test_the_model_shows_stock_a_real_connectx3():
+    real_card = {"max_qp": "131000", "max_qp_wr": "16351", "max_cq": "65408", "max_mr": "524032", "max_pd": "32764",
+                 "max_srq": "65472", "max_sge": "32", "max_mcast_qp_attach": "248", "vendor_part_id": "4099",
+                 "phys_port_cnt": "2", "max_qp_init_rd_atom": "128", "local_ca_ack_delay": "15"}
+    reported = limits(SIDE_BY_SIDE.output("stock"))
+    assert {name: reported[name] for name in real_card} == real_card
+
+
+def test_names_and_sysfs_match_stock():
+    stock, ridge = (re.findall(r"^mlx4_0/.*", SIDE_BY_SIDE.output(step), re.M) for step in ("stock", "ridge"))
+    assert ridge == stock and len(stock) == 11
+
+
+def test_a_bound_card_is_left_alone():
+    assert SIDE_BY_SIDE.output("bound") == "mlx4_core\n"
+
+
+def test_the_lab_can_tell_the_providers_apart():
+    assert "served by the stock provider" in SIDE_BY_SIDE.output("provider_check")
+
+
+def test_there_is_no_alias_to_race_stock_at_boot():
+    module = paths.BUILD / "module" / kernels.find("6.12").release / "ib_ridge.ko"
+    fields = subprocess.check_output(["modinfo", module], text=True)
+    assert "license:" in fields and "alias:" not in fields
+
+
+def test_a_card_with_an_ethernet_port_is_declined_in_one_line():
+    assert PORT_TYPES.output("declined").split() == ["none", "none", "ib_ridge"]
+    for card in ("0000:01:00.0", "0000:02:00.0"):
+        lines = re.findall(rf"ib_ridge {card}: .*", PORT_TYPES.output("log"))
+        assert len(lines) == 1 and "Ethernet" in lines[0], lines
+
+
+def test_stock_takes_the_declined_cards():
+    assert PORT_TYPES.output("stock").split() == ["mlx4_core", "mlx4_core", "ib_ridge"]
+
+
+def test_force_ib_takes_ports_that_can_be_infiniband():
+    assert PORT_TYPES.output("forced").split() == ["ib_ridge", "none", "ib_ridge"]
+
+
+@pytest.mark.parametrize("case", KUNIT_CASES)
+def test_kunit(case):
+    results = DEBUG.output("kunit")
+    assert re.search(rf"^ +ok \d+ {case}$", results, re.M), results
+
+
+def test_reloading_leaks_nothing_in_the_kernel():
+    assert DEBUG.output("rounds").count("hca_id:\tmlx4_0") == ROUNDS
+    assert DEBUG.output("kmemleak") == ""
+    assert "0000:01:00.0" not in DEBUG.output("dma")
+    assert "ridge" not in DEBUG.output("interrupts")
+
+
+def test_reloading_leaks_nothing_in_the_card():
+    (counters,) = DEBUG.counters()
+    leaks = {name: count for name, count in counters.items() if name.startswith("leaked_")}
+    assert leaks and not any(leaks.values()), leaks
+    assert counters["resets"] >= ROUNDS and counters["unclean_resets"] == 0
+
+
+@pytest.mark.parametrize("boot", [SIDE_BY_SIDE.param(), PORT_TYPES.param(), DEBUG.param()])
+def test_no_broken_rule_or_kernel_report(boot):
+    boot.assert_clean()
