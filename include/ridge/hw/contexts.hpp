@@ -15,6 +15,9 @@ struct CqContext : Layout<CqContext, 64> {
 	static constexpr Field<0x2c> producer_index{};
 };
 
+// A context gives the logarithm of a work queue's stride less this.
+inline constexpr u32 log_min_stride = 4;
+
 enum class QpState : u8 { reset, init, rtr, rts, sq_error, sq_drained, error, sq_draining };
 enum class QpService : u8 { rc = 0, uc = 1, ud = 3, xrc = 6, mlx = 7 };
 enum class MigrationState : u8 { armed = 0, rearm = 1, migrated = 3 };

@@ -6,6 +6,12 @@
 
 namespace ridge::hw {
 
+// An MTU's code is the specification's: 1 is 256 bytes, and 5 is 4096.
+constexpr u32 mtu_bytes(u32 code)
+{
+	return 128U << code;
+}
+
 // Input of SET_PORT on an InfiniBand port, which InfiniHost calls SET_IB.
 struct SetPort : Layout<SetPort, 64> {
 	static constexpr Flag<0x00, 0> reset_qkey_violations{};

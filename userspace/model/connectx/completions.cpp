@@ -44,13 +44,13 @@ public:
 
 	std::optional<u32> consumer_index() override
 	{
-		const auto record = read_record<CqRecord>(memory_);
+		const auto record = memory_.load<CqRecord>(0);
 		return record ? std::optional{record->get(CqRecord::consumer_index)} : std::nullopt;
 	}
 
 	std::optional<u32> arm_sequence() override
 	{
-		const auto record = read_record<CqRecord>(memory_);
+		const auto record = memory_.load<CqRecord>(0);
 		if (!record || record->get(CqRecord::arm_command) == hw::ArmCommand{})
 			return std::nullopt;
 		return record->get(CqRecord::arm_sequence);
@@ -69,8 +69,7 @@ RingEntry encode_cqe(const Completion &completion)
 			   .set(Cqe::is_send, completion.is_send);
 	if (completion.syndrome != Syndrome::none)
 		return std::bit_cast<RingEntry>(
-			cqe.set(Cqe::opcode, Cqe::error_opcode)
-				.set(Cqe::syndrome, hw::Syndrome{raw(completion.syndrome)}));
+			cqe.set(Cqe::opcode, Cqe::error_opcode).set(Cqe::syndrome, completion.syndrome));
 
 	cqe.set(Cqe::byte_count, completion.byte_count);
 	if (completion.is_send)

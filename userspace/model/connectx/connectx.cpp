@@ -104,8 +104,7 @@ void ConnectX::write_uar(UarIndex page, u32 offset, std::span<const u8> data)
 	if (DoorbellLatch::start_of(offset) == DoorbellLatch::start_of(cx::SendDoorbell::uar_offset))
 		return work_queues_.write_send_doorbell(page, offset, data);
 	if (DoorbellLatch::start_of(offset) != hw::CqArmDoorbell::uar_offset)
-		return monitor().log("write at %#x in UAR %#x, where there is no doorbell", offset,
-				     raw(page));
+		return log_stray_doorbell(page, offset);
 	if (const auto doorbell = latch().write(page, offset, data))
 		ring_cq_arm_doorbell(page, std::bit_cast<hw::CqArmDoorbell>(*doorbell));
 }

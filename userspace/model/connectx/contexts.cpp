@@ -14,15 +14,9 @@ using cx::QpContext;
 using cx::ScheduleQueue;
 using Limits = cx::DeviceLimits;
 
-constexpr u32 log_min_stride = 4;
 constexpr u32 ring_offset_unit = 32;
 constexpr u32 work_queue_offset_unit = 64;
 constexpr u32 log_max_eq_size = 22;
-
-u64 bytes_in(const RingShape &ring)
-{
-	return 1ULL << (ring.log_entries + ring.log_stride);
-}
 
 QpAttributes qp_attributes(const hw::QpContext &context)
 {
@@ -140,9 +134,9 @@ void ConnectX::hand_over_srq(Command &command)
 	const auto context = command.read_mailbox<SrqContext>();
 	SrqBuffers buffers;
 	buffers.ring = {context.get(SrqContext::log_size),
-			context.get(SrqContext::log_stride) + log_min_stride};
+			context.get(SrqContext::log_stride) + hw::log_min_stride};
 	require_size("an SRQ", buffers.ring.log_entries, spec().limits.get(Limits::log_max_srq_size));
-	buffers.buffer = open_queue<SrqContext>(context, work_queue_offset_unit, bytes_in(buffers.ring));
+	buffers.buffer = open_queue<SrqContext>(context, work_queue_offset_unit, buffers.ring.size());
 	buffers.record = std::make_unique<BusBuffer>(master(), context.get(SrqContext::record),
 						     sizeof(cx::ReceiveRecord));
 
@@ -158,19 +152,15 @@ void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpA
 	QpBuffers buffers;
 	buffers.uar = context.get(QpContext::uar);
 	buffers.no_prefetch = context.get(QpContext::no_prefetch);
-	buffers.send = {context.get(QpContext::log_send_size),
-			context.get(QpContext::log_send_stride) + log_min_stride};
-	require_size("a send queue", buffers.send.log_entries, log_max_size);
-	u64 size = bytes_in(buffers.send);
+	buffers.send = send_shape(context, log_max_size);
+	u64 size = buffers.send.size();
 
 	if (!attributes.srq) {
-		buffers.receive = {context.get(QpContext::log_receive_size),
-				   context.get(QpContext::log_receive_stride) + log_min_stride};
-		require_size("a receive queue", buffers.receive.log_entries, log_max_size);
-		size += bytes_in(buffers.receive);
+		buffers.receive = receive_shape(context, log_max_size);
+		size += buffers.receive.size();
 		buffers.record = std::make_unique<BusBuffer>(master(), context.get(QpContext::record),
 							     sizeof(cx::ReceiveRecord));
-		const auto record = read_record<cx::ReceiveRecord>(*buffers.record);
+		const auto record = buffers.record->load<cx::ReceiveRecord>(0);
 		if (record && record->get(cx::ReceiveRecord::counter) != 0)
 			monitor().broken(Rule::qp_cleanup,
 					 "QP %#x starts with a receive record that is not zero", raw(number));

@@ -12,7 +12,6 @@ namespace {
 
 using cx::PortType;
 
-constexpr u32 log_mtu_unit = 7;
 constexpr u32 vls_when_few = 2;
 
 u32 log_of(u32 power_of_two)
@@ -74,7 +73,7 @@ void ConnectX::query_port(Command &command)
 			.set(Port::supported, oddities_.ethernet_only ? PortType::ethernet : PortType::either)
 			.set(Port::suggests_ethernet, oddities_.ethernet_only)
 			.set(Port::sense_by_default, !oddities_.ethernet_only)
-			.set(Port::max_mtu, log_of(node.max_mtu) - log_mtu_unit)
+			.set(Port::max_mtu, log_of(node.max_mtu / hw::mtu_bytes(0)))
 			.set(Port::ethernet_mtu, ethernet_mtu)
 			.set(Port::max_width, one_and_four_lanes)
 			.set(Port::log_max_gids, log_of(node.guids))
@@ -110,13 +109,10 @@ void ConnectX::set_port(Command &command)
 	settings.capability_mask = request.get(SetPort::capability_mask);
 	settings.reset_qkey_violations = request.get(SetPort::reset_qkey_violations);
 	if (request.get(SetPort::change_mtu))
-		settings.max_mtu = 1U << (request.get(SetPort::mtu) + log_mtu_unit);
+		settings.max_mtu = require_mtu(request.get(SetPort::mtu));
 	if (request.get(SetPort::change_vls))
-		settings.data_vls = request.get(SetPort::vls);
+		settings.data_vls = require_vls(request.get(SetPort::vls));
 
-	if (settings.max_mtu == 1U << log_mtu_unit || settings.max_mtu > node.max_mtu ||
-	    settings.data_vls == 0 || settings.data_vls > node.data_vls)
-		refuse(Status::bad_parameter, "the port cannot have that MTU or that many VLs");
 	if (oddities_.few_vls && settings.max_mtu == node.max_mtu && settings.data_vls > vls_when_few)
 		refuse(Status::bad_size, "the port lacks the buffers for that many VLs");
 	adapter().configure_port(port, settings);

@@ -12,12 +12,6 @@ public:
 	virtual bool write(u64 offset, std::span<const u8> from) = 0;
 };
 
-template <class T> std::optional<T> read_record(QueueMemory &memory, u64 offset = 0)
-{
-	T record;
-	return memory.read(offset, writable_bytes_of(record)) ? std::optional{record} : std::nullopt;
-}
-
 constexpr bool fits_in(u64 room, u64 offset, u64 size)
 {
 	return offset <= room && size <= room - offset;

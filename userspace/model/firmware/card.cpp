@@ -152,6 +152,11 @@ bool Card::write_interrupt_clear(u32 base, u32 offset, u32 value)
 	return clears;
 }
 
+void Card::log_stray_doorbell(UarIndex page, u32 offset) const
+{
+	monitor().log("write at %#x in UAR %#x, where there is no doorbell", offset, raw(page));
+}
+
 CompletionQueue *Card::cq_for_doorbell(CqNumber number, UarIndex page)
 {
 	CompletionQueue *cq = hca_->cqs.find(number);

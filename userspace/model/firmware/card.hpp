@@ -31,7 +31,7 @@ struct CardSpec {
 	bool port_management_events = false;
 };
 
-class Card : public pci::Function, private Host {
+class Card : public pci::Function, protected Host {
 public:
 	Card(const Slot &slot, const CardSpec &spec);
 
@@ -52,13 +52,15 @@ protected:
 
 	// Helpers for the chip's commands and doorbells.
 	u8 require_port(u32 port) const;
+	u32 require_mtu(u32 code) const; // gives bytes
+	u8 require_vls(u32 count) const;
 	u8 port_in(const Command &command) const { return require_port(command.modifier()); }
 	void create_cq(const Command &command, CqSetup setup);
 	CompletionQueue &cq_in(const Command &command);
 	void create_srq(const Command &command, std::span<const u8> context, PdNumber pd,
 			const std::function<bool(SrqNumber)> &start);
 	template <class Context> void query_srq(Command &command);
-	void require_size(const char *what, u32 log_size, u32 log_max) const;
+	void log_stray_doorbell(UarIndex page, u32 offset) const;
 	// Null, with a log line or a broken rule, unless the CQ exists and uses this page.
 	CompletionQueue *cq_for_doorbell(CqNumber number, UarIndex page);
 	void ring_cq_arm_doorbell(UarIndex page, const hw::CqArmDoorbell &doorbell);

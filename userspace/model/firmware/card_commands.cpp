@@ -66,6 +66,20 @@ u8 Card::require_port(u32 port) const
 	return port;
 }
 
+u32 Card::require_mtu(u32 code) const
+{
+	if (code == 0 || hw::mtu_bytes(code) > spec_.node.max_mtu)
+		refuse(Status::bad_parameter, "a port cannot have MTU code %u", code);
+	return hw::mtu_bytes(code);
+}
+
+u8 Card::require_vls(u32 count) const
+{
+	if (count == 0 || count > spec_.node.data_vls)
+		refuse(Status::bad_parameter, "a port cannot have %u VLs", count);
+	return count;
+}
+
 // Linux closes ports that it never opened, and more than once.
 void Card::add_port_commands()
 {
@@ -129,12 +143,6 @@ void Card::add_queue_commands()
 		hca_->srqs.take_back(command, number);
 		adapter_.destroy_srq(number);
 	});
-}
-
-void Card::require_size(const char *what, u32 log_size, u32 log_max) const
-{
-	if (log_size > log_max)
-		refuse(Status::exceeds_limit, "%s of 2^%u entries", what, log_size);
 }
 
 void Card::create_cq(const Command &command, CqSetup setup)

@@ -47,6 +47,12 @@ void refuse(Rule rule, Status status, const char *format, ...)
 	throw Refusal{status, rule, std::move(reason)};
 }
 
+void require_size(const char *what, u32 log_size, u32 log_max)
+{
+	if (log_size > log_max)
+		refuse(Status::exceeds_limit, "%s of 2^%u entries", what, log_size);
+}
+
 void Command::watch_mailbox()
 {
 	watched_.resize(watched_bytes);

@@ -22,6 +22,7 @@ struct Refusal {
 
 [[noreturn, gnu::format(printf, 2, 3)]] void refuse(Status status, const char *format, ...);
 [[noreturn, gnu::format(printf, 3, 4)]] void refuse(Rule rule, Status status, const char *format, ...);
+void require_size(const char *what, u32 log_size, u32 log_max);
 
 class Command {
 public:

@@ -48,7 +48,7 @@ public:
 
 	// Tavor.
 	void advance(u32 entries) { consumer_ += entries; }
-	void arm(hw::ArmCommand command, std::optional<u32> index);
+	void arm(hw::ArmCommand command, std::optional<u32> index = {});
 	void acknowledge_event();
 
 	ObjectTable::Entry entry;

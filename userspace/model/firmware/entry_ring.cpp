@@ -21,7 +21,7 @@ bool EntryRing::software_owner(u32 index) const
 
 std::optional<bool> EntryRing::is_cards(u32 index)
 {
-	const auto dword = read_record<Be32>(*buffer_, offset_of(index) + owner.offset);
+	const auto dword = buffer_->load<Be32>(offset_of(index) + owner.offset);
 	if (!dword)
 		return std::nullopt;
 	return owner.load(&*dword) != software_owner(index);

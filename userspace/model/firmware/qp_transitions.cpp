@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "model/firmware/command.hpp"
+#include "ridge/hw/port.hpp"
 
 namespace ridge::model {
 
@@ -75,8 +76,7 @@ QpFieldMap shared_qp_fields(std::size_t primary, std::size_t alternate)
 		{access, Flag::remote_write.mask, {bits_of(Context::remote_write)}},
 		{access, Flag::remote_atomic.mask, {bits_of(Context::remote_atomic)}},
 		{primary_path, Flag::primary_path.mask, address_bits(primary)},
-		{alternate_path, Flag::alternate_path.mask,
-		 whole_dwords(alternate, sizeof(QpPath))},
+		{alternate_path, Flag::alternate_path.mask, whole_dwords(alternate, sizeof(QpPath))},
 		{migration, Flag::migration.mask, {bits_of(Context::migration)}},
 		{connection, 0, {bits_of(Context::mtu), bits_of(Context::log_max_message)}},
 		{connection, 0, {bits_of(Context::remote_qp), bits_of(Context::receive_psn)}},
@@ -134,8 +134,6 @@ void QpTransition::apply(const QpFieldMap &map, const hw::QpMailbox &mailbox, Co
 
 QpAttributes shared_qp_attributes(const Context &context, const QpPath &path)
 {
-	constexpr u32 mtu_unit = 128;
-
 	QpAttributes attributes;
 	attributes.service = service_of(context);
 	attributes.send_cq = context.get(Context::send_cq);
@@ -147,7 +145,7 @@ QpAttributes shared_qp_attributes(const Context &context, const QpPath &path)
 	attributes.pkey_index = path.get(QpPath::pkey_index);
 	attributes.qkey = context.get(Context::qkey);
 	attributes.remote_qp = context.get(Context::remote_qp);
-	attributes.mtu = mtu_unit << context.get(Context::mtu);
+	attributes.mtu = hw::mtu_bytes(context.get(Context::mtu));
 	attributes.max_message = 1U << context.get(Context::log_max_message);
 
 	attributes.send_psn = context.get(Context::send_psn);

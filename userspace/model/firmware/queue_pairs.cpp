@@ -14,6 +14,20 @@ constexpr u32 special_qps_per_type = 2;
 
 } // namespace
 
+RingShape send_shape(const Context &context, u32 log_max_entries)
+{
+	require_size("a send queue", context.get(Context::log_send_size), log_max_entries);
+	return {context.get(Context::log_send_size),
+		context.get(Context::log_send_stride) + hw::log_min_stride};
+}
+
+RingShape receive_shape(const Context &context, u32 log_max_entries)
+{
+	require_size("a receive queue", context.get(Context::log_receive_size), log_max_entries);
+	return {context.get(Context::log_receive_size),
+		context.get(Context::log_receive_stride) + hw::log_min_stride};
+}
+
 QueuePairs::Qp::Qp(ObjectTable &table, QpNumber number, const Context &given)
 	: entry(table, raw(number)), context(given)
 {

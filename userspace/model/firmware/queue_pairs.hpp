@@ -15,6 +15,10 @@ struct QpFormat {
 	std::function<void(QpNumber, const hw::QpContext &, const QpAttributes &)> start;
 };
 
+// A ring's shape in a QP context; not on Tavor. Each refuses the command if the ring is too large.
+RingShape send_shape(const hw::QpContext &context, u32 log_max_entries);
+RingShape receive_shape(const hw::QpContext &context, u32 log_max_entries);
+
 class QueuePairs {
 public:
 	QueuePairs(const Platform &platform, const HcaLayout &layout, Adapter &adapter, NodeIdentity node,

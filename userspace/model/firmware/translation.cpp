@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/firmware/translation.hpp"
 
-#include "ridge/hw/memory.hpp"
-
 namespace ridge::model {
 
 namespace {
@@ -151,6 +149,8 @@ std::unique_ptr<Buffer> TranslationTable::open(const PageRun &run) const
 {
 	if (run.log_page_size < format_.log_min_page_size || run.log_page_size > log_max_page_size)
 		refuse(Status::bad_parameter, "pages of 2^%u bytes", run.log_page_size);
+	if (run.mtt_address % format_.run_alignment != 0)
+		refuse(Status::bad_parameter, "the MTT entry at %#llx starts no segment", run.mtt_address);
 
 	PageRun checked = run;
 	const u64 page_size = 1ULL << run.log_page_size;

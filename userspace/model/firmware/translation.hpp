@@ -6,6 +6,7 @@
 
 #include "model/firmware/buffer.hpp"
 #include "model/firmware/hca_layout.hpp"
+#include "ridge/hw/memory.hpp"
 
 namespace ridge::model {
 
@@ -21,6 +22,7 @@ public:
 	struct Format {
 		bool relative_addresses; // offsets from the table's base, and not addresses in context memory
 		u32 log_min_page_size;
+		u32 run_alignment = sizeof(hw::Mtt);
 	};
 
 	TranslationTable(const Platform &platform, const HcaLayout &layout, Format format);

@@ -103,7 +103,7 @@ void ConfigSpace::define_pci_x()
 
 void ConfigSpace::define_express()
 {
-	constexpr u16 version = 2;
+	constexpr u16 power_version = 2;
 	constexpr u16 link = PCI_EXP_LNKSTA_NLW_X8 | PCI_EXP_LNKSTA_CLS_2_5GB;
 	// QEMU drops injected errors unless reporting is on from the start.
 	constexpr u16 reporting =
@@ -111,7 +111,7 @@ void ConfigSpace::define_express()
 	const bool recovers = identity_.interface == Interface::express_with_recovery;
 
 	add_capability(express_capability, PCI_CAP_ID_EXP);
-	define<u16>(express_capability + PCI_EXP_FLAGS, version);
+	define<u16>(express_capability + PCI_EXP_FLAGS, recovers ? 2 : 1);
 	define<u32>(express_capability + PCI_EXP_DEVCAP,
 		    PCI_EXP_DEVCAP_RBER | (recovers ? PCI_EXP_DEVCAP_FLR : 0));
 	define<u16>(express_capability + PCI_EXP_DEVCTL, reporting, PCI_EXP_DEVCTL_BCR_FLR - 1);
@@ -121,7 +121,7 @@ void ConfigSpace::define_express()
 	define<u16>(express_capability + PCI_EXP_LNKSTA, link);
 
 	add_capability(power_capability, PCI_CAP_ID_PM);
-	define<u16>(power_capability + PCI_PM_PMC, version);
+	define<u16>(power_capability + PCI_PM_PMC, power_version);
 	define<u16>(power_capability + PCI_PM_CTRL, PCI_PM_CTRL_NO_SOFT_RESET, PCI_PM_CTRL_STATE_MASK);
 }
 

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "model/connectx/models.hpp"
+#include "model/infinihost/models.hpp"
 
 namespace ridge::model {
 
@@ -23,6 +24,10 @@ std::vector<Model> models()
 	return {
 		{"connectx3", connectx::make_connectx3, of_connectx},
 		{"connectx2", connectx::make_connectx2, of_connectx},
+		{"sinai", infinihost::make_sinai, {}},
+		{"arbel", infinihost::make_arbel, {"local-memory"}},
+		{"arbel-compat", infinihost::make_arbel_compat, {"hidden-ddr"}},
+		{"tavor", infinihost::make_tavor, {"hidden-ddr"}},
 	};
 }
 
