@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Posting, polling and purging, which every format must do alike; then ConnectX's receive side.
+#include "bench.hpp"
+
+namespace ridge::test {
+namespace {
+
+class AnyFormat : public testing::TestWithParam<Format> {
+protected:
+	// Completes the WQE that was posted as number `counter`, or in an SRQ has that index.
+	void complete(u32 qp, const RingGeometry &ring, u32 counter, bool is_send)
+	{
+		const u32 address = ring.offset + (counter % ring.depth << ring.log_stride);
+		if (GetParam() == Format::connectx)
+			cq.produce({qp, 0, 0, 0, 0, 0, counter << 16, is_send ? 0x4aU : 0x01U});
+		else
+			cq.produce({qp, 0, 0, 0, 0, 0, address, is_send ? 0x0a800000U : 0x04000000U});
+	}
+	void complete_send(TestQp<UserEnv> &qp, u32 counter)
+	{
+		complete(number_of(qp), qp.geometry.send, counter, true);
+	}
+	void complete_receive(TestQp<UserEnv> &qp, u32 counter)
+	{
+		complete(number_of(qp), qp.geometry.receive, counter, false);
+	}
+
+	static u32 number_of(TestQp<UserEnv> &qp) { return qp.qp.queues().send.number; }
+	static ibv_send_wr send(u64 id)
+	{
+		return send_request(IBV_WR_SEND, {&first_entry, 1}, IBV_SEND_SIGNALED, id);
+	}
+
+	TestCq<UserEnv> cq{GetParam(), 7, GetParam() == Format::connectx ? 64U : 32U};
+};
+
+INSTANTIATE_TEST_SUITE_P(, AnyFormat, testing::Values(Format::tavor, Format::arbel, Format::connectx));
+
+TEST_P(AnyFormat, RefusesPostsOnlyInReset)
+{
+	TestQp qp{cq, demand_of(Transport::rc)};
+	qp.qp.enter(QpState::reset);
+	Recorder::take();
+	EXPECT_EQ(qp.post(send(0)), Error::invalid);
+	EXPECT_EQ(qp.post(receive_request()), Error::invalid);
+	EXPECT_THAT(Recorder::take(), IsEmpty());
+
+	qp.qp.enter(QpState::error);
+	EXPECT_EQ(qp.post(send(0)), Error::none);
+	EXPECT_EQ(qp.post(receive_request()), Error::none);
+}
+
+TEST_P(AnyFormat, AcceptsAListUpToTheCapacity)
+{
+	TestQp qp{cq, demand_of(Transport::rc, 5)};
+	EXPECT_EQ(qp.post(send(0), 100), Error::full);
+	EXPECT_EQ(qp.accepted, qp.geometry.send.capacity);
+	EXPECT_THAT(Recorder::take(), testing::Contains("write-doorbell").Times(1));
+	EXPECT_EQ(qp.post(receive_request(), 100), Error::full);
+	EXPECT_EQ(qp.accepted, qp.geometry.receive.capacity);
+
+	// One completion frees the unsignaled requests before it too.
+	complete_send(qp, 2);
+	EXPECT_THAT(cq.poll_ids(), ElementsAre(2));
+	EXPECT_EQ(qp.post(send(0), 100), Error::full);
+	EXPECT_EQ(qp.accepted, 3U);
+}
+
+TEST_P(AnyFormat, RefusesListsThatDoNotFit)
+{
+	TestQp qp{cq, demand_of(Transport::rc)};
+	std::vector<ibv_sge> entries(4, first_entry);
+	EXPECT_EQ(qp.post(send_request(IBV_WR_SEND, entries)), Error::invalid);
+	EXPECT_EQ(qp.post(receive_request(0, entries)), Error::invalid);
+	EXPECT_EQ(qp.post(send_request(IBV_WR_ATOMIC_FETCH_AND_ADD, {entries.data(), 2})), Error::invalid);
+
+	entries[0].length = 0x80000001;
+	EXPECT_EQ(qp.post(send_request(IBV_WR_SEND, {entries.data(), 1})), Error::invalid);
+	EXPECT_EQ(qp.post(receive_request(0, {entries.data(), 1})), Error::invalid);
+	EXPECT_THAT(Recorder::take(), IsEmpty());
+}
+
+TEST_P(AnyFormat, CountersWrap)
+{
+	for (const u32 boundary : {1U << 16, 1U << 24, 1U << 31, 0U}) {
+		// A whole number of laps short of the boundary, where the rings look as they do when new.
+		const u32 start = boundary - 256;
+		TestQp qp{cq, demand_of(Transport::rc)};
+		auto &queues = qp.qp.queues();
+		queues.send.head = queues.send.tail = queues.receive.head = queues.receive.tail = start;
+		cq.cq.ring().consumed = cq.produced = start;
+
+		for (u32 counter = start; counter != boundary + 256; counter += 2) {
+			ASSERT_EQ(qp.post(send(counter), 2), Error::none);
+			ASSERT_EQ(qp.post(receive_request(counter), 2), Error::none);
+			complete_send(qp, counter + 1);
+			complete_receive(qp, counter);
+			complete_receive(qp, counter + 1);
+			ASSERT_THAT(cq.poll_ids(), ElementsAre(counter + 1, counter, counter + 1));
+		}
+		if (GetParam() != Format::tavor) {
+			EXPECT_THAT(dwords_at(&qp.receive_record, 1), ElementsAre(256));
+			EXPECT_EQ(dwords_at(&cq.index_record, 1)[0],
+				  cq.produced & (GetParam() == Format::arbel ? ~0U : 0xffffff));
+		}
+		qp.qp.enter(QpState::reset);
+	}
+}
+
+TEST_P(AnyFormat, ResetPurgesOneQpAcrossTheEndOfTheRing)
+{
+	TestQp kept{cq, demand_of(Transport::rc, 16), {.number = 1}},
+		reset{cq, demand_of(Transport::rc), {.number = 2}};
+	kept.post(send(0), 16);
+	reset.post(send(100), 2);
+	reset.post(receive_request(200));
+	for (u32 counter = 0; counter < 5; ++counter)
+		complete_send(kept, counter);
+	ASSERT_EQ(cq.poll().size(), 5U);
+
+	complete_send(kept, 5);
+	complete_send(reset, 0);
+	complete_send(kept, 6);
+	complete_receive(reset, 0);
+	complete_send(reset, 1);
+	complete_send(kept, 7);
+	reset.qp.enter(QpState::reset);
+	complete_send(kept, 8);
+	EXPECT_THAT(cq.poll_ids(), ElementsAre(5, 6, 7, 8));
+	EXPECT_THAT(dwords_at(&reset.receive_record, 1), ElementsAre(0));
+
+	reset.qp.enter(QpState::ready_to_send);
+	reset.post(send(300));
+	complete_send(reset, 0);
+	EXPECT_THAT(cq.poll_ids(), ElementsAre(300));
+}
+
+TEST_P(AnyFormat, AnSrqReusesWqesInTheOrderFreedAndKeepsATail)
+{
+	TestSrq<UserEnv> srq{GetParam(), 3, 1};
+	QpDemand demand = demand_of(Transport::rc);
+	demand.uses_srq = true;
+	TestQp qp{cq, demand, {}, &srq};
+	EXPECT_EQ(qp.post(receive_request()), Error::invalid);
+	EXPECT_EQ(srq.post(receive_request(10), 4), Error::full);
+	EXPECT_EQ(srq.accepted, 3U);
+
+	complete(number_of(qp), srq.geometry, 1, false);
+	EXPECT_THAT(cq.poll_ids(), ElementsAre(11));
+	complete(number_of(qp), srq.geometry, 0, false);
+	qp.qp.enter(QpState::reset);
+	const bool by_index = GetParam() == Format::connectx;
+	EXPECT_THAT(srq.wqe(3, 1), ElementsAre(by_index ? 1 : 0x41));
+	EXPECT_THAT(srq.wqe(1, 1), ElementsAre(by_index ? 0 : 0x01));
+
+	EXPECT_EQ(srq.post(receive_request(20), 3), Error::full);
+	for (const u32 index : {2, 3, 1})
+		complete(number_of(qp), srq.geometry, index, false);
+	EXPECT_THAT(cq.poll_ids(), ElementsAre(12, 20, 21));
+}
+
+TEST_P(AnyFormat, DropsEntriesThatNameNothing)
+{
+	TestSrq<UserEnv> srq{GetParam(), 3, 1};
+	TestQp qp{cq, demand_of(Transport::rc), {}, &srq};
+	qp.post(send(5));
+	complete(0x123456, qp.geometry.send, 0, true);
+	complete(number_of(qp), {.depth = 64, .log_stride = 6, .offset = 0, .capacity = 0, .max_entries = 0},
+		 4, false);
+	complete_send(qp, 0);
+	EXPECT_THAT(cq.poll_ids(), ElementsAre(5));
+}
+
+struct ConnectxCompletion : testing::Test {
+	TestCq<UserEnv> cq{Format::connectx};
+	TestQp<UserEnv> qp{cq, demand_of(Transport::rc)};
+};
+
+TEST_F(ConnectxCompletion, AShortScatterListEndsWithTheSentinel)
+{
+	std::array entries{ibv_sge{}, second_entry};
+	Recorder::observer = [&](const std::string &) { EXPECT_EQ(qp.receive_record, 0U); };
+	qp.post(receive_request(0, entries));
+	EXPECT_THAT(qp.receive_wqe(0, 8),
+		    ElementsAre(0x200, 0xaaaa0002, 0x33333333, 0x44444444, 0, 0x100, 0, 0));
+	EXPECT_THAT(dwords_at(&qp.receive_record, 1), ElementsAre(1));
+	EXPECT_THAT(Recorder::take(), ElementsAre("write-write"));
+}
+
+TEST_F(ConnectxCompletion, ReadsTheBodyAfterTheOwnerBit)
+{
+	qp.post(receive_request(7));
+	Recorder::take();
+	EXPECT_THAT(cq.poll(), IsEmpty());
+	EXPECT_THAT(Recorder::take(), IsEmpty());
+
+	cq.produce({0, 0, 0, 0, 0, 0, 0, 0x01});
+	Recorder::observer = [&](const std::string &step) {
+		const Dwords body{0xabcdef, 0x12, 0x83000777, 0x50001234, 0, 99};
+		for (u32 i = 0; step == "read-read" && i < body.size(); ++i)
+			put(cq.entry(0) + 4 * i, Be32{body[i]});
+	};
+	const ibv_wc completion = cq.poll().at(0);
+	EXPECT_THAT(Recorder::take(), ElementsAre("read-read", "read-write"));
+	EXPECT_THAT((Dwords{completion.opcode, completion.qp_num, completion.byte_len, completion.src_qp,
+			    completion.slid, completion.sl, completion.dlid_path_bits, completion.wc_flags,
+			    completion.pkey_index}),
+		    ElementsAre(IBV_WC_RECV, 0xabcdef, 99, 0x777, 0x1234, 5, 3, IBV_WC_GRH, 0x12));
+}
+
+TEST_F(ConnectxCompletion, TranslatesEachSyndrome)
+{
+	const std::map<u32, ibv_wc_status> statuses{
+		{0x01, IBV_WC_LOC_LEN_ERR},    {0x02, IBV_WC_LOC_QP_OP_ERR},
+		{0x04, IBV_WC_LOC_PROT_ERR},   {0x05, IBV_WC_WR_FLUSH_ERR},
+		{0x06, IBV_WC_MW_BIND_ERR},    {0x10, IBV_WC_BAD_RESP_ERR},
+		{0x11, IBV_WC_LOC_ACCESS_ERR}, {0x12, IBV_WC_REM_INV_REQ_ERR},
+		{0x13, IBV_WC_REM_ACCESS_ERR}, {0x14, IBV_WC_REM_OP_ERR},
+		{0x15, IBV_WC_RETRY_EXC_ERR},  {0x16, IBV_WC_RNR_RETRY_EXC_ERR},
+		{0x22, IBV_WC_REM_ABORT_ERR},  {0x7f, IBV_WC_GENERAL_ERR},
+		{0x00, IBV_WC_GENERAL_ERR}};
+	for (const auto &[syndrome, status] : statuses) {
+		qp.post(receive_request());
+		cq.produce({0xabcdef, 0, 0, 0, 0, 0, 0xab00 | syndrome, 0x1e});
+		const ibv_wc completion = cq.poll().at(0);
+		EXPECT_EQ(completion.status, status);
+		EXPECT_EQ(completion.vendor_err, 0xabU);
+	}
+}
+
+TEST_F(ConnectxCompletion, ArmsWithARecordAndASequenceNumber)
+{
+	cq.cq.ring().consumed = 0x7f000005;
+	Dwords at_barrier;
+	Recorder::observer = [&](const std::string &step) {
+		if (step == "write-doorbell")
+			at_barrier = dwords_at(&cq.index_record, 2);
+	};
+	cq.cq.arm(false);
+	EXPECT_THAT(at_barrier, ElementsAre(0, 0x12000005));
+	for (u32 events = 0; events < 3; ++events)
+		cq.cq.note_event();
+	cq.cq.arm(true);
+	EXPECT_THAT(Recorder::take(), ElementsAre("write-doorbell", "20=12000cc100000005", "write-doorbell",
+						  "20=01000cc100000005"));
+}
+
+} // namespace
+} // namespace ridge::test
