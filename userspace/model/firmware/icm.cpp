@@ -50,8 +50,14 @@ Icm::Icm(Monitor &monitor, pci::BusMaster &master, CommandTable &commands, Trait
 
 void Icm::reset()
 {
-	firmware_pages_ = auxiliary_pages_ = size_ = 0;
+	firmware_pages_ = auxiliary_pages_ = size_ = remappable_size_ = 0;
 	pages_.clear();
+}
+
+void Icm::allow_remapping(IcmAddress start, u64 size)
+{
+	remappable_start_ = start;
+	remappable_size_ = size;
 }
 
 std::vector<PageChunk> Icm::read_chunks(Command &command)
@@ -147,14 +153,17 @@ void Icm::map(Command &command)
 		const u64 size = bytes_in(chunk);
 		if (start > traits_.max_size - size || pages_.count() >= max_chunks)
 			refuse(Status::exceeds_limit, "no room in ICM at %#llx", start);
-		if (pages_.overlaps(start, size) || added.overlaps(start, size))
+		const bool may_replace =
+			size == icm_page_size && IcmAddress{start} - remappable_start_ < remappable_size_;
+		if ((pages_.overlaps(start, size) && !may_replace) || added.overlaps(start, size))
 			refuse(Rule::icm_mapped, Status::bad_parameter, "ICM at %#llx is mapped already",
 			       start);
 		added.insert(start, size, {});
 	}
 	for (const PageChunk &chunk : chunks) {
-		pages_.insert(raw(chunk.get(PageChunk::icm_address)), bytes_in(chunk),
-			      chunk.get(PageChunk::bus_address));
+		const u64 start = raw(chunk.get(PageChunk::icm_address));
+		pages_.erase(start, bytes_in(chunk));
+		pages_.insert(start, bytes_in(chunk), chunk.get(PageChunk::bus_address));
 		if (traits_.expects_zeroes)
 			count_dirty_pages(chunk);
 	}

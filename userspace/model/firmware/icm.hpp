@@ -22,6 +22,8 @@ public:
 	Icm(Monitor &monitor, pci::BusMaster &master, CommandTable &commands, Traits traits);
 
 	void reset();
+	// Linux maps a process's doorbell page again, over itself, whenever the page comes back into use.
+	void allow_remapping(IcmAddress start, u64 size);
 
 	bool has_room(IcmAddress address, u64 size) const override;
 	bool backs(IcmAddress address, u64 size) const override;
@@ -49,6 +51,8 @@ private:
 	u64 auxiliary_pages_ = 0;
 	u64 size_ = 0;
 	RangeMap<BusAddress> pages_;
+	IcmAddress remappable_start_{};
+	u64 remappable_size_ = 0;
 	u64 &leaked_icm_pages_ = monitor_.counter("leaked_icm_pages");
 	u64 &leaked_firmware_pages_ = monitor_.counter("leaked_firmware_pages");
 };

@@ -165,6 +165,7 @@ void Arbel::finish_setup(const hw::InitHca &request, HcaSetup &setup)
 	uar_contexts_ = {"UAR context", request.get(InitHca::uar_context_base), layout.max_uars,
 			 ih::record_page_size << request.get(InitHca::log_uar_context_pages)};
 	layout.others.push_back(uar_contexts_);
+	icm_.allow_remapping(uar_contexts_.base, uar_contexts_.size());
 }
 
 std::unique_ptr<QueueMemory> Arbel::open_record(UarIndex uar, u32 index)
