@@ -27,7 +27,7 @@ meet() {
 				echo "lab-barrier: guest $guest has already ended" >&2
 				return 1
 			fi
-			nap 0.05
+			nap 0.1
 		done
 	done
 }

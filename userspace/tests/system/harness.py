@@ -13,7 +13,12 @@ import pytest
 from ridgelab import paths
 
 RESULTS = paths.BUILD / "results"
-STEP_SECONDS = 300
+STEP = """
+(set -euo pipefail; {command}
+) >{name}.$LAB_GUEST.log 2>&1
+echo $? $SECONDS >{name}.$LAB_GUEST.status
+lab-barrier step
+"""
 
 
 def lab(*arguments, **keywords):
@@ -43,12 +48,9 @@ class Session:
     def outcome(self):
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
-        script = "".join(
-            f"timeout {STEP_SECONDS} bash -euo pipefail -c {shlex.quote(command)} "
-            f">{step}.$LAB_GUEST.log 2>&1\necho $? $SECONDS >{step}.$LAB_GUEST.status\nlab-barrier step\n"
-            for step, command in self.steps.items())
-        (self.folder / "steps").write_text(script)
-        return lab("run", "--timeout", 1200, *shlex.split(self.options), "--share", self.folder,
+        steps = [STEP.format(name=name, command=command) for name, command in self.steps.items()]
+        (self.folder / "steps").write_text("".join([f". {paths.GUEST_FILES}/together.bash\n", *steps]))
+        return lab("run", "--timeout", 900, *shlex.split(self.options), "--share", self.folder,
                    "--artifacts", self.folder, "--", "bash", "steps")
 
     def outputs(self, step):

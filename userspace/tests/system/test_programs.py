@@ -5,12 +5,17 @@ import re
 
 import pytest
 
+import googletest
 from harness import Session
+from ridgelab import paths
 
 ITERATIONS = 40
 PATIENCE = "timeout 120"
 PINGPONG_RESULT = rf"^{ITERATIONS} iters in [\d.]+ seconds"
 PERFTEST_RESULT = rf"^ *\d+ +{ITERATIONS} +\d+\.\d+ +\d+\.\d+"
+
+BEHAVIOURS = googletest.listed_tests(paths.BUILD / "bin/ridge-verbs-test")
+CONDITIONS = {"plain": "", "hostile": "--kernel debug --cpus 2 --hostile 1", "iommu": "--iommu", "intx": "--intx"}
 
 # Each step's command, and what the client must print.
 PROGRAMS = {
@@ -29,28 +34,29 @@ PROGRAMS = {
 }
 
 
-def session(name, options, soak=False):
-    steps = {step: command for step, (command, _) in PROGRAMS.items()}
-    return Session(name, f"--guests 2 {options}", steps, soak)
+class Pairing(Session):
+    """Every program, then the verbs' behaviour as far as this module and provider promise it."""
+
+    def __init__(self, card, driver="ridge", provider="ridge", condition="plain", soak=False):
+        suites = ("Any", *["RidgeModule"] * (driver == "ridge"), *["RidgeProvider"] * (provider == "ridge"))
+        self.behaviours = [name for name in BEHAVIOURS if name.startswith(suites)]
+        steps = {step: command for step, (command, _) in PROGRAMS.items()}
+        steps["verbs"] = f"((LAB_GUEST == 0)) || {PATIENCE} ridge-verbs-test --gtest_filter='{'*:'.join(suites)}*'"
+        super().__init__(f"{card.replace(',', '-')}-{driver}-module-{provider}-provider-{condition}",
+                         f"--guests 2 --card {card} --driver {driver} --provider {provider} {CONDITIONS[condition]}",
+                         steps, soak)
 
 
-def pairing(card, driver, provider, soak=False):
-    options = f"--card {card} --driver {driver} --provider {provider}"
-    return session(f"{card}-{driver}-module-{provider}-provider", options, soak)
-
-
-RIDGE = pairing("connectx3", "ridge", "ridge")
-IOMMU = session("connectx3-iommu", "--iommu")
-INTX = session("connectx3-intx", "--intx")
-HOSTILE = session("connectx3-debug-hostile", "--kernel debug --cpus 2 --hostile 1")
+RIDGE = Pairing("connectx3")
+INTX = Pairing("connectx3", condition="intx")
 SESSIONS = [
-    pairing("connectx3", "stock", "stock"),
-    pairing("connectx3", "stock", "ridge"),
-    pairing("connectx3", "ridge", "stock"),
+    Pairing("connectx3", "stock", "stock"),
+    Pairing("connectx3", "stock", "ridge"),
+    Pairing("connectx3", "ridge", "stock"),
     RIDGE,
-    pairing("connectx2", "ridge", "ridge"),
-    HOSTILE,
-    IOMMU,
+    Pairing("connectx2"),
+    Pairing("connectx3", condition="hostile"),
+    Pairing("connectx3", condition="iommu"),
     INTX,
 ]
 
@@ -62,6 +68,13 @@ def test_program(boot, program):
 
 
 @pytest.mark.parametrize("boot", [boot.param() for boot in SESSIONS])
+def test_verbs_behaviour(boot):
+    assert boot.behaviours
+    for name in boot.behaviours:
+        googletest.assert_passed(boot.output("verbs"), name)
+
+
+@pytest.mark.parametrize("boot", [boot.param() for boot in SESSIONS])
 def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()
 
@@ -69,3 +82,8 @@ def test_no_broken_rule_or_kernel_report(boot):
 def test_blueflame_carries_small_sends():
     for counters in RIDGE.counters():
         assert counters["blueflame_sends"] >= 2 * ITERATIONS
+
+
+def test_intx_alone_carries_the_events():
+    for counters in INTX.counters():
+        assert counters["msix_interrupts"] == 0 and counters["intx_interrupts"] > ITERATIONS
