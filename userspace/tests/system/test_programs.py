@@ -11,6 +11,7 @@ from ridgelab import paths
 
 ITERATIONS = 40
 PATIENCE = "timeout 120"
+CLIENT_ONLY = "((LAB_GUEST == 0)) ||"
 PINGPONG_RESULT = rf"^{ITERATIONS} iters in [\d.]+ seconds"
 PERFTEST_RESULT = rf"^ *\d+ +{ITERATIONS} +\d+\.\d+ +\d+\.\d+"
 
@@ -19,8 +20,8 @@ CONDITIONS = {"plain": "", "hostile": "--kernel debug --cpus 2 --hostile 1", "io
 
 # Each step's command, and what the client must print.
 PROGRAMS = {
-    "ibstat": ("ibstat", r"State: Active\s+Physical state: LinkUp"),
-    "ibnetdiscover": ("ibnetdiscover", r"(?s)^Switch\s.*^Ca\s.*^Ca\s"),
+    "ibstat": (f"{CLIENT_ONLY} ibstat", r"State: Active\s+Physical state: LinkUp"),
+    "ibnetdiscover": (f"{CLIENT_ONLY} ibnetdiscover", r"(?s)^Switch\s.*^Ca\s.*^Ca\s"),
     **{f"ibv_{kind}_pingpong{suffix}": (
         f"lab-pair '{PATIENCE} ibv_{kind}_pingpong -n {ITERATIONS}{flag}'", PINGPONG_RESULT)
        for kind in ("rc", "uc", "ud", "srq") for suffix, flag in (("", ""), ("_events", " -e"))},
@@ -29,7 +30,7 @@ PROGRAMS = {
        for verb in ("send", "write", "read", "atomic") for figure in ("bw", "lat")},
     "rping": (f"lab-pair '{PATIENCE} rping -s -V -C 10' '{PATIENCE} rping -c -V -v -C 10 -a 192.0.2.1'",
               r"ping data: rdma-ping-9:"),
-    "perfquery": ("perfquery; perfquery 1 1", r"PortXmitPkts:\.+[1-9]"),
+    "perfquery": (f"{CLIENT_ONLY} perfquery 1 1", r"PortXmitPkts:\.+[1-9]"),
     "datacheck": (f"lab-pair '{PATIENCE} ridge-datacheck'", r"\bUD\b"),
 }
 
@@ -41,7 +42,7 @@ class Pairing(Session):
         suites = ("Any", *["RidgeModule"] * (driver == "ridge"), *["RidgeProvider"] * (provider == "ridge"))
         self.behaviours = [name for name in BEHAVIOURS if name.startswith(suites)]
         steps = {step: command for step, (command, _) in PROGRAMS.items()}
-        steps["verbs"] = f"((LAB_GUEST == 0)) || {PATIENCE} ridge-verbs-test --gtest_filter='{'*:'.join(suites)}*'"
+        steps["verbs"] = f"{CLIENT_ONLY} {PATIENCE} ridge-verbs-test --gtest_filter='{'*:'.join(suites)}*'"
         super().__init__(f"{card.replace(',', '-')}-{driver}-module-{provider}-provider-{condition}",
                          f"--guests 2 --card {card} --driver {driver} --provider {provider} {CONDITIONS[condition]}",
                          steps, soak)
@@ -58,6 +59,11 @@ SESSIONS = [
     Pairing("connectx3", condition="hostile"),
     Pairing("connectx3", condition="iommu"),
     INTX,
+    *(Pairing(card, driver, provider, soak=driver != provider) for card in ("sinai", "tavor")
+      for driver in ("stock", "ridge") for provider in ("stock", "ridge")),
+    *(Pairing(card, software, software, soak=True) for card in ("arbel", "arbel-compat", "tavor,hidden-ddr")
+      for software in ("stock", "ridge")),
+    *(Pairing(card, condition="hostile", soak=True) for card in ("sinai", "arbel", "arbel-compat", "tavor")),
 ]
 
 

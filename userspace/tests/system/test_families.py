@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""ConnectX and InfiniHost together: one module, one fabric, and strangers at the other end."""
+
+import itertools
+import re
+
+import pytest
+
+from harness import Session
+
+CARDS = "--card connectx3 --card sinai --card tavor"
+DEVICES = ("mlx4_0", "mthca0", "mthca1")
+PAIRS = list(itertools.combinations(DEVICES, 2))
+COMMANDS = 20_000
+COMMAND_LIMITS = (16, 16, 64)
+
+STRESS = {f"stress_{device}": f"ridge-command-stress --device {device} --threads 8 --commands {COMMANDS}"
+          for device in DEVICES}
+BY_EVENTS = Session("stress-by-events", f"{CARDS} --cpus 2 --hostile 3", STRESS, soak=True)
+BY_POLLING = Session("stress-by-polling", f"{CARDS} --cpus 2 --hostile 3 --module-arg poll_commands=1", STRESS,
+                     soak=True)
+
+# Guest 0 runs the stock drivers, and guest 1 Ridge.
+MIXED = Session("mixed", f"{CARDS} --guests 2 --driver stock,ridge --provider stock,ridge", {
+    **{f"{one}_{other}": f"((LAB_GUEST == 0)) || ridge-datacheck --device {one} --peer-device {other}"
+       for one, other in PAIRS},
+    **{f"strangers_{device}": f"lab-pair 'timeout 120 ridge-datacheck --device {device}'" for device in DEVICES},
+})
+
+
+def assert_data_checked(output):
+    assert all(re.search(rf"^ok +{transport}\b", output, re.M) for transport in ("RC", "UC", "UD")), output
+
+
+@pytest.mark.parametrize("one, other", PAIRS)
+def test_cards_under_one_module_exchange_data(one, other):
+    assert_data_checked(MIXED.output(f"{one}_{other}"))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_stock_guest_talks_to_a_ridge_guest(device):
+    for output in MIXED.outputs(f"strangers_{device}"):
+        assert_data_checked(output)
+
+
+def test_no_broken_rule_or_kernel_report():
+    MIXED.assert_clean()
+
+
+@pytest.mark.parametrize("boot, device", [boot.param(device) for boot in (BY_EVENTS, BY_POLLING)
+                                          for device in DEVICES])
+def test_racing_commands_each_get_their_own_result(boot, device):
+    done = re.search(r"^ok (\d+) commands", boot.output(f"stress_{device}"), re.M)
+    assert done and int(done[1]) >= COMMANDS
+    counters = boot.counters()[DEVICES.index(device)]
+    assert counters["commands"] >= COMMANDS and counters["failed_commands"] == 0
+    if boot is BY_EVENTS:
+        assert 2 < counters["max_commands_in_flight"] <= COMMAND_LIMITS[DEVICES.index(device)]
+    else:
+        assert counters["max_commands_in_flight"] == 1
