@@ -31,7 +31,7 @@ struct CardSpec {
 	bool port_management_events = false;
 };
 
-class Card : public pci::Function, protected Host {
+class Card : public pci::Function, public Host {
 public:
 	Card(const Slot &slot, const CardSpec &spec);
 
