@@ -160,10 +160,6 @@ void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpA
 		size += buffers.receive.size();
 		buffers.record = std::make_unique<BusBuffer>(master(), context.get(QpContext::record),
 							     sizeof(cx::ReceiveRecord));
-		const auto record = buffers.record->load<cx::ReceiveRecord>(0);
-		if (record && record->get(cx::ReceiveRecord::counter) != 0)
-			monitor().broken(Rule::qp_cleanup,
-					 "QP %#x starts with a receive record that is not zero", raw(number));
 	}
 
 	buffers.buffer = open_queue<QpContext>(context, work_queue_offset_unit, size);

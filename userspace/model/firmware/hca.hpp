@@ -19,8 +19,8 @@ struct HcaSetup {
 };
 
 // The transport runs the SRQs, and each chip reads its own context.
-struct SharedQueue {
-	SharedQueue(ObjectTable &table, SrqNumber number, std::span<const u8> context)
+struct SrqEntry {
+	SrqEntry(ObjectTable &table, SrqNumber number, std::span<const u8> context)
 		: entry(table, raw(number))
 	{
 		entry.store(context);
@@ -45,7 +45,7 @@ struct Hca {
 	Regions regions;
 	EventQueues events;
 	Objects<CqNumber, CompletionQueue> cqs;
-	Objects<SrqNumber, SharedQueue> srqs;
+	Objects<SrqNumber, SrqEntry> srqs;
 	QueuePairs qps;
 	MulticastGroups groups;
 };

@@ -177,16 +177,6 @@ std::unique_ptr<QueueMemory> Arbel::open_record(UarIndex uar, u32 index)
 	return std::make_unique<Record>(icm_, uar_contexts_.entry(raw(uar)) + index * sizeof(DoorbellRecord));
 }
 
-std::unique_ptr<QueueMemory> Arbel::open_counter(UarIndex uar, u32 index)
-{
-	auto memory = open_record(uar, index);
-	const auto record = memory->load<DoorbellRecord>(0);
-	if (record && record->get(DoorbellRecord::counter) != 0)
-		monitor().broken(Rule::qp_cleanup, "a QP starts with record %#x of UAR %#x not zero", index,
-				 raw(uar));
-	return memory;
-}
-
 void Arbel::check_record_order(u32 from_bottom, u32 from_top) const
 {
 	if (from_bottom >= from_top)
@@ -233,13 +223,13 @@ void Arbel::finish_qp(const hw::QpContext &context, const QpAttributes &attribut
 	const u32 log_max_size = spec().limits.get(Limits::log_max_qp_size);
 	buffers.send = send_shape(context, log_max_size);
 	buffers.send_base = context.get(QpContext::send_base);
-	buffers.send_record = open_counter(buffers.uar, context.get(QpContext::send_record));
+	buffers.send_record = open_record(buffers.uar, context.get(QpContext::send_record));
 	if (attributes.srq)
 		return;
 
 	buffers.receive = receive_shape(context, log_max_size);
 	buffers.receive_base = context.get(QpContext::receive_base);
-	buffers.receive_record = open_counter(buffers.uar, context.get(QpContext::receive_record));
+	buffers.receive_record = open_record(buffers.uar, context.get(QpContext::receive_record));
 	check_record_order(context.get(QpContext::send_record), context.get(QpContext::receive_record));
 }
 

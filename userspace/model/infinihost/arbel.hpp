@@ -35,7 +35,6 @@ private:
 	void create_eq(Command &command);
 	void create_srq(Command &command);
 	std::unique_ptr<QueueMemory> open_record(UarIndex uar, u32 index);
-	std::unique_ptr<QueueMemory> open_counter(UarIndex uar, u32 index);
 	void check_record_order(u32 from_bottom, u32 from_top) const;
 
 	Traits traits_;

@@ -5,6 +5,7 @@
 #include "ridge/hw/connectx/firmware.hpp"
 #include "ridge/hw/connectx/port.hpp"
 #include "ridge/hw/connectx/registers.hpp"
+#include "ridge/hw/infinihost/firmware.hpp"
 #include "ridge/hw/infinihost/registers.hpp"
 #include "tests/model/card/fixture.hpp"
 
@@ -261,6 +262,16 @@ TEST_P(MemFreeBringUp, Rule10IcmIsMappedOnce)
 	boot();
 	EXPECT_EQ(map_icm(tables().get(InitHca::cq_base), allocate(page), page), Status::bad_parameter);
 	EXPECT_TRUE(broke(Rule::icm_mapped));
+}
+
+TEST(SinaiBringUp, ADoorbellPageMayBeMappedOverItself)
+{
+	Driver driver{"sinai"};
+	driver.boot();
+	const IcmAddress records = driver.tables().get(ih::InitHca::uar_context_base);
+
+	EXPECT_EQ(driver.map_icm(records, driver.behind(records), Driver::page), Status::ok);
+	EXPECT_TRUE(driver.take_breaches().empty());
 }
 
 TEST(SinaiBringUp, Rule11DirtyPagesAreCounted)
