@@ -13,6 +13,13 @@ DEBUG = paths.CACHE / "debug-kernel"
 DEBUG_CONFIG = paths.SOURCE / "kunit/debug.config"
 DEBUG_TARBALL = Path("/usr/src/linux-source-6.12.tar.xz")
 
+# The DMA checks warn whenever two of a process's memory regions share a page, which RDMA allows and the
+# RDMA core itself maps, for any driver. They then fall silent, so that false alarm would hide real ones.
+OVERLAP_CHECK = "} else if (rc == -EEXIST && !(attrs"
+OVERLAP_CHECK_BUT_FOR_REGIONS = (
+    "} else if (rc == -EEXIST && !(entry->type == dma_debug_sg && entry->direction == DMA_BIDIRECTIONAL) && "
+    "!(attrs")
+
 
 @dataclass
 class Kernel:
@@ -34,12 +41,13 @@ def find(name: str) -> Kernel:
 def debug_kernel() -> Kernel:
     objects, built_from = DEBUG / "objects", DEBUG / "built-from"
     wanted = [line for line in DEBUG_CONFIG.read_text().splitlines() if line.startswith("CONFIG_")]
-    if read_or_empty(built_from).splitlines() != wanted:
+    recipe = "\n".join([*wanted, OVERLAP_CHECK_BUT_FOR_REGIONS])
+    if read_or_empty(built_from) != recipe:
         with exclusive(DEBUG / "lock", "build the debug kernel"):
-            if read_or_empty(built_from).splitlines() != wanted:
+            if read_or_empty(built_from) != recipe:
                 built_from.unlink(missing_ok=True)
                 build_debug_kernel(wanted)
-                built_from.write_text("\n".join(wanted))
+                built_from.write_text(recipe)
     release = (objects / "include/config/kernel.release").read_text().strip()
     return Kernel(release, objects / "arch/x86/boot/bzImage", objects, DEBUG / "lib/modules" / release)
 
@@ -52,6 +60,10 @@ def build_debug_kernel(wanted: list[str]) -> None:
         unpacking.mkdir()
         call(["tar", "-xf", DEBUG_TARBALL, "--strip-components=1", "-C", unpacking], "unpack Linux")
         unpacking.rename(source)
+    checks = source / "kernel/dma/debug.c"
+    edited = checks.with_suffix(".edited")
+    edited.write_text(checks.read_text().replace(OVERLAP_CHECK, OVERLAP_CHECK_BUT_FOR_REGIONS))
+    edited.replace(checks)
 
     make = ["make", "--no-print-directory", "-C", str(source), f"O={objects}", f"-j{os.cpu_count()}"]
     call([*make, "-s", f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig"], "configure the debug kernel")

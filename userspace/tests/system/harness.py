@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Runs the lab for tests. Booting is the slow part, so one boot serves many named steps."""
 
-import functools
 import json
+import os
 import shlex
 import shutil
 import subprocess
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
@@ -13,6 +15,10 @@ import pytest
 from ridgelab import paths
 
 RESULTS = paths.BUILD / "results"
+CORES = len(os.sched_getaffinity(0))
+BOOTS = ThreadPoolExecutor(CORES)
+FREE_CORES = threading.Semaphore(CORES)
+NEXT_IN_LINE = threading.Lock()
 STEP = """
 (set -euo pipefail; {command}
 ) >{name}.$LAB_GUEST.log 2>&1
@@ -29,12 +35,13 @@ def lab(*arguments, **keywords):
 
 @dataclass(eq=False)
 class Session:
-    """One boot, made when a test first asks about it. Every guest runs each step, in step."""
+    """One boot, shared by the tests that ask about it. Every guest runs each step, in step."""
 
     name: str
     options: str
     steps: dict
     soak: bool = False
+    boot: Future | None = None
 
     @property
     def folder(self):
@@ -44,8 +51,30 @@ class Session:
         return pytest.param(self, *values, id="-".join([self.name, *values]),
                             marks=[pytest.mark.soak] * self.soak)
 
-    @functools.cached_property
+    @property
+    def cores(self):
+        return 2 if "--guests 2" in self.options else 1
+
+    def start(self):
+        """Queues the boot. Boots run side by side while there are cores for their guests."""
+        self.boot = self.boot or BOOTS.submit(self.run_on_free_cores)
+
+    @property
     def outcome(self):
+        self.start()
+        return self.boot.result()
+
+    def run_on_free_cores(self):
+        needed = min(self.cores, CORES)
+        with NEXT_IN_LINE:
+            for _ in range(needed):
+                FREE_CORES.acquire()
+        try:
+            return self.run()
+        finally:
+            FREE_CORES.release(needed)
+
+    def run(self):
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
         steps = [STEP.format(name=name, command=command) for name, command in self.steps.items()]

@@ -43,8 +43,9 @@ def test_a_stock_guest_talks_to_a_ridge_guest(device):
         assert_data_checked(output)
 
 
-def test_no_broken_rule_or_kernel_report():
-    MIXED.assert_clean()
+@pytest.mark.parametrize("boot", [MIXED.param()])
+def test_no_broken_rule_or_kernel_report(boot):
+    boot.assert_clean()
 
 
 @pytest.mark.parametrize("boot, device", [boot.param(device) for boot in (BY_EVENTS, BY_POLLING)

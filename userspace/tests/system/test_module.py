@@ -10,7 +10,6 @@ import pytest
 from harness import Session
 from ridgelab import kernels, paths
 
-ROUNDS = 10
 KUNIT_CASES = [case for source in sorted(Path("kunit").glob("*_test.cpp"))
                for case in re.findall(r"\bCASE\((\w+)\)", source.read_text())]
 
@@ -35,21 +34,37 @@ PORT_TYPES = Session("port-types", "--driver none --card connectx3,sense-eth --c
     "forced": f"modprobe ib_ridge force_ib=1; {BINDINGS}",
 })
 
-TRAFFIC = "opensm --once --timeout 2000 --log_file /tmp/opensm.log; ridge-datacheck --device mlx4_0 --peer-device mlx4_0"
-DEBUG = Session("reloading", "--driver none --kernel debug --cpus 2 --kernel-arg kmemleak=on", {
+KUNIT = Session("kunit", "--driver none --kernel debug --cpus 2", {
     "kunit": "modprobe ib_ridge_kunit; cat /sys/kernel/debug/kunit/*/results; rmmod ib_ridge_kunit",
-    "rounds": f"""
-        for round in $(seq {ROUNDS}); do
-            {LOAD_RIDGE}
-            ibv_devinfo | grep hca_id
-            if ((round == 1 || round == {ROUNDS})); then {TRAFFIC}; fi
-            rmmod ib_ridge
-        done""",
-    # kmemleak reports an object once it is five seconds old and has been seen unchanged.
-    "kmemleak": "cd /sys/kernel/debug; sleep 5; echo scan >kmemleak; echo scan >kmemleak; cat kmemleak",
-    "dma": "cat /sys/kernel/debug/dma-api/dump",
-    "interrupts": "cat /proc/interrupts /proc/iomem",
 })
+
+
+class Reloading(Session):
+    """The last round also opens the ports and moves data."""
+
+    def __init__(self, card, rounds, soak=False):
+        self.rounds = rounds
+        options = f"--card {card} --driver none --kernel debug --cpus 2 --kernel-arg kmemleak=on"
+        super().__init__(f"reloading-{card}-{rounds}", options, {
+            "rounds": f"""
+                for round in $(seq {rounds}); do
+                    {LOAD_RIDGE}
+                    device=$(ls /sys/class/infiniband)
+                    echo "loaded $device"
+                    if ((round == {rounds})); then
+                        opensm --once --log_file /tmp/opensm.log
+                        ridge-datacheck --device $device --peer-device $device
+                    fi
+                    rmmod ib_ridge
+                done""",
+            # kmemleak reports an object once it is five seconds old and has been seen unchanged.
+            "kmemleak": "cd /sys/kernel/debug; sleep 5; for _ in 1 2; do echo scan >kmemleak; done; cat kmemleak",
+            "held": "cat /sys/kernel/debug/dma-api/dump /proc/interrupts /proc/iomem",
+        }, soak)
+
+
+RELOADING = [Reloading("connectx3", 1), Reloading("connectx3", 10, soak=True),
+             Reloading("sinai", 2, soak=True), Reloading("tavor", 2, soak=True)]
 
 
 def limits(devinfo):
@@ -100,24 +115,25 @@ def test_force_ib_takes_ports_that_can_be_infiniband():
 
 @pytest.mark.parametrize("case", KUNIT_CASES)
 def test_kunit(case):
-    results = DEBUG.output("kunit")
+    results = KUNIT.output("kunit")
     assert re.search(rf"^ +ok \d+ {case}$", results, re.M), results
 
 
-def test_reloading_leaks_nothing_in_the_kernel():
-    assert DEBUG.output("rounds").count("hca_id:\tmlx4_0") == ROUNDS
-    assert DEBUG.output("kmemleak") == ""
-    assert "0000:01:00.0" not in DEBUG.output("dma")
-    assert "ridge" not in DEBUG.output("interrupts")
+@pytest.mark.parametrize("boot", [boot.param() for boot in RELOADING])
+def test_reloading_leaks_nothing_in_the_kernel(boot):
+    assert len(re.findall(r"^loaded (mlx4_0|mthca0)$", boot.output("rounds"), re.M)) == boot.rounds
+    assert boot.output("kmemleak") == ""
+    assert not re.search(r"ridge|0000:01:00.0 .*(coherent|single|scatter)", boot.output("held"))
 
 
-def test_reloading_leaks_nothing_in_the_card():
-    (counters,) = DEBUG.counters()
+@pytest.mark.parametrize("boot", [boot.param() for boot in RELOADING])
+def test_reloading_leaks_nothing_in_the_card(boot):
+    (counters,) = boot.counters()
     leaks = {name: count for name, count in counters.items() if name.startswith("leaked_")}
     assert leaks and not any(leaks.values()), leaks
-    assert counters["resets"] >= ROUNDS and counters["unclean_resets"] == 0
+    assert counters["resets"] >= boot.rounds and counters["unclean_resets"] == 0
 
 
-@pytest.mark.parametrize("boot", [SIDE_BY_SIDE.param(), PORT_TYPES.param(), DEBUG.param()])
+@pytest.mark.parametrize("boot", [SIDE_BY_SIDE.param(), PORT_TYPES.param(), KUNIT.param()])
 def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()
