@@ -134,8 +134,9 @@ constexpr u32 send_overhead(Format format, Transport transport)
 constexpr u32 send_size(Format format, const QpDemand &demand)
 {
 	const u32 overhead = send_overhead(format, demand.transport);
-	return greatest(overhead + demand.send_entries * entry_size,
-			inline_end(format, overhead, demand.inline_bytes));
+	// The mthca ABI leaves room for one entry even if none is wanted.
+	const u32 entries = greatest(demand.send_entries, format == Format::connectx ? 0 : 1);
+	return greatest(overhead + entries * entry_size, inline_end(format, overhead, demand.inline_bytes));
 }
 
 constexpr bool within(const Limits &limits, const QpDemand &demand)

@@ -56,6 +56,11 @@ TEST(Geometry, InfiniHostPutsReceivesFirst)
 	EXPECT_EQ(with_ddr.receive.capacity, 0U);
 }
 
+TEST(Geometry, InfiniHostHasRoomForAnEntryThatWasNotWanted)
+{
+	EXPECT_EQ(plan_qp(arbel, {Transport::ud, 1, 1, 0, 1, 0, false})->send.log_stride, 7U);
+}
+
 TEST(Geometry, GrantsAtLeastTheDemandAndAcceptsWhatItGranted)
 {
 	for (const Limits &limits : {connectx, arbel, tavor}) {

@@ -131,6 +131,20 @@ TEST_F(AnyDatagram, CanUseItsQpsOwnQkey)
 	EXPECT_TRUE(completes(receiver.cq, 1));
 }
 
+TEST_F(AnyDatagram, CanComeFromAQpWithNoGatherEntries)
+{
+	End bare{port, IBV_QPT_UD, nullptr, nullptr, {4, 1, 0, 1, 0}};
+	connect(bare.qp.get(), to(receiver));
+	for (u64 id = 0; id < 3; ++id) {
+		ibv_send_wr empty = datagram(bare, ah.get(), receiver.qp->qp_num, id);
+		empty.num_sge = 0;
+		ASSERT_EQ(receiver.post(receiver.receive(id)), 0);
+		ASSERT_EQ(bare.post(empty), 0);
+		ASSERT_TRUE(completes(bare.cq, id));
+		ASSERT_TRUE(completes(receiver.cq, id));
+	}
+}
+
 TEST_F(AnyDatagram, CanBeAnsweredFromItsCompletion)
 {
 	const auto global = create_ah(port.path_to(port.address, true));

@@ -68,6 +68,18 @@ TEST_F(AnyObject, QpTakesPostsFromSeveralThreads)
 	EXPECT_EQ(*reinterpret_cast<const u64 *>(server.memory.bytes.data()), threads * each);
 }
 
+// The mthca provider lays out a receive ring even then, and the kernel must allow for it.
+TEST_F(AnyObject, QpOnAnSrqSendsWhateverItsReceiveCapacity)
+{
+	const auto srq = create_srq(port, 4, 1);
+	End sender{port, IBV_QPT_RC, srq.get(), nullptr, {4, 16, 1, 1, 0}}, target{port, IBV_QPT_RC};
+	join(sender, target);
+	sender.memory.bytes[0] = 1;
+	ASSERT_EQ(sender.post(sender.request(IBV_WR_RDMA_WRITE, 1, target.memory)), 0);
+	EXPECT_TRUE(completes(sender.cq, 1));
+	EXPECT_EQ(target.memory.bytes[0], 1);
+}
+
 using AnyLimit = Loopback;
 
 // More than one InfiniHost doorbell can announce.
