@@ -20,7 +20,6 @@ public:
 	RunningCard(PciFunction &pci, CommandRegister &hcr, const Product &product);
 
 	Status start(const ridge_parameters &parameters);
-	void fence() { firmware_.fence(); }
 
 private:
 	PciFunction &pci_;
@@ -36,8 +35,6 @@ public:
 	Card(pci_dev &pci, const Product &product);
 
 	Status start(const char *driver_name, const ridge_parameters &parameters);
-	// Stops all DMA without waiting for anybody, as the machine goes down.
-	void shut_down() { running_->fence(); }
 
 private:
 	u32 read(u32 offset) override;

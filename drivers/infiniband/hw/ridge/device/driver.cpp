@@ -65,9 +65,11 @@ Status probe(pci_dev &pci)
 	return {};
 }
 
-Card *card_of(pci_dev *pci)
+// Also at shutdown, so that the next kernel finds a card that does no DMA and that nobody owns.
+void remove(pci_dev *pci)
 {
-	return static_cast<Card *>(pci_get_drvdata(pci));
+	const Box<Card> card{static_cast<Card *>(pci_get_drvdata(pci))};
+	pci_set_drvdata(pci, nullptr);
 }
 
 constinit pci_driver driver = [] {
@@ -75,8 +77,8 @@ constinit pci_driver driver = [] {
 	ridge.name = driver_name;
 	ridge.id_table = pci_ids.data();
 	ridge.probe = [](pci_dev *pci, const pci_device_id *) { return to_errno(probe(*pci)); };
-	ridge.remove = [](pci_dev *pci) { destroy_and_free(card_of(pci)); };
-	ridge.shutdown = [](pci_dev *pci) { card_of(pci)->shut_down(); };
+	ridge.remove = remove;
+	ridge.shutdown = remove;
 	return ridge;
 }();
 
