@@ -21,75 +21,54 @@ Request unmap_request(IcmAddress address, u64 size)
 
 } // namespace
 
-// Takes large blocks while they come easily, since each costs the firmware a translation.
-Status LentMemory::allocate(Dma &dma, u64 size)
-{
-	blocks_ = TRY(Array<Dma::Block>::create(divide_up(size, page_size)));
-	u64 block_size = IcmTable::usual_chunk_size;
-	while (size > 0) {
-		block_size = min(block_size, std::bit_floor(size));
-		const bool can_shrink = block_size > page_size;
-		auto block = dma.allocate(block_size, can_shrink ? GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN
-								 : GFP_KERNEL);
-		if (block) {
-			blocks_[block_count_++] = block.take();
-			size -= block_size;
-		} else {
-			TRY(require(can_shrink, ENOMEM));
-			block_size /= 2;
-		}
-	}
-	return {};
-}
-
+// Each block is aligned to its size, on the bus and in ICM (rule 8).
 template <class Map>
-Status LentMemory::lend(Firmware &firmware, std::optional<IcmAddress> address, const Request &unmap)
+Result<LentMemory> LentMemory::lend(Firmware &firmware, Dma &dma, u64 size, std::optional<IcmAddress> address,
+				    const Request &unmap)
 {
-	const auto list = TRY(Array<PageChunk>::create(min(block_count_, hw::max_chunks_per_command)));
-	u64 offset = 0;
-	for (std::size_t done = 0; done < block_count_;) {
-		const auto batch = list.first(min(block_count_ - done, list.size()));
+	LentMemory lent;
+	lent.memory_ = TRY(BlockList::create(dma, size));
+	auto blocks = lent.memory_.blocks();
+	const auto list = TRY(Array<PageChunk>::create(min(blocks.size(), hw::max_chunks_per_command)));
+
+	for (u64 offset = 0; !blocks.empty();) {
+		const auto batch = list.first(min(blocks.size(), list.size()));
 		for (PageChunk &chunk : batch) {
-			const DmaRegion &block = *blocks_[done++];
+			const DmaRegion &block = *blocks.front();
 			chunk = describe_chunk(address ? *address + offset : IcmAddress{}, block.bus,
 					       block.size);
 			offset += block.size;
+			blocks = blocks.subspan(1);
 		}
 		TRY(firmware.run(Map{static_cast<u32>(batch.size())}, std::as_bytes(batch)));
-		if (!mapped_)
-			mapped_ = Undo{firmware, unmap};
+		if (!lent.mapped_)
+			lent.mapped_ = Undo{firmware, unmap};
 	}
-	return {};
+	return lent;
 }
 
 Result<LentMemory> LentMemory::firmware_area(Firmware &firmware, Dma &dma, u64 icm_pages)
 {
-	LentMemory memory;
-	TRY(memory.allocate(dma, round_up(icm_pages * hw::icm_page_size, page_size)));
-	TRY(memory.lend<command::MapFa>(firmware, std::nullopt, command::UnmapFa{}.request({})));
-	return memory;
+	const u64 size = round_up(icm_pages * hw::icm_page_size, page_size);
+	return lend<command::MapFa>(firmware, dma, size, std::nullopt, command::UnmapFa{}.request({}));
 }
 
 Result<LentMemory> LentMemory::auxiliary_area(Firmware &firmware, Dma &dma, u64 icm_size)
 {
 	const u64 icm_pages = TRY(firmware.run(command::SetIcmSize{}, icm_size));
-	LentMemory memory;
-	TRY(memory.allocate(dma, round_up(icm_pages * hw::icm_page_size, page_size)));
-	TRY(memory.lend<command::MapIcmAux>(firmware, std::nullopt, command::UnmapIcmAux{}.request({})));
-	return memory;
+	const u64 size = round_up(icm_pages * hw::icm_page_size, page_size);
+	return lend<command::MapIcmAux>(firmware, dma, size, std::nullopt,
+					command::UnmapIcmAux{}.request({}));
 }
 
 Result<LentMemory> LentMemory::context_memory(Firmware &firmware, Dma &dma, IcmAddress address, u64 size)
 {
-	LentMemory memory;
-	TRY(memory.allocate(dma, size));
-	TRY(memory.lend<command::MapIcm>(firmware, address, unmap_request(address, size)));
-	return memory;
+	return lend<command::MapIcm>(firmware, dma, size, address, unmap_request(address, size));
 }
 
 std::span<std::byte> LentMemory::contiguous_from(u64 offset) const
 {
-	const Dma::Block *block = blocks_.data();
+	const Dma::Block *block = memory_.blocks().data();
 	for (; offset >= (*block)->size; ++block)
 		offset -= (*block)->size;
 	return {static_cast<std::byte *>((*block)->cpu) + offset, (*block)->size - offset};

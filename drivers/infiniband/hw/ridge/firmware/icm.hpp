@@ -19,13 +19,11 @@ public:
 	std::span<std::byte> contiguous_from(u64 offset) const;
 
 private:
-	Status allocate(Dma &dma, u64 size);
 	template <class Map>
-	Status lend(Firmware &firmware, std::optional<IcmAddress> address, const Request &unmap);
+	static Result<LentMemory> lend(Firmware &firmware, Dma &dma, u64 size,
+				       std::optional<IcmAddress> address, const Request &unmap);
 
-	// Each is a power of two, and none is larger than the one before, so each is aligned in ICM too.
-	Array<Dma::Block> blocks_;
-	std::size_t block_count_ = 0;
+	BlockList memory_;
 	Undo mapped_;
 };
 
@@ -49,7 +47,7 @@ u64 pack_tables(std::span<TablePlan *> tables, IcmAddress start, u64 least_size)
 // A table in ICM. Only the chunks that hold an entry in use have memory behind them.
 class IcmTable : Pinned {
 public:
-	static constexpr u64 usual_chunk_size = 256 << 10;
+	static constexpr u64 usual_chunk_size = BlockList::largest_block;
 
 	struct Chunks {
 		u32 first;

@@ -38,12 +38,35 @@ void DmaPool::take_back(const DmaRegion &region)
 	dma_pool_free(pool_.get(), region.cpu, raw(region.bus));
 }
 
+Result<BlockList> BlockList::create(Dma &dma, std::size_t size)
+{
+	BlockList list;
+	list.blocks_ = TRY(Array<Dma::Block>::create(divide_up(size, page_size)));
+	for (std::size_t block_size = largest_block; size > 0;) {
+		block_size = min(block_size, std::bit_floor(size));
+		const bool can_shrink = block_size > page_size;
+		const gfp_t effort = can_shrink ? __GFP_NORETRY | __GFP_NOWARN : 0;
+		if (auto block = dma.allocate(block_size, GFP_KERNEL | effort)) {
+			list.blocks_[list.count_++] = block.take();
+			size -= block_size;
+		} else {
+			TRY(require(can_shrink, ENOMEM));
+			block_size /= 2;
+		}
+	}
+	return list;
+}
+
 Result<PagedBuffer> PagedBuffer::create(Dma &dma, std::size_t size)
 {
 	PagedBuffer buffer;
-	buffer.pages_ = TRY(Array<Dma::Block>::create(divide_up(size, page_size)));
-	for (auto &page : buffer.pages_)
-		page = TRY(dma.allocate(page_size));
+	buffer.pages_ = TRY(Array<Page>::create(divide_up(size, page_size)));
+	buffer.memory_ = TRY(BlockList::create(dma, round_up(size, page_size)));
+
+	Page *page = buffer.pages_.data();
+	for (const Dma::Block &block : buffer.memory_.blocks())
+		for (std::size_t offset = 0; offset < block->size; offset += page_size)
+			*page++ = {static_cast<u8 *>(block->cpu) + offset, block->bus + offset};
 	return buffer;
 }
 

@@ -56,27 +56,48 @@ protected:
 	~PageWalk() = default;
 };
 
-// A buffer of single pages, so that its size does not depend on how fragmented memory is.
+// Memory in blocks that are as large as come easily, and as small as single pages if need be. Each block
+// is a power of two, and none is larger than the one before.
+class BlockList {
+public:
+	static constexpr std::size_t largest_block = 256 << 10;
+
+	// `size` is a multiple of 4 KiB.
+	static Result<BlockList> create(Dma &dma, std::size_t size);
+
+	std::span<const Dma::Block> blocks() const { return blocks_.first(count_); }
+
+private:
+	Array<Dma::Block> blocks_;
+	std::size_t count_ = 0;
+};
+
+// A buffer that is addressed page by page, so that its size does not depend on how fragmented memory is.
 class PagedBuffer {
 public:
+	struct Page {
+		u8 *cpu;
+		BusAddress bus;
+	};
+
 	// A copyable reference to the contents. What it finds must not cross a page boundary.
 	struct View {
 		void *at(std::size_t offset) const
 		{
-			return static_cast<u8 *>(pages[offset / page_size]->cpu) + offset % page_size;
+			return pages[offset / page_size].cpu + offset % page_size;
 		}
 
-		const Dma::Block *pages;
+		const Page *pages;
 	};
 
 	class Walk final : public PageWalk {
 	public:
-		explicit Walk(std::span<const Dma::Block> pages) : pages_(pages) {}
+		explicit Walk(std::span<const Page> pages) : pages_(pages) {}
 		std::size_t count() const override { return pages_.size(); }
-		BusAddress next() override { return pages_[visited_++]->bus; }
+		BusAddress next() override { return pages_[visited_++].bus; }
 
 	private:
-		std::span<const Dma::Block> pages_;
+		std::span<const Page> pages_;
 		std::size_t visited_ = 0;
 	};
 
@@ -86,7 +107,8 @@ public:
 	Walk pages() const { return Walk{pages_}; }
 
 private:
-	Array<Dma::Block> pages_;
+	BlockList memory_;
+	Array<Page> pages_;
 };
 
 } // namespace ridge
