@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // ConnectX doorbell records, which contexts name by bus address.
 #include "chips/connectx/connectx.hpp"
-#include "ridge/hw/connectx/doorbell.hpp"
+#include "chips/record_pages.hpp"
 
 namespace ridge::chips::connectx {
 namespace {
@@ -31,57 +31,24 @@ private:
 	DmaPool pool_;
 };
 
-// A process packs many records into a page, which is pinned once for all of them.
 class PinnedRecords final : public UserRecords {
 public:
-	explicit PinnedRecords(ib_device &device) : device_(device) {}
+	explicit PinnedRecords(ib_device &device) : pages_(device, page_size) {}
 
 	Result<Record> adopt(RecordUse use, const UserRecord &place) override
 	{
 		if (!has_record(use))
 			return Record{};
-		auto share = TRY(share_page(raw(place.address) / page_size));
-		Record record{.bus = (*share)->bus + raw(place.address) % page_size};
-		TRY(record.keep(std::move(share)));
+		const u64 number = raw(place.address) / page_size;
+		const auto tell_nobody = [](BusAddress) { return Result<Undo>{Undo{}}; };
+		auto page = TRY(pages_.share(number, UserAddress{number * page_size}, tell_nobody));
+		Record record{.bus = (*page)->bus + raw(place.address) % page_size};
+		TRY(record.keep(std::move(page)));
 		return record;
 	}
 
 private:
-	struct Page {
-		u64 number;
-		UserMemory memory;
-		BusAddress bus;
-		u32 users;
-	};
-	using Share = Lease<PinnedRecords, Page *>;
-	friend Share;
-
-	Result<Share> share_page(u64 number)
-	{
-		const auto held = lock_.hold();
-		Page *page = pages_.find(number);
-		if (!page) {
-			auto fresh = TRY(make<Page>());
-			fresh->number = number;
-			fresh->memory =
-				TRY(UserMemory::pin(device_, UserAddress{number * page_size}, page_size));
-			fresh->bus = fresh->memory.pages().next();
-			page = TRY(pages_.insert(number, std::move(fresh)));
-		}
-		++page->users;
-		return Share{*this, page};
-	}
-
-	void take_back(Page *page)
-	{
-		const auto held = lock_.hold();
-		if (--page->users == 0)
-			pages_.erase(page->number);
-	}
-
-	ib_device &device_;
-	Mutex<"ridge.connectx.records"> lock_; // Guards pages_ and their users.
-	OwningTable<Page> pages_;
+	RecordPages pages_;
 };
 
 } // namespace

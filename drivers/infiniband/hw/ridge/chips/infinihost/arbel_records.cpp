@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "chips/infinihost/arbel_records.hpp"
 
+#include "chips/record_pages.hpp"
 #include "firmware/object_table.hpp"
 #include "ridge/hw/infinihost/doorbell.hpp"
-#include "runtime/table.hpp"
-#include "runtime/user_memory.hpp"
 
 namespace ridge::chips::infinihost {
 namespace {
@@ -60,45 +59,30 @@ private:
 	IcmTable pages_;
 };
 
-// A provider never frees a record page, so each stays mapped until the process closes the device.
 class MappedRecords final : public UserRecords {
 public:
-	MappedRecords(const UarContext &context, ib_device &device) : context_(context), device_(device) {}
+	MappedRecords(const UarContext &context, ib_device &device)
+		: context_(context), pages_(device, record_page_size)
+	{
+	}
 
 	// The ABI has checked that the index is within the context, and that the page is aligned.
 	Result<Record> adopt(RecordUse, const UserRecord &place) override
 	{
-		const u32 page_index = place.index / records_per_page;
-		const auto held = lock_.hold();
-		const Page *page = pages_.find(page_index);
-		if (!page)
-			page = TRY(map(page_index, place.address));
-		TRY(require(page->address == place.address));
-		return Record{.index = place.index};
+		const u64 page_index = place.index / records_per_page;
+		const auto map = [&](BusAddress page) {
+			return map_icm_page(context_.firmware, context_.base + page_index * record_page_size,
+					    page);
+		};
+		auto page = TRY(pages_.share(page_index, place.address, map));
+		Record record{.index = place.index};
+		TRY(record.keep(std::move(page)));
+		return record;
 	}
 
 private:
-	struct Page {
-		UserAddress address;
-		UserMemory memory;
-		Undo mapped;
-	};
-
-	Result<Page *> map(u32 page_index, UserAddress address)
-	{
-		auto page = TRY(make<Page>());
-		page->address = address;
-		page->memory = TRY(UserMemory::pin(device_, address, record_page_size));
-		const BusAddress bus = page->memory.pages().next() + raw(address) % page_size;
-		page->mapped = TRY(map_icm_page(context_.firmware,
-						context_.base + u64{page_index} * record_page_size, bus));
-		return pages_.insert(page_index, std::move(page));
-	}
-
 	const UarContext context_;
-	ib_device &device_;
-	Mutex<"ridge.arbel.records"> lock_; // Guards pages_.
-	OwningTable<Page> pages_;
+	RecordPages pages_;
 };
 
 } // namespace
