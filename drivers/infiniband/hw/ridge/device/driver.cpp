@@ -18,6 +18,7 @@ constexpr Product products[] = {
 	{mellanox, 0x6354, chips::connectx_model, abi::mlx4},  // MT25428, QDR
 	{mellanox, 0x6732, chips::connectx_model, abi::mlx4},  // MT26418, DDR and PCIe 2.0
 	{mellanox, 0x673c, chips::connectx_model, abi::mlx4},  // MT26428, QDR and PCIe 2.0
+	{mellanox, 0x6746, chips::connectx_model, abi::mlx4},  // MT26438, QDR and 10GigE
 	{mellanox, 0x1003, chips::connectx3_model, abi::mlx4}, // MT27500
 	{mellanox, 0x1007, chips::connectx3_model, abi::mlx4}, // MT27520, ConnectX-3 Pro
 	{mellanox, 0x5a44, chips::tavor_model, abi::mthca},
