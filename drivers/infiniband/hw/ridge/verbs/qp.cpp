@@ -27,16 +27,16 @@ Result<queue::Transport> transport_of(ib_qp_type type)
 	}
 }
 
+// The receive sizes count even with an SRQ, because the mthca provider leaves room for them in its buffer.
 queue::QpDemand demand_of(const ib_qp_init_attr &init, queue::Transport transport)
 {
-	const bool uses_srq = init.srq != nullptr;
 	return {.transport = transport,
 		.send_requests = init.cap.max_send_wr,
-		.receive_requests = uses_srq ? 0 : init.cap.max_recv_wr,
+		.receive_requests = init.cap.max_recv_wr,
 		.send_entries = init.cap.max_send_sge,
-		.receive_entries = uses_srq ? 0 : init.cap.max_recv_sge,
+		.receive_entries = init.cap.max_recv_sge,
 		.inline_bytes = init.cap.max_inline_data,
-		.uses_srq = uses_srq};
+		.uses_srq = init.srq != nullptr};
 }
 
 ib_event_type event_type_of(hw::EventType type)
