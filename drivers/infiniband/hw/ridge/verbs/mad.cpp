@@ -43,7 +43,7 @@ Status ask_firmware(Device &device, const MadOrigin &origin, const Mad &mad, Mad
 {
 	Port &port = device.port(origin.port);
 	const bool changes_port = mad.is_subnet_management() && mad.get(Mad::method) == Method::set;
-	const u16 previous_lid = changes_port ? TRY(port.lid_before(mad)) : 0;
+	const u16 previous_lid = changes_port ? port.lid_before(mad) : 0;
 
 	TRY(pass_to_agent(device.adapter().firmware, device.capabilities(), origin, mad, answer));
 

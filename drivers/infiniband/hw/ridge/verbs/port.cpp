@@ -158,11 +158,12 @@ u8 Port::lane_of(u8 service_level) const
 }
 
 // The query also refreshes the link's rate, which is settled by the time a subnet manager gets through.
-Result<u16> Port::lid_before(const Mad &set)
+// If it fails, the Set is taken for a change of LID.
+u16 Port::lid_before(const Mad &set)
 {
 	ib_port_attr attributes{};
 	if (!adapter_.capabilities.reports_port_changes && set.get(Mad::attribute) == Attribute::port_info)
-		TRY(query(attributes));
+		(void)query(attributes);
 	return static_cast<u16>(attributes.lid);
 }
 

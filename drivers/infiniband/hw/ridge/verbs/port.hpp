@@ -29,7 +29,7 @@ public:
 	u8 lane_of(u8 service_level) const;
 
 	// Around a subnet manager's Set: what it is about to change, and then the events that it amounts to.
-	Result<u16> lid_before(const hw::ib::Mad &set);
+	u16 lid_before(const hw::ib::Mad &set);
 	void note_set(const hw::ib::Mad &set, u16 previous_lid);
 
 	TrapForwarder &traps() { return traps_; }
