@@ -1,21 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "firmware/multicast.hpp"
 
-#include "ridge/hw/multicast.hpp"
-
 namespace ridge {
 namespace {
 
 using hw::GroupHeader;
 using hw::GroupMember;
 using hw::ib::Gid;
-
-constexpr u32 max_log_entry_size = 10;
-
-struct GroupEntry {
-	GroupHeader header;
-	std::array<GroupMember, hw::members_per_group(max_log_entry_size)> members;
-};
 
 using MgidHash = Command<hw::Opcode::mgid_hash, Nothing, Gid, u64>;
 using ReadMgm = Command<hw::Opcode::read_mgm, u32, Nothing, GroupEntry>;
@@ -28,11 +19,11 @@ bool is_same(const Gid &one, const Gid &other)
 
 } // namespace
 
-// A copy of one entry. Members are kept at the front, with no gaps.
+// Works on a copy of one entry. Members are kept at the front, with no gaps.
 class MulticastTable::Entry {
 public:
-	explicit Entry(const MulticastCapabilities &capabilities)
-		: capacity_(hw::members_per_group(capabilities.log_entry_size)),
+	Entry(GroupEntry &copy, const MulticastCapabilities &capabilities)
+		: stored(copy), capacity_(hw::members_per_group(capabilities.log_entry_size)),
 		  counted_(capabilities.counts_members)
 	{
 	}
@@ -83,7 +74,7 @@ public:
 		set_size(last);
 	}
 
-	GroupEntry stored{};
+	GroupEntry &stored;
 
 private:
 	void set_size(u32 count)
@@ -104,29 +95,39 @@ MulticastTable::MulticastTable(Firmware &firmware, const MulticastCapabilities &
 
 Status MulticastTable::attach(const Gid &group, QpNumber qp, bool block_loopback)
 {
-	const auto entry = TRY(make<Entry>(capabilities_));
 	const auto held = lock_.hold();
-	const Position position = TRY(find(group, *entry));
-	if (position.found && entry->find(qp))
+	Entry entry{copy_, capabilities_};
+	const Position position = TRY(find(group, entry));
+	if (position.found && entry.find(qp))
 		return {};
 
-	const bool needs_overflow = !position.found && entry->size() > 0;
+	const bool needs_overflow = !position.found && entry.size() > 0;
 	if (!position.found)
-		entry->reset(group);
-	TRY(entry->add(qp, block_loopback));
-	return needs_overflow ? extend_chain(position.index, *entry) : write(position.index, *entry);
+		entry.reset(group);
+	TRY(entry.add(qp, block_loopback));
+	return needs_overflow ? extend_chain(position.index, entry) : write(position.index, entry);
 }
 
 Status MulticastTable::detach(const Gid &group, QpNumber qp)
 {
-	const auto entry = TRY(make<Entry>(capabilities_));
 	const auto held = lock_.hold();
-	const Position position = TRY(find(group, *entry));
-	GroupMember *member = position.found ? entry->find(qp) : nullptr;
-	TRY(require(member != nullptr));
+	Entry entry{copy_, capabilities_};
+	if (auto was_member = remove_member(group, qp, entry))
+		return require(*was_member);
+	// Or the next QP with this number would get the group's packets.
+	firmware_.fence();
+	return {};
+}
 
-	entry->remove(*member);
-	return entry->size() > 0 ? write(position.index, *entry) : remove_entry(position, *entry);
+Result<bool> MulticastTable::remove_member(const Gid &group, QpNumber qp, Entry &entry)
+{
+	const Position position = TRY(find(group, entry));
+	GroupMember *member = position.found ? entry.find(qp) : nullptr;
+	if (!member)
+		return false;
+	entry.remove(*member);
+	TRY(entry.size() > 0 ? write(position.index, entry) : remove_entry(position, entry));
+	return true;
 }
 
 Result<MulticastTable::Position> MulticastTable::find(const Gid &group, Entry &entry)

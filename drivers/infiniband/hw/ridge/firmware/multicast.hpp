@@ -4,8 +4,17 @@
 
 #include "firmware/capabilities.hpp"
 #include "ridge/hw/ib/address.hpp"
+#include "ridge/hw/multicast.hpp"
 
 namespace ridge {
+
+// The largest entry that any chip is set up with.
+struct GroupEntry {
+	static constexpr u32 log_size = 10;
+
+	hw::GroupHeader header;
+	std::array<hw::GroupMember, hw::members_per_group(log_size)> members;
+};
 
 class MulticastTable : Pinned {
 public:
@@ -13,6 +22,7 @@ public:
 
 	// Attaching a member again changes nothing.
 	Status attach(const hw::ib::Gid &group, QpNumber qp, bool block_loopback);
+	// Fails only for a QP that is not a member. Like any teardown, it fences a card that will not comply.
 	Status detach(const hw::ib::Gid &group, QpNumber qp);
 
 private:
@@ -26,6 +36,7 @@ private:
 	};
 
 	Result<Position> find(const hw::ib::Gid &group, Entry &entry);
+	Result<bool> remove_member(const hw::ib::Gid &group, QpNumber qp, Entry &entry);
 	Status extend_chain(u32 last, Entry &entry);
 	Status remove_entry(const Position &position, Entry &entry);
 	Status link(u32 from, u32 to, Entry &scratch);
@@ -36,7 +47,8 @@ private:
 	const MulticastCapabilities capabilities_;
 	device *log_;
 
-	Mutex<"ridge.multicast"> lock_; // Guards the card's table.
+	Mutex<"ridge.multicast"> lock_; // Guards the card's table, and copy_.
+	GroupEntry copy_{};
 	NumberPool overflow_;
 };
 

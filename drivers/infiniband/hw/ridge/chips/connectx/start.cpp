@@ -2,6 +2,7 @@
 // From a ConnectX that has just been reset to one whose tables are in place.
 #include "chips/connectx/connectx.hpp"
 #include "chips/models.hpp"
+#include "firmware/multicast.hpp"
 #include "ridge/hw/connectx/contexts.hpp"
 #include "ridge/hw/connectx/registers.hpp"
 #include "ridge/hw/cqe.hpp"
@@ -26,7 +27,7 @@ constexpr u32 mpt_count = 1 << 19;
 constexpr u32 least_mtt_count = 1 << 20;
 constexpr u32 pd_count = 1 << 15;
 constexpr u32 group_count = 1 << 13;
-constexpr u32 log_group_entry_size = 10;
+constexpr u32 log_group_entry_size = GroupEntry::log_size;
 constexpr u32 responder_reads = 16;
 constexpr u32 max_eqs = 128;
 // The firmware touches the contexts of EQs that belong to other functions, so all are mapped (rule 10).
