@@ -18,7 +18,8 @@ Status Srq::start(ib_srq_init_attr &init, ib_udata *udata)
 	TRY(udata ? adopt_memory(Context::of(*udata), user) : allocate_memory(pd.number()));
 	init.attr.max_wr = geometry_.capacity;
 
-	const EventSources sources = adapter.interrupts().sources();
+	// An Arbel SRQ's context names the first completion EQ, so its events may come by that one too.
+	const EventSources sources = adapter.interrupts().sources(0);
 	quarantine_ = adapter.events.quarantine(sources);
 	live_ = TRY(adapter.chip.create_srq({
 		.number = number(),
