@@ -180,8 +180,8 @@ class Header:
             case "base_type":
                 return f"{'bool' if type_.name == '_Bool' else type_.name} {declarator}"
             case "pointer_type":
-                binds_loosely = type_.type.bare.tag in SUFFIX_DECLARATORS
-                return self.declare(type_.type, f"(*{declarator})" if binds_loosely else f"*{declarator}", False)
+                pointer = "(*{})" if type_.type.bare.tag in SUFFIX_DECLARATORS else "*{}"
+                return self.declare(type_.type, pointer.format(declarator), False)
             case "const_type" | "volatile_type" | "restrict_type":
                 qualifier = "" if type_.bare.tag in SUFFIX_DECLARATORS else QUALIFIERS[type_.tag]
                 return self.declare(type_.type, f"{qualifier} {declarator}", complete)
@@ -298,9 +298,8 @@ def main() -> None:
     parser.add_argument("object", type=Path)
     parser.add_argument("header", type=Path)
     arguments = parser.parse_args()
-    dump = subprocess.check_output(
-        [arguments.readelf, "--debug-dump=info", arguments.object], text=True, env={**os.environ, "LC_ALL": "C"}
-    )
+    command = [arguments.readelf, "--debug-dump=info", arguments.object]
+    dump = subprocess.check_output(command, text=True, env={**os.environ, "LC_ALL": "C"})
     arguments.header.write_text(generate(parse_dwarf(dump.splitlines())))
 
 

@@ -80,12 +80,14 @@ def test_constants_keep_their_value_and_sign(tmp_path: Path) -> None:
         enum { ANONYMOUS = 9 };
         CONSTANT(NEGATIVE); CONSTANT(TOP); CONSTANT(ANONYMOUS);
     """)
-    assert shown_by(tmp_path, "SHOW(NEGATIVE); SHOW(TOP >> 62); SHOW(TOP & 7); SHOW(ANONYMOUS);") == [-22, 2, 5, 9]
+    body = "SHOW(NEGATIVE); SHOW(TOP >> 62); SHOW(TOP & 7); SHOW(ANONYMOUS);"
+    assert shown_by(tmp_path, body) == [-22, 2, 5, 9]
 
 
 def test_function_pointers_are_callable(tmp_path: Path) -> None:
     bind(tmp_path, """
-        int apply(int (*step)(const int (*)[2]), int seed) { const int pair[2] = {seed, 1}; return step(&pair); }
+        int apply(int (*step)(const int (*)[2]), int seed)
+        { const int pair[2] = {seed, 1}; return step(&pair); }
         FUNCTION(apply);
     """)
     assert shown_by(tmp_path, "SHOW(apply([](const int (*p)[2]) { return (*p)[0] + (*p)[1]; }, 41));") == [42]

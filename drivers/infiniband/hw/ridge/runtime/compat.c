@@ -3,7 +3,9 @@
 #include <linux/pci.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
-#if __has_include(<rdma/iter.h>)
+
+/* The page iterator has moved to a header of its own, also in some stable kernels. */
+#ifndef rdma_umem_for_each_dma_block
 #include <rdma/iter.h>
 #endif
 
