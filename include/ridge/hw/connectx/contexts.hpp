@@ -82,6 +82,9 @@ struct QpContext : hw::QpContext {
 	static constexpr u32 usual_log_ack_request_interval = 8;
 
 	static constexpr Field<0x04, 23, 0, PdNumber> pd{};
+	// The receive queue's size and stride together. With an SRQ, cards have only ever been sent this.
+	static constexpr Field<0x08, 23, 16> receive_shape{};
+	static constexpr u32 shape_with_srq = 0xfc;
 	static constexpr Flag<0x08, 15> no_prefetch{};
 	static constexpr Part<0x18, hw::QpPath> primary_path{};
 	static constexpr Part<0x38, ScheduleQueue> primary_schedule{};

@@ -138,6 +138,8 @@ void ConnectX::complete_qp(const QpSpec &spec, const QpChange &change, QpImage &
 {
 	hw::QpContext &context = image.context;
 	set_queue_sizes(context, spec.geometry);
+	if (spec.srq)
+		context.set(Context::receive_shape, Context::shape_with_srq);
 	set_message_limits(spec, change, capabilities_.max_message_size, context);
 	set_schedules(spec, change, image);
 	// The two privileges reach all of host memory, so only the kernel's QPs get them (rule 18).
