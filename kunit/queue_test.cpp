@@ -59,7 +59,8 @@ private:
 		work_ring_ = TRY(PagedBuffer::create(device_.dma(), geometry.bytes));
 		completion_ring_ = TRY(PagedBuffer::create(device_.dma(), cq_geometry.bytes()));
 		const Kernel::Uar uar{reinterpret_cast<u8 *>(uar_.data())};
-		cq.init({limits.format, cq_geometry, completion_ring_.view(), uar, &records_[2], nullptr, &table_});
+		cq.init({limits.format, cq_geometry, completion_ring_.view(), uar, &records_[2], nullptr,
+			 &table_});
 		for (u32 index = 0; index < cq_geometry.depth; ++index)
 			cqe_at(index).set(hw::connectx::Cqe::owner, true);
 
@@ -80,7 +81,8 @@ private:
 
 	const Be32 *wqe(const queue::RingGeometry &ring, u32 index) const
 	{
-		return static_cast<Be32 *>(work_ring_.view().at(ring.offset + (index % ring.depth << ring.log_stride)));
+		return static_cast<Be32 *>(
+			work_ring_.view().at(ring.offset + (index % ring.depth << ring.log_stride)));
 	}
 
 	hw::connectx::Cqe &cqe_at(u32 counter)
@@ -169,11 +171,13 @@ Status both_rings_cross_pages_and_laps()
 		ib_send_wr send{.opcode = IB_WR_SEND, .send_flags = IB_SEND_SIGNALED};
 		send.wr_id = counter;
 		EXPECT_EQ(post(*queues, send), 0);
-		EXPECT_EQ(queues->send_wqe(counter)->value(), (counter & geometry.send.depth ? 1U << 31 : 0) | 0x0a);
+		EXPECT_EQ(queues->send_wqe(counter)->value(),
+			  (counter & geometry.send.depth ? 1U << 31 : 0) | 0x0a);
 
 		ib_wc completion{};
 		EXPECT_EQ(queues->cq.poll(1, &completion), 0);
-		queues->complete(Cqe{}.set(Cqe::is_send, true).set(Cqe::opcode, 0x0a).set(Cqe::wqe_counter, counter));
+		queues->complete(
+			Cqe{}.set(Cqe::is_send, true).set(Cqe::opcode, 0x0a).set(Cqe::wqe_counter, counter));
 		EXPECT_EQ(queues->cq.poll(1, &completion), 1);
 		EXPECT_EQ(completion.wr_id, counter);
 	}

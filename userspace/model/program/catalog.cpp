@@ -36,8 +36,9 @@ void add_to_list(std::string &list, const std::string &item)
 	list += list.empty() ? item : ", " + item;
 }
 
-void check_variants(const Model &model, const Variants &chosen)
+void check_variants(Model model, const Variants &chosen)
 {
+	model.variants.insert(lost_msix_variant);
 	const auto unknown =
 		std::ranges::find_if(chosen, [&](auto &one) { return !model.variants.contains(one); });
 	if (unknown == chosen.end())
@@ -46,8 +47,7 @@ void check_variants(const Model &model, const Variants &chosen)
 	std::string known;
 	for (const std::string &variant : model.variants)
 		add_to_list(known, variant);
-	throw std::invalid_argument(model.name + " has no variant '" + *unknown + "'; it has " +
-				    (known.empty() ? "none" : known));
+	throw std::invalid_argument(model.name + " has no variant '" + *unknown + "'; it has " + known);
 }
 
 } // namespace

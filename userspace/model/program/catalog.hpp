@@ -7,6 +7,9 @@
 
 namespace ridge::model {
 
+// Any card may have this variant, which is a fault of its slot.
+inline constexpr const char *lost_msix_variant = "lost-msix";
+
 // Throws std::invalid_argument, with the valid choices, for an unknown name or variant.
 std::unique_ptr<Card> make_card(const Slot &slot, const CardChoice &choice);
 

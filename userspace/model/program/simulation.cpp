@@ -48,6 +48,8 @@ Simulation::Station::Station(Environment &environment, Fabric &fabric, unsigned 
 	  card(make_card({monitor, guest, fabric, index}, option.choice)),
 	  server(monitor, guest, *card, option.socket)
 {
+	if (option.choice.variants.contains(lost_msix_variant))
+		guest.lose_msix();
 }
 
 Simulation::Simulation(Options options) : options_(std::move(options)), signals_(catch_signals())

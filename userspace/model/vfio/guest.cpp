@@ -134,6 +134,8 @@ bool Guest::unmap(const DmaUnmap &request)
 
 void Guest::send_msix(u32 vector)
 {
+	if (loses_msix_)
+		return;
 	if (const auto event = msix_.find(vector); event != msix_.end())
 		eventfd_write(event->second.get(), 1);
 	else

@@ -32,6 +32,9 @@ public:
 
 	void disconnect();
 
+	// As on a platform that grants MSI-X and then never delivers it.
+	void lose_msix() { loses_msix_ = true; }
+
 private:
 	struct Memory {
 		u8 *host;
@@ -54,6 +57,7 @@ private:
 
 	std::map<u32, Descriptor> msix_;
 	std::set<u32> pending_msix_; // sent before the guest had first unmasked them
+	bool loses_msix_ = false;
 	Descriptor intx_;
 	bool intx_asserted_ = false;
 	bool intx_masked_ = false;

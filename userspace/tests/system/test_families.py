@@ -3,10 +3,13 @@
 
 import itertools
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import Session
+from harness import RESULTS, Session, lab
 
 CARDS = "--card connectx3 --card sinai --card tavor"
 DEVICES = ("mlx4_0", "mthca0", "mthca1")
@@ -16,15 +19,16 @@ COMMAND_LIMITS = (16, 16, 64)
 
 STRESS = {f"stress_{device}": f"ridge-command-stress --device {device} --threads 8 --commands {COMMANDS}"
           for device in DEVICES}
-BY_EVENTS = Session("stress-by-events", f"{CARDS} --cpus 2 --hostile 3", STRESS, soak=True)
-BY_POLLING = Session("stress-by-polling", f"{CARDS} --cpus 2 --hostile 3 --module-arg poll_commands=1", STRESS,
-                     soak=True)
+RACING = f"{CARDS} --cpus 2 --hostile 3"
+BY_EVENTS = Session("stress-by-events", RACING, STRESS, soak=True)
+BY_POLLING = Session("stress-by-polling", f"{RACING} --module-arg poll_commands=1", STRESS, soak=True)
 
 # Guest 0 runs the stock drivers, and guest 1 Ridge.
 MIXED = Session("mixed", f"{CARDS} --guests 2 --driver stock,ridge --provider stock,ridge", {
     **{f"{one}_{other}": f"((LAB_GUEST == 0)) || ridge-datacheck --device {one} --peer-device {other}"
        for one, other in PAIRS},
-    **{f"strangers_{device}": f"lab-pair 'timeout 120 ridge-datacheck --device {device}'" for device in DEVICES},
+    **{f"strangers_{device}": f"lab-pair 'timeout 120 ridge-datacheck --device {device}'"
+       for device in DEVICES},
 })
 
 
@@ -59,3 +63,29 @@ def test_racing_commands_each_get_their_own_result(boot, device):
         assert 2 < counters["max_commands_in_flight"] <= COMMAND_LIMITS[DEVICES.index(device)]
     else:
         assert counters["max_commands_in_flight"] == 1
+
+
+def build_without_register_lock(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    for part in ("drivers", "include", "scripts"):
+        shutil.copytree(part, folder / part)
+    for part in ("Makefile", "Kbuild"):
+        shutil.copy(part, folder)
+    engine = Path("drivers/infiniband/hw/ridge/firmware/command_engine.cpp")
+    text, removed = re.subn(r".*register_lock_\.hold\(\);\n", "", engine.read_text())
+    assert removed
+    (folder / engine).write_text(text)
+    subprocess.run(["make", "-s", "-j2", "-C", folder, "module", "BUILD=build"], check=True)
+
+
+@pytest.mark.soak
+def test_the_race_is_caught_without_the_register_lock():
+    folder = RESULTS / "no-register-lock"
+    build_without_register_lock(folder)
+    script = """
+        modprobe -a ib_uverbs ib_umad && insmod build/module/*/ib_ridge.ko && opensm --once >/dev/null &&
+        echo racing && timeout 120 ridge-command-stress"""
+    result = lab("run", "--driver", "none", "--card", "sinai", "--cpus", 2, "--hostile", 3, "--timeout", 75,
+                 "--share", folder, "--artifacts", folder, "--", "sh", "-c", script)
+    assert "racing" in result.stdout, result.stderr
+    assert result.returncode == 125 and "BROKEN RULE 3" in result.stderr

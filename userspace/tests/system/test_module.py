@@ -14,24 +14,57 @@ KUNIT_CASES = [case for source in sorted(Path("kunit").glob("*_test.cpp"))
                for case in re.findall(r"\bCASE\((\w+)\)", source.read_text())]
 
 DESCRIBE = """
-    ibv_devinfo -v
+    ibv_devinfo -v -d mlx4_0
     cd /sys/class/infiniband
-    grep -H . */{board_id,fw_ver,hca_type,hw_rev,node_guid,node_type,sys_image_guid} */ports/*/{rate,link_layer}"""
+    grep -H . */{board_id,fw_ver,hca_type,hw_rev,node_guid,node_type,sys_image_guid}
+    grep -H . */ports/*/{rate,link_layer}"""
 LOAD_RIDGE = "modprobe -a ib_ridge ib_umad"
-BINDINGS = 'for card in /sys/bus/pci/devices/0000:0[1-9]:00.0; do basename "$(readlink $card/driver || echo none)"; done'
+BINDINGS = """
+    for card in /sys/bus/pci/devices/0000:0[1-9]:00.0; do
+        basename "$(readlink $card/driver || echo none)"
+    done"""
+ONE_OF_EACH = "--card connectx3 --card sinai --card tavor"
 
-SIDE_BY_SIDE = Session("side-by-side", "--driver none --provider stock", {
-    "stock": f"modprobe mlx4_ib\n{DESCRIBE}",
-    "bound": f"{LOAD_RIDGE}; {BINDINGS}; modprobe -r ib_ridge mlx4_ib",
+SIDE_BY_SIDE = Session("side-by-side", f"{ONE_OF_EACH} --driver none --provider stock", {
+    "stock": f"modprobe -a mlx4_ib ib_mthca\n{DESCRIBE}",
+    "bound": f"{LOAD_RIDGE}; {BINDINGS}; modprobe -r ib_ridge mlx4_ib ib_mthca",
     "ridge": f"{LOAD_RIDGE}\n{DESCRIBE}",
-    "provider_check": "lab-check-provider ridge && exit 1; RDMAV_DRIVERS=$LAB_PROVIDER lab-check-provider ridge",
+    "provider_check": """
+        lab-check-provider ridge && exit 1
+        RDMAV_DRIVERS=$LAB_PROVIDER lab-check-provider ridge""",
 })
 
-PORT_TYPES = Session("port-types", "--driver none --card connectx3,sense-eth --card connectx3,eth-only --card connectx3", {
+ETHERNET_CARDS = "--card connectx3,sense-eth --card connectx3,eth-only"
+PORT_TYPES = Session("port-types", f"--driver none {ETHERNET_CARDS} --card connectx3", {
     "declined": f"{LOAD_RIDGE}; {BINDINGS}",
     "log": "dmesg",
     "stock": f"modprobe mlx4_core; {BINDINGS}; modprobe -r mlx4_core ib_ridge",
     "forced": f"modprobe ib_ridge force_ib=1; {BINDINGS}",
+})
+
+DEVICES = ("mlx4_0", "mthca0", "mthca1")
+LOST_MSIX = Session("lost-msix", "--card connectx3,lost-msix --card sinai,lost-msix --card tavor,lost-msix", {
+    "log": "dmesg",
+    **{device: f"ridge-datacheck --device {device} --peer-device {device}" for device in DEVICES},
+})
+
+# Each card has a pair of processes in mid-traffic, stopped, when the module goes.
+HELD = Session("removal-while-held", ONE_OF_EACH, {
+    "removal": f"""
+        port=18600
+        for device in {' '.join(DEVICES)}; do
+            pingpong="ibv_rc_pingpong --events --iters 100000000 --ib-dev $device --port $((++port))"
+            $pingpong >/dev/null 2>&1 &
+            until [[ $(ss -Hltn sport = $port) ]]; do sleep 0.2; done
+            $pingpong localhost >/dev/null 2>&1 &
+            until (($(rdma resource show qp link $device/1 | grep -c 'RC state RTS') == 2)); do :; done
+            kill -STOP $(jobs -p)
+        done
+        pkill opensm
+        timeout 100 rmmod ib_ridge
+        ls /sys/class/infiniband
+        ps -o state= -C ibv_rc_pingpong
+        kill -CONT $(jobs -p); sleep 1; kill $(jobs -p) 2>/dev/null || true""",
 })
 
 KUNIT = Session("kunit", "--driver none --kernel debug --cpus 2", {
@@ -58,7 +91,7 @@ class Reloading(Session):
                     rmmod ib_ridge
                 done""",
             # kmemleak reports an object once it is five seconds old and has been seen unchanged.
-            "kmemleak": "cd /sys/kernel/debug; sleep 5; for _ in 1 2; do echo scan >kmemleak; done; cat kmemleak",
+            "kmemleak": "cd /sys/kernel/debug; sleep 5; echo scan >kmemleak; echo scan >kmemleak; cat kmemleak",
             "held": "cat /sys/kernel/debug/dma-api/dump /proc/interrupts /proc/iomem",
         }, soak)
 
@@ -71,21 +104,27 @@ def limits(devinfo):
     return dict(re.findall(r"^\t(\w+):\s+(.*)$", devinfo, re.M))
 
 
+def assert_nothing_leaked(counters):
+    leaks = {name: count for name, count in counters.items() if name.startswith("leaked_")}
+    assert leaks and not any(leaks.values()), leaks
+
+
 def test_the_model_shows_stock_a_real_connectx3():
-    real_card = {"max_qp": "131000", "max_qp_wr": "16351", "max_cq": "65408", "max_mr": "524032", "max_pd": "32764",
-                 "max_srq": "65472", "max_sge": "32", "max_mcast_qp_attach": "248", "vendor_part_id": "4099",
-                 "phys_port_cnt": "2", "max_qp_init_rd_atom": "128", "local_ca_ack_delay": "15"}
+    real_card = {"max_qp": "131000", "max_qp_wr": "16351", "max_cq": "65408", "max_mr": "524032",
+                 "max_pd": "32764", "max_srq": "65472", "max_sge": "32", "max_mcast_qp_attach": "248",
+                 "vendor_part_id": "4099", "phys_port_cnt": "2", "max_qp_init_rd_atom": "128",
+                 "local_ca_ack_delay": "15"}
     reported = limits(SIDE_BY_SIDE.output("stock"))
     assert {name: reported[name] for name in real_card} == real_card
 
 
 def test_names_and_sysfs_match_stock():
-    stock, ridge = (re.findall(r"^mlx4_0/.*", SIDE_BY_SIDE.output(step), re.M) for step in ("stock", "ridge"))
-    assert ridge == stock and len(stock) == 11
+    stock, ridge = (re.findall(r"^m\w+/.*", SIDE_BY_SIDE.output(step), re.M) for step in ("stock", "ridge"))
+    assert ridge == stock and len(stock) == 31
 
 
 def test_a_bound_card_is_left_alone():
-    assert SIDE_BY_SIDE.output("bound") == "mlx4_core\n"
+    assert SIDE_BY_SIDE.output("bound") == "mlx4_core\nib_mthca\nib_mthca\n"
 
 
 def test_the_lab_can_tell_the_providers_apart():
@@ -113,6 +152,19 @@ def test_force_ib_takes_ports_that_can_be_infiniband():
     assert PORT_TYPES.output("forced").split() == ["ib_ridge", "none", "ib_ridge"]
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_intx_takes_over_when_msix_is_never_delivered(device):
+    assert LOST_MSIX.output("log").count("MSI-X interrupts do not arrive") == len(DEVICES)
+    assert re.search(r"^ok +UD", LOST_MSIX.output(device), re.M)
+    assert LOST_MSIX.counters()[DEVICES.index(device)]["intx_interrupts"] > 100
+
+
+def test_removal_does_not_wait_for_a_process():
+    assert HELD.output("removal").split() == ["T"] * 2 * len(DEVICES)
+    for counters in HELD.counters():
+        assert_nothing_leaked(counters)
+
+
 @pytest.mark.parametrize("case", KUNIT_CASES)
 def test_kunit(case):
     results = KUNIT.output("kunit")
@@ -129,11 +181,10 @@ def test_reloading_leaks_nothing_in_the_kernel(boot):
 @pytest.mark.parametrize("boot", [boot.param() for boot in RELOADING])
 def test_reloading_leaks_nothing_in_the_card(boot):
     (counters,) = boot.counters()
-    leaks = {name: count for name, count in counters.items() if name.startswith("leaked_")}
-    assert leaks and not any(leaks.values()), leaks
+    assert_nothing_leaked(counters)
     assert counters["resets"] >= boot.rounds and counters["unclean_resets"] == 0
 
 
-@pytest.mark.parametrize("boot", [SIDE_BY_SIDE.param(), PORT_TYPES.param(), KUNIT.param()])
+@pytest.mark.parametrize("boot", [boot.param() for boot in (SIDE_BY_SIDE, PORT_TYPES, LOST_MSIX, HELD, KUNIT)])
 def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()

@@ -16,7 +16,8 @@ PINGPONG_RESULT = rf"^{ITERATIONS} iters in [\d.]+ seconds"
 PERFTEST_RESULT = rf"^ *\d+ +{ITERATIONS} +\d+\.\d+ +\d+\.\d+"
 
 BEHAVIOURS = googletest.listed_tests(paths.BUILD / "bin/ridge-verbs-test")
-CONDITIONS = {"plain": "", "hostile": "--kernel debug --cpus 2 --hostile 1", "iommu": "--iommu", "intx": "--intx"}
+CONDITIONS = {"plain": "", "hostile": "--kernel debug --cpus 2 --hostile 1", "iommu": "--iommu",
+              "intx": "--intx"}
 
 # Each step's command, and what the client must print.
 PROGRAMS = {
@@ -43,9 +44,9 @@ class Pairing(Session):
         self.behaviours = [name for name in BEHAVIOURS if name.startswith(suites)]
         steps = {step: command for step, (command, _) in PROGRAMS.items()}
         steps["verbs"] = f"{CLIENT_ONLY} {PATIENCE} ridge-verbs-test --gtest_filter='{'*:'.join(suites)}*'"
-        super().__init__(f"{card.replace(',', '-')}-{driver}-module-{provider}-provider-{condition}",
-                         f"--guests 2 --card {card} --driver {driver} --provider {provider} {CONDITIONS[condition]}",
-                         steps, soak)
+        name = f"{card.replace(',', '-')}-{driver}-module-{provider}-provider-{condition}"
+        options = f"--guests 2 --card {card} --driver {driver} --provider {provider} {CONDITIONS[condition]}"
+        super().__init__(name, options, steps, soak)
 
 
 RIDGE = Pairing("connectx3")

@@ -217,7 +217,8 @@ TEST_F(VfioUser, AnUnknownCardOrVariantIsNamed)
 	};
 	EXPECT_TRUE(
 		error_for({"connectx9"}).starts_with("unknown card 'connectx9'; the cards are connectx3, "));
-	EXPECT_EQ(error_for({"tavor", {"eth-only"}}), "tavor has no variant 'eth-only'; it has hidden-ddr");
+	EXPECT_EQ(error_for({"tavor", {"eth-only"}}),
+		  "tavor has no variant 'eth-only'; it has hidden-ddr, lost-msix");
 }
 
 TEST(CommandLine, TakesCardsAndOptions)

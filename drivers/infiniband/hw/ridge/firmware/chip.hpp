@@ -68,7 +68,9 @@ public:
 };
 
 struct ResetRules {
-	bool has_semaphores = false;
+	// The registers of the chip's two semaphores, or 0.
+	u32 ownership_register = 0;
+	u32 reset_semaphore = 0;
 	// The ID of a bridge that sits on the card and is reset with it, or 0.
 	u16 bridge_id = 0;
 };

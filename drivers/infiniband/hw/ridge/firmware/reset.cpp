@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "firmware/reset.hpp"
 
-#include "ridge/hw/connectx/registers.hpp"
 #include "ridge/hw/registers.hpp"
 
 namespace ridge {
@@ -16,7 +15,7 @@ constexpr Milliseconds ownership_settling = seconds(1);
 
 Status Resetter::start()
 {
-	if (rules_.has_semaphores)
+	if (rules_.ownership_register != 0)
 		TRY(claim_ownership());
 	if (pci_dev *bridge = find_own_bridge())
 		bridge_config_.emplace(*bridge);
@@ -31,7 +30,7 @@ Resetter::~Resetter()
 {
 	if (!owns_card_)
 		return;
-	pci_.registers().write(hw::connectx::ownership_register, 0U);
+	pci_.registers().write(rules_.ownership_register, 0U);
 	sleep_for(ownership_settling);
 }
 
@@ -42,7 +41,7 @@ Status Resetter::reset()
 		dev_err(pci_.log(), "the card does not answer\n");
 		return Error{ENODEV};
 	}
-	if (rules_.has_semaphores)
+	if (rules_.reset_semaphore != 0)
 		TRY(take_reset_semaphore());
 
 	pci_.registers().write(hw::reset_register, hw::reset_value);
@@ -56,7 +55,7 @@ Status Resetter::reset()
 
 Status Resetter::claim_ownership()
 {
-	owns_card_ = pci_.registers().read(hw::connectx::ownership_register) == 0;
+	owns_card_ = pci_.registers().read(rules_.ownership_register) == 0;
 	if (!owns_card_)
 		dev_err(pci_.log(), "another function or host owns the card\n");
 	return require(owns_card_, EBUSY);
@@ -65,9 +64,8 @@ Status Resetter::claim_ownership()
 // It keeps a reset from interrupting a firmware update (rule 2).
 Status Resetter::take_reset_semaphore()
 {
-	const Status taken = poll_until(semaphore_limit, [this] {
-		return pci_.registers().read(hw::connectx::reset_semaphore) == 0;
-	});
+	const Status taken = poll_until(
+		semaphore_limit, [this] { return pci_.registers().read(rules_.reset_semaphore) == 0; });
 	if (!taken)
 		dev_err(pci_.log(), "the reset semaphore is held; is a flash tool running?\n");
 	return taken;

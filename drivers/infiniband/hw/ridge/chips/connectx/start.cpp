@@ -296,9 +296,9 @@ Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_p
 
 namespace ridge::chips {
 
-constinit const ChipModel connectx_model{
-	{.uses_toggle = true}, {.has_semaphores = true}, connectx::start_chip<true>};
-constinit const ChipModel connectx3_model{
-	{.uses_toggle = true}, {.has_semaphores = true}, connectx::start_chip<false>};
+constexpr ResetRules connectx_reset{hw::connectx::ownership_register, hw::connectx::reset_semaphore};
+
+constinit const ChipModel connectx_model{{.uses_toggle = true}, connectx_reset, connectx::start_chip<true>};
+constinit const ChipModel connectx3_model{{.uses_toggle = true}, connectx_reset, connectx::start_chip<false>};
 
 } // namespace ridge::chips
