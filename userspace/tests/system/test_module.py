@@ -91,7 +91,9 @@ class Reloading(Session):
                     rmmod ib_ridge
                 done""",
             # kmemleak reports an object once it is five seconds old and has been seen unchanged.
-            "kmemleak": "cd /sys/kernel/debug; sleep 5; echo scan >kmemleak; echo scan >kmemleak; cat kmemleak",
+            "kmemleak": """
+                cd /sys/kernel/debug; sleep 5
+                echo scan >kmemleak; echo scan >kmemleak; cat kmemleak""",
             "held": "cat /sys/kernel/debug/dma-api/dump /proc/interrupts /proc/iomem",
         }, soak)
 
@@ -185,6 +187,7 @@ def test_reloading_leaks_nothing_in_the_card(boot):
     assert counters["resets"] >= boot.rounds and counters["unclean_resets"] == 0
 
 
-@pytest.mark.parametrize("boot", [boot.param() for boot in (SIDE_BY_SIDE, PORT_TYPES, LOST_MSIX, HELD, KUNIT)])
+@pytest.mark.parametrize("boot", [SIDE_BY_SIDE.param(), PORT_TYPES.param(), LOST_MSIX.param(), HELD.param(),
+                                  KUNIT.param()])
 def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()

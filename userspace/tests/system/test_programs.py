@@ -56,6 +56,7 @@ SESSIONS = [
     Pairing("connectx3", "stock", "ridge"),
     Pairing("connectx3", "ridge", "stock"),
     RIDGE,
+    Pairing("connectx2", "stock", "stock", soak=True),
     Pairing("connectx2"),
     Pairing("connectx3", condition="hostile"),
     Pairing("connectx3", condition="iommu"),
