@@ -41,6 +41,7 @@ class Tree:
     def missing_steps(self, options: Options) -> list[tuple[str, Callable[[], None]]]:
         packages = [*BASE, *options.packages]
         packages += TEST_TOOLS if options.test_tools else []
+        packages += ["g++-12"] if options.kernel == "6.1" else []  # a module needs its kernel's compiler
         packages += KERNEL_BUILD_TOOLS if options.kernel == "debug" else []
         new = sorted({name for name in packages if not self.done(f"package-{name}")})
         kernel = options.kernel

@@ -27,11 +27,11 @@ def make(*arguments: str) -> list[str]:
 
 
 def clang_tidy(files: list[Path]) -> list[str]:
-    # Generated headers come from the builds, and only the debug kernel's has the KUnit suites.
+    # The builds make the generated headers.
     sources, failures = ending_in(files, ".cpp"), []
     if any(source.is_relative_to("userspace/provider") for source in sources):
         failures += make("provider")
-    if any(source.parts[0] in ("drivers", "kunit") for source in sources):
+    if any(map(tidy.is_kernel_code, sources)):
         failures += make("module", f"KDIR={kernels.find('debug').headers}")
     return failures or tidy.check(sources)
 

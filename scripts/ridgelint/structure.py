@@ -24,7 +24,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.M)
 
 def missing_licence_tags(files: list[Path]) -> list[str]:
     return [f"{file}: no licence tag in its first lines" for file in files
-            if file.name not in ("LICENSE", ".gitignore") and file.suffix != ".md"
+            if file.name not in ("LICENSE", "README.md", ".gitignore")
             and LICENCE_TAG not in "".join(file.read_text().splitlines()[:3])]
 
 

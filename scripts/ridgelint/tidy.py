@@ -8,7 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ridgelab import paths
+from ridgelab import kernels, paths
 
 CLEAN = paths.CACHE / "tidy-clean"
 USERSPACE_TARGETS = ("model", "provider", "unit-tests", "guest-programs", "lab-programs")
@@ -31,11 +31,21 @@ def compilations(commands: str) -> dict[Path, list[str]]:
     return found
 
 
-def all_compilations() -> dict[Path, list[str]]:
+def userspace_compilations() -> dict[Path, list[str]]:
     planned = subprocess.run(["make", "--dry-run", "--always-make", "--keep-going", *USERSPACE_TARGETS],
                              stdout=subprocess.PIPE, text=True).stdout
-    kbuild_records = (paths.BUILD / "module").glob("**/.*.o.cmd")
-    return compilations(planned + "\n".join(record.read_text() for record in kbuild_records))
+    return compilations(planned)
+
+
+def is_kernel_code(source: Path) -> bool:
+    return source.parts[0] in ("drivers", "kunit")
+
+
+def kernel_flags() -> list[str]:
+    """Of the debug kernel's build, the only one whose bindings cover KUnit."""
+    listed = paths.BUILD / "module" / kernels.find("debug").release / "compile_flags.txt"
+    # That flag makes clang-tidy suspect every constexpr member. Kbuild rejects real static constructors.
+    return [flag for flag in listed.read_text().split() if flag != "-fno-threadsafe-statics"]
 
 
 def fingerprint(source: Path, flags: list[str]) -> str:
@@ -66,6 +76,6 @@ def check(sources: list[Path]) -> list[str]:
     if not sources:
         return []
     CLEAN.mkdir(exist_ok=True)
-    flags = all_compilations()
+    flags = userspace_compilations() | {source: kernel_flags() for source in filter(is_kernel_code, sources)}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(filter(None, pool.map(lambda source: check_one(source, flags.get(source)), sources)))

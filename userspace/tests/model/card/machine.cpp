@@ -129,6 +129,7 @@ void Machine::must(Status status)
 std::vector<Rule> Machine::take_breaches()
 {
 	std::vector<Rule> rules;
+	rules.reserve(environment.breaches.size());
 	for (const auto &[rule, count] : environment.breaches)
 		rules.push_back(rule);
 	environment.breaches.clear();
