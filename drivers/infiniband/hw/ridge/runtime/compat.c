@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Every difference between the supported kernels that C++ cannot absorb by overloading. */
 #include <linux/pci.h>
+#include <linux/version.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
@@ -24,7 +25,11 @@ struct ib_device *wrap_ib_alloc_device(size_t size)
 
 struct ib_umem *wrap_ib_umem_get(struct ib_device *device, unsigned long address, size_t size, int access)
 {
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(7, 2, 0)
+	return ib_umem_get_va(device, address, size, access);
+#else
 	return ib_umem_get(device, address, size, access);
+#endif
 }
 
 void wrap_ib_umem_first_page(struct ib_block_iter *iterator, struct ib_umem *umem)
