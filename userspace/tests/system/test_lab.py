@@ -4,7 +4,7 @@
 import json
 import os
 import re
-import uuid
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -82,12 +82,12 @@ def processes_naming(text):
 
 
 def test_the_time_limit_ends_the_run_and_every_process(tmp_path):
-    scratch = tmp_path / uuid.uuid4().hex
-    scratch.mkdir()
-    result = lab("run", "--timeout", 2, "--artifacts", tmp_path, "--", "sleep", "1000",
-                 env={**os.environ, "TMPDIR": str(scratch)})
-    assert result.returncode == 125 and "time limit" in result.stderr
-    assert processes_naming(scratch.name) == [] and list(scratch.iterdir()) == []
+    # The model's and QEMU's command lines name their sockets, which land in here.
+    with tempfile.TemporaryDirectory() as scratch:
+        result = lab("run", "--timeout", 2, "--artifacts", tmp_path, "--", "sleep", "1000",
+                     env={**os.environ, "TMPDIR": scratch})
+        assert result.returncode == 125 and "time limit" in result.stderr
+        assert processes_naming(scratch) == [] and os.listdir(scratch) == []
 
 
 def test_a_card_that_the_driver_does_not_take_fails_the_run(tmp_path):
