@@ -25,6 +25,11 @@ BINDINGS = """
     done"""
 ONE_OF_EACH = "--card connectx3 --card sinai --card tavor"
 
+
+def loopback_checks(devices):
+    return {device: f"ridge-datacheck --device {device} --peer-device {device}" for device in devices}
+
+
 SIDE_BY_SIDE = Session("side-by-side", f"{ONE_OF_EACH} --driver none --provider stock", {
     "stock": f"modprobe -a mlx4_ib ib_mthca\n{DESCRIBE}",
     "bound": f"{LOAD_RIDGE}; {BINDINGS}; modprobe -r ib_ridge mlx4_ib ib_mthca",
@@ -45,8 +50,13 @@ PORT_TYPES = Session("port-types", f"--driver none {ETHERNET_CARDS} --card conne
 DEVICES = ("mlx4_0", "mthca0", "mthca1")
 LOST_MSIX = Session("lost-msix", "--card connectx3,lost-msix --card sinai,lost-msix --card tavor,lost-msix", {
     "log": "dmesg",
-    **{device: f"ridge-datacheck --device {device} --peer-device {device}" for device in DEVICES},
+    **loopback_checks(DEVICES),
 })
+
+ODD_CARDS = {"mlx4_0": "connectx2,few-vls,many-blueflames,flash-busy", "mthca0": "arbel,local-memory",
+             "mthca1": "arbel-compat,hidden-ddr"}
+ODDITIES = Session("oddities", " ".join(f"--card {card}" for card in ODD_CARDS.values()),
+                   loopback_checks(ODD_CARDS))
 
 # Each card has a pair of processes in mid-traffic, stopped, when the module goes.
 HELD = Session("removal-while-held", ONE_OF_EACH, {
@@ -159,6 +169,12 @@ def test_intx_takes_over_when_msix_is_never_delivered(device):
     assert LOST_MSIX.output("log").count("MSI-X interrupts do not arrive") == len(DEVICES)
     assert re.search(r"^ok +UD", LOST_MSIX.output(device), re.M)
     assert LOST_MSIX.counters()[DEVICES.index(device)]["intx_interrupts"] > 100
+
+
+@pytest.mark.parametrize("boot, device", [ODDITIES.param(device) for device in ODD_CARDS])
+def test_odd_firmware_carries_data(boot, device):
+    assert re.search(r"^ok +UD", boot.output(device), re.M)
+    boot.assert_clean()
 
 
 def test_removal_does_not_wait_for_a_process():
