@@ -2,10 +2,13 @@
 """Brings Ridge's programs up to date, inside the tree."""
 
 import os
+import threading
 
 from . import paths
-from .common import call, exclusive
+from .common import call, exclusive, say
 from .kernels import Kernel
+
+QUIET_SECONDS = 5
 
 
 def use_toolchain(kernel: Kernel) -> None:
@@ -23,5 +26,10 @@ def make(targets: list[str]) -> None:
     if not targets:
         return
     with exclusive(paths.BUILD / "lock", "finish its build"):
-        call(["make", "-s", "-C", paths.SOURCE, f"-j{os.cpu_count()}", *targets],
-             f"build {', '.join(targets)}")
+        names = ", ".join(targets)
+        progress = threading.Timer(QUIET_SECONDS, say, [f"building {names}; a first build takes minutes"])
+        progress.start()
+        try:
+            call(["make", "-s", "-C", paths.SOURCE, f"-j{os.cpu_count()}", *targets], f"build {names}")
+        finally:
+            progress.cancel()

@@ -16,7 +16,7 @@ from .common import read_or_empty
 from .options import Options
 
 KERNEL_REPORT = re.compile(
-    r"\bWARNING:|\bBUG[: ]|\bOops\b|\bUBSAN:|\bKASAN:|Kernel panic|general protection fault"
+    r"(?<!modprobe: )WARNING:|\bBUG[: ]|\bOops\b|\bUBSAN:|\bKASAN:|Kernel panic|general protection fault"
     r"|DMA-API: .*(driver|cacheline)|kmemleak: \d+ new suspected|INFO: (task .* blocked|trying to register)"
     r"|rcu.*detected stall|irq \d+: nobody cared|DMAR: .*fault")
 LAST_WORDS = "lab: guest finished"

@@ -106,6 +106,7 @@ def test_a_card_that_the_driver_does_not_take_fails_the_run(tmp_path):
     ("[  9.1] DMA-API: ib_ridge 0000:01:00.0: device driver frees DMA memory with wrong function", True),
     ("[  0.4] DMA-API: preallocated 65536 debug entries", False),
     ("[  9.1] ib_ridge: loading out-of-tree module taints kernel.", False),
+    ("modprobe: WARNING: Module absent not found in directory /lib/modules", False),
     ("[  9.1] NFSD: Failed to remove expired client state directory", False),
 ])
 def test_what_counts_as_a_kernel_report(line, is_report):
