@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Opcodes and statuses in words, for logs and traces.
+// Opcodes, statuses and errors in words, for logs and traces.
 #pragma once
 
 #include "ridge/hw/command.hpp"
+#include "ridge/hw/cqe.hpp"
+#include "ridge/hw/registers.hpp"
 
 namespace ridge::hw {
 
@@ -98,6 +100,30 @@ inline constexpr Named<Status> status_names[] = {
 	{Status::bad_size, "bad size"},
 };
 
+inline constexpr Named<Syndrome> syndrome_names[] = {
+	{Syndrome::none, "success"},
+	{Syndrome::local_length, "local length error"},
+	{Syndrome::local_qp_operation, "local QP operation error"},
+	{Syndrome::local_protection, "local protection error"},
+	{Syndrome::flushed, "flushed"},
+	{Syndrome::window_bind, "memory window bind error"},
+	{Syndrome::bad_response, "bad response"},
+	{Syndrome::local_access, "local access error"},
+	{Syndrome::remote_invalid_request, "remote invalid request"},
+	{Syndrome::remote_access, "remote access error"},
+	{Syndrome::remote_operation, "remote operation error"},
+	{Syndrome::retry_exceeded, "transport retries exceeded"},
+	{Syndrome::rnr_retry_exceeded, "RNR retries exceeded"},
+	{Syndrome::remote_aborted, "remote abort"},
+};
+
+inline constexpr Named<FatalError> fatal_error_names[] = {
+	{FatalError::internal, "internal error"},
+	{FatalError::uplink_bus, "uplink bus error"},
+	{FatalError::ddr_data, "DDR data error"},
+	{FatalError::internal_parity, "internal parity error"},
+};
+
 template <class Code, std::size_t Count>
 constexpr const char *find_name(const Named<Code> (&names)[Count], Code code)
 {
@@ -115,6 +141,16 @@ constexpr const char *name_of(Opcode opcode)
 constexpr const char *name_of(Status status)
 {
 	return find_name(status_names, status);
+}
+
+constexpr const char *name_of(Syndrome syndrome)
+{
+	return find_name(syndrome_names, syndrome);
+}
+
+constexpr const char *name_of(FatalError error)
+{
+	return find_name(fatal_error_names, error);
 }
 
 } // namespace ridge::hw

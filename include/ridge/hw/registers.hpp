@@ -2,7 +2,7 @@
 // The PCI function and the registers that every chip shares. Registers are big-endian.
 #pragma once
 
-#include "ridge/hw/types.hpp"
+#include "ridge/hw/layout.hpp"
 
 namespace ridge::hw {
 
@@ -23,6 +23,15 @@ constexpr bool is_config_gateway(u32 offset)
 {
 	return offset >= 0x58 && offset < 0x60;
 }
+
+// InfiniHost's causes of a fatal error. ConnectX's are not published.
+enum class FatalError : u8 { internal = 0, uplink_bus = 3, ddr_data = 4, internal_parity = 5 };
+
+// The start of the catastrophic-error buffer, where QUERY_FW says. The whole buffer is zero on a healthy
+// card. ConnectX shows an error in the first dword, InfiniHost in any.
+struct ErrorBuffer : Layout<ErrorBuffer, 4> {
+	static constexpr Field<0x00, 31, 24, FatalError> cause{};
+};
 
 // The interrupt clear, event cause and EQ arm registers hold 64 bits, of which the driver writes one half.
 inline constexpr u32 bit_register_size = 8;

@@ -9,6 +9,8 @@
 
 namespace ridge::hw::connectx {
 
+// A window has is_region clear. A type 2 window and a region for fast registration start as `free`.
+// To re-register a region: HW2SW_MPT, edit its entry in context memory, store `valid` last, then SYNC_TPT.
 struct Mpt : hw::Mpt {
 	static constexpr Field<0x04, 31, 8, QpNumber> bound_qp{};
 	static constexpr Flag<0x04, 7> binds_to_qp{}; // a type 2 window

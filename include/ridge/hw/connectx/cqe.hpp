@@ -9,6 +9,9 @@ namespace ridge::hw::connectx {
 
 enum class ReceiveOpcode : u8 { rdma_write_immediate = 0, send = 1, send_immediate = 2, send_invalidate = 3 };
 
+// Drivers set this bit in the number of an XRC target QP, and in no other.
+inline constexpr u32 xrc_qp_bit = 1U << 23;
+
 struct Cqe : Layout<Cqe, cqe_size> {
 	static constexpr Field<0x00, 23, 0, QpNumber> qp{};
 	static constexpr Field<0x04> immediate{};	 // or the invalidated key
@@ -16,8 +19,12 @@ struct Cqe : Layout<Cqe, cqe_size> {
 	static constexpr Flag<0x08, 31> has_grh{};
 	static constexpr Field<0x08, 30, 24> dlid_path_bits{};
 	static constexpr Field<0x08, 23, 0, QpNumber> source_qp{};
+	static constexpr Field<0x08, 23, 0, SrqNumber> xrc_srq{}; // a receive of a QP with xrc_qp_bit
 	static constexpr Field<0x0c, 31, 28> service_level{};
 	static constexpr Field<0x0c, 15, 0> slid{};
+	// A CQ with CqContext::timestamps has the clock's low 48 bits in place of the SL and the LID.
+	static constexpr Field<0x0c> timestamp_high{};
+	static constexpr Field<0x1c, 23, 8> timestamp_low{};
 
 	// What the card found in an IPoIB datagram.
 	static constexpr Flag<0x10, 28> ip_ok{};
@@ -44,6 +51,7 @@ struct Cqe : Layout<Cqe, cqe_size> {
 	static constexpr u32 resize_opcode = 0x16;
 	static constexpr u32 error_opcode = 0x1e;
 	static constexpr u32 good_checksum = 0xffff;
+	static constexpr u32 timestamp_low_bits = 16;
 };
 
 } // namespace ridge::hw::connectx

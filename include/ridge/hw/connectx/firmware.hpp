@@ -72,6 +72,7 @@ struct DeviceLimits : hw::DeviceLimits {
 	static constexpr Flag<0x94, 10> has_reserved_lkey{};
 	static constexpr Flag<0x94, 11> fast_registration{};
 
+	static constexpr Flag<0x9c, 17> port_diagnostics{}; // DIAG_RPRT takes a port, and counts more
 	static constexpr Flag<0x9c, 7> recoverable_error_events{};
 	static constexpr Flag<0xb0, 0> mad_demux{};
 };

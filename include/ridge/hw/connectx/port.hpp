@@ -39,13 +39,43 @@ struct CounterModifier : Layout<CounterModifier, 4> {
 
 // Output of QUERY_IF_STAT.
 struct CounterSet : Layout<CounterSet, 48> {
+	static constexpr Field<0x00, 3, 0> mode{}; // the rest is valid if this is 0
 	static constexpr Wide<0x10> received_packets{};
 	static constexpr Wide<0x18> received_bytes{};
 	static constexpr Wide<0x20> sent_packets{};
 	static constexpr Wide<0x28> sent_bytes{};
 };
 
-// Output of DIAG_RPRT: counts of the transport's errors.
-struct Diagnostics : Layout<Diagnostics, 512> {};
+// Output of DIAG_RPRT: counts of the transport's errors. The input modifier is a port, or 0 for the whole
+// card.
+struct Diagnostics : Layout<Diagnostics, 512> {
+	static constexpr u8 transport_errors = 2; // the opcode modifier
+
+	static constexpr Field<0x000> receive_length_errors{};
+	static constexpr Field<0x004> send_length_errors{};
+	static constexpr Field<0x008> receive_qp_operation_errors{};
+	static constexpr Field<0x00c> send_qp_operation_errors{};
+	static constexpr Field<0x018> receive_protection_errors{};
+	static constexpr Field<0x01c> send_protection_errors{};
+	static constexpr Field<0x020> receives_flushed{};
+	static constexpr Field<0x024> sends_flushed{};
+	static constexpr Field<0x02c> window_bind_errors{};
+	static constexpr Field<0x034> bad_responses{};
+	static constexpr Field<0x044> send_invalid_requests{};
+	static constexpr Field<0x048> receive_invalid_requests{};
+	static constexpr Field<0x04c> send_access_errors{};
+	static constexpr Field<0x050> receive_access_errors{};
+	static constexpr Field<0x054> remote_operation_errors{};
+	static constexpr Field<0x05c> retries_exceeded{};
+	static constexpr Field<0x064> rnr_retries_exceeded{};
+	static constexpr Field<0x068> rnr_naks_sent{};
+	static constexpr Field<0x06c> rnr_naks_received{};
+	static constexpr Field<0x100> requests_out_of_sequence{};
+	static constexpr Field<0x104> sequence_naks_received{};
+	static constexpr Field<0x118> datagrams_dropped{};  // the whole card only
+	static constexpr Field<0x130> duplicate_requests{}; // with port_diagnostics
+	static constexpr Field<0x134> ack_timeouts{};	    // with port_diagnostics
+	static constexpr Field<0x1a0> cq_overruns{};	    // the whole card only
+};
 
 } // namespace ridge::hw::connectx

@@ -28,4 +28,12 @@ struct EqDoorbell : Layout<EqDoorbell, 4> {
 	static constexpr Field<0x00, 23, 0> consumer_index{};
 };
 
+// The free-running clock, where QUERY_FW says. Read the high half again to see whether the low one wrapped.
+struct Clock : Layout<Clock, 8> {
+	static constexpr u32 timestamp_bits = 48; // what a CQE has of it
+
+	static constexpr Field<0x00> high{};
+	static constexpr Field<0x04> low{};
+};
+
 } // namespace ridge::hw::connectx

@@ -24,7 +24,8 @@ struct ControlSegment : Layout<ControlSegment, 16> {
 	static constexpr Field<0x00, 4, 0, SendOpcode> opcode{};
 	static constexpr Field<0x04, 31, 8, QpNumber> blueflame_qp{};
 	static constexpr Flag<0x04, 6> fence{};
-	static constexpr Field<0x04, 5, 0> size{}; // in wqe_unit
+	static constexpr Field<0x04, 5, 0> size{};		     // in wqe_unit
+	static constexpr Field<0x08, 31, 8, SrqNumber> remote_srq{}; // XRC
 	static constexpr Flag<0x08, 7> strong_order{};
 	static constexpr Flag<0x08, 5> l4_checksum{};
 	static constexpr Flag<0x08, 4> ip_checksum{};
@@ -40,6 +41,51 @@ struct ControlSegment : Layout<ControlSegment, 16> {
 struct LsoSegment : Layout<LsoSegment, 4> {
 	static constexpr Field<0x00, 31, 16> mss{};
 	static constexpr Field<0x00, 15, 0> header_size{};
+};
+
+// Follows the remote address of a masked compare-and-swap. A masked fetch-and-add has a plain
+// AtomicSegment, whose `compare` marks the top bit of each field: no carry leaves those bits.
+struct MaskedAtomicSegment : Layout<MaskedAtomicSegment, 32> {
+	static constexpr Wide<0x00> swap{};
+	static constexpr Wide<0x08> compare{};
+	static constexpr Wide<0x10> swap_mask{};
+	static constexpr Wide<0x18> compare_mask{};
+};
+
+// The next three follow the control segment directly, need its strong_order, and have no data.
+struct BindSegment : Layout<BindSegment, 32> {
+	static constexpr Flag<0x00, 31> atomic{};
+	static constexpr Flag<0x00, 30> remote_write{};
+	static constexpr Flag<0x00, 29> remote_read{};
+	static constexpr Flag<0x04, 31> type_2{};
+	static constexpr Flag<0x04, 30> zero_based{};
+	static constexpr Field<0x08> window_key{}; // the key that the window has from now on
+	static constexpr Field<0x0c> region_key{};
+	static constexpr Wide<0x10> start{};
+	static constexpr Wide<0x18> length{}; // 0 unbinds a type 1 window
+};
+
+// The card copies the page list, which is made of Mtt entries, into the region's own part of the MTT.
+struct FastRegisterSegment : Layout<FastRegisterSegment, 48> {
+	static constexpr u32 page_list_alignment = 64;
+	// The card reads past the list's end, so the list must stop short of its page's end.
+	static constexpr u32 max_pages = 511;
+
+	static constexpr Flag<0x00, 31> atomic{};
+	static constexpr Flag<0x00, 30> remote_write{};
+	static constexpr Flag<0x00, 29> remote_read{};
+	static constexpr Flag<0x00, 28> local_write{};
+	static constexpr Flag<0x00, 27> local_read{};
+	static constexpr Field<0x04> key{}; // the key that the region has from now on
+	static constexpr Wide<0x08, BusAddress> page_list{};
+	static constexpr Wide<0x10> start{};
+	static constexpr Wide<0x18> length{};
+	static constexpr Field<0x20> first_byte_offset{}; // drivers send 0
+	static constexpr Field<0x24> log_page_size{};
+};
+
+struct LocalInvalidateSegment : Layout<LocalInvalidateSegment, 32> {
+	static constexpr Field<0x08> key{};
 };
 
 // Starts each WQE of a shared receive queue. The scatter list follows.
