@@ -75,6 +75,7 @@ struct DeviceLimits : hw::DeviceLimits {
 	static constexpr Flag<0x9c, 17> port_diagnostics{}; // DIAG_RPRT takes a port, and counts more
 	static constexpr Flag<0x9c, 7> recoverable_error_events{};
 	static constexpr Flag<0xb0, 0> mad_demux{};
+	static constexpr Flag<0xc0, 23> clock_for_users{}; // a process may map the clock's page
 };
 
 // Output of QUERY_FUNC, whose input modifier is the function's number.

@@ -41,7 +41,7 @@ struct Grh : Layout<Grh, 40> {
 };
 
 // The two parts of a BTH opcode.
-enum class Transport : u8 { rc = 0, uc = 1, rd = 2, ud = 3 };
+enum class Transport : u8 { rc = 0, uc = 1, rd = 2, ud = 3, xrc = 5 };
 
 enum class PacketKind : u8 {
 	send_first = 0x00,
@@ -65,6 +65,11 @@ enum class PacketKind : u8 {
 	atomic_acknowledge = 0x12,
 	compare_swap = 0x13,
 	fetch_add = 0x14,
+	send_last_invalidate = 0x16,
+	send_only_invalidate = 0x17,
+	// How cards send masked atomics is not published. The model uses these two reserved codes.
+	masked_compare_swap = 0x1e,
+	masked_fetch_add = 0x1f,
 };
 
 // Base transport header.
@@ -88,6 +93,11 @@ struct Deth : Layout<Deth, 8> {
 	static constexpr Field<0x04, 23, 0, QpNumber> source_qp{};
 };
 
+// XRC extended transport header, in every request.
+struct XrcEth : Layout<XrcEth, 4> {
+	static constexpr Field<0x00, 23, 0, SrqNumber> srq{};
+};
+
 // RDMA extended transport header.
 struct Reth : Layout<Reth, 16> {
 	static constexpr Wide<0x00> address{};
@@ -100,6 +110,12 @@ struct AtomicEth : Layout<AtomicEth, 28> {
 	static constexpr Field<0x08> rkey{};
 	static constexpr Wide<0x0c> swap_or_add{};
 	static constexpr Wide<0x14> compare{};
+};
+
+// Follows the AtomicEth of a masked atomic.
+struct AtomicMasks : Layout<AtomicMasks, 16> {
+	static constexpr Wide<0x00> swap_or_add{};
+	static constexpr Wide<0x08> compare{};
 };
 
 enum class AckKind : u8 { ack = 0, receiver_not_ready = 1, nak = 3 };
@@ -118,6 +134,7 @@ struct AtomicAckEth : Layout<AtomicAckEth, 8> {
 	static constexpr Wide<0x00> original{};
 };
 
+// Immediate data, or the key that a send invalidates.
 struct ImmediateHeader : Layout<ImmediateHeader, 4> {
 	static constexpr Field<0x00> value{};
 };

@@ -44,7 +44,8 @@ inline constexpr u8 sdr = 1, ddr = 2, qdr = 4;
 }
 namespace extended_speed {
 inline constexpr u8 fdr = 1, edr = 2;
-}
+inline constexpr u8 disable = 30; // in a Set
+} // namespace extended_speed
 namespace port_capability {
 inline constexpr u32 is_sm = 1U << 1;
 inline constexpr u32 traps = 1U << 3;
@@ -141,11 +142,16 @@ struct MulticastForwardingModifier : Layout<MulticastForwardingModifier, 4> {
 	static constexpr Field<0x00, 8, 0> block{};
 };
 
-enum class TrapNumber : u16 { link_state_changed = 128 };
+enum class TrapNumber : u16 {
+	link_state_changed = 128,
+	local_change = 144,
+	bad_pkey = 257,
+	bad_qkey = 258,
+};
 
 // The body of a generic trap.
 struct Notice : Layout<Notice, 64> {
-	static constexpr u8 urgent = 1;
+	static constexpr u8 urgent = 1, security = 2, informational = 4;
 
 	static constexpr Flag<0x00, 31> generic{};
 	static constexpr Field<0x00, 30, 24, u8> type{};
@@ -153,6 +159,20 @@ struct Notice : Layout<Notice, 64> {
 	static constexpr Field<0x04, 31, 16, TrapNumber> trap{};
 	static constexpr Field<0x04, 15, 0, u16> issuer_lid{};
 	static constexpr Field<0x08, 15, 0, u16> switch_lid{};
+
+	// TrapNumber::local_change.
+	static constexpr Field<0x0c, 31, 16, u16> changed_lid{};
+	static constexpr Flag<0x0c, 0> other_changes{};
+	static constexpr Field<0x10> capability_mask{};
+	static constexpr Flag<0x14, 16> description_changed{};
+
+	// The packet with a bad key.
+	static constexpr Field<0x0c, 31, 16, u16> slid{};
+	static constexpr Field<0x0c, 15, 0, u16> dlid{};
+	static constexpr Field<0x10> key{};
+	static constexpr Field<0x14, 31, 28, u8> service_level{};
+	static constexpr Field<0x14, 23, 0, QpNumber> source_qp{};
+	static constexpr Field<0x18, 23, 0, QpNumber> destination_qp{};
 };
 
 } // namespace ridge::hw::ib
