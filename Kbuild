@@ -24,12 +24,19 @@ obj-m += ib_ridge_kunit.o
 ib_ridge_kunit-y := $(runtime-c) $(kunit-c) $(core-cxx) $(kunit-cxx)
 endif
 
+# The lab's tests of kernel consumers.
+ifdef RIDGE_TEST_MODULES
+consumer-c := $(call objects-in,c,kunit/consumer)
+obj-m += ridge_consumer.o
+ridge_consumer-y := $(consumer-c)
+endif
+
 # The wrappers' prototypes are generated, for C++ alone.
 ccflags-y += -I$(root)/$(driver) -Werror -Wno-missing-prototypes -Wno-missing-declarations
 CHECKFLAGS += -Wno-decl -Wsparse-error
 ldflags-y += -T $(root)/$(driver)/runtime/sections.lds
 
-$(addprefix $(obj)/,$(runtime-c) $(driver-c) $(kunit-c)): $(obj)/%.o: $(root)/%.c FORCE
+$(addprefix $(obj)/,$(runtime-c) $(driver-c) $(kunit-c) $(consumer-c)): $(obj)/%.o: $(root)/%.c FORCE
 	$(call if_changed_rule,cc_o_c)
 	$(call cmd,force_checksrc)
 

@@ -18,6 +18,7 @@ def use_toolchain(kernel: Kernel) -> None:
         CCACHE_DIR=str(paths.CACHE / "ccache"),
         BUILD=str(paths.BUILD.relative_to(paths.SOURCE)),
         KDIR=str(kernel.headers),
+        RIDGE_TEST_MODULES="y",
         RDMA_CORE_SRC=str(paths.RDMA_CORE),
     )
 
