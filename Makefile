@@ -11,12 +11,15 @@ SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 # Each part adds its GoogleTest programs, and the test programs that run in a guest.
 UNIT_TESTS :=
 GUEST_PROGRAMS :=
+# And the Debian packages that only `make soak` needs; soak-programs may use them.
+SOAK_PACKAGES :=
 
 .DELETE_ON_ERROR:
-.PHONY: all module provider model unit-tests guest-programs demo test soak lint debug-kernel clean
+.PHONY: all module provider model unit-tests guest-programs soak-programs demo test soak lint debug-kernel clean
 
 all: module provider
 
+include scripts/precompile.mk
 include $(wildcard drivers/infiniband/hw/ridge/build.mk userspace/*/build.mk userspace/tests/*/build.mk)
 
 include scripts/ridgelab/build.mk
@@ -34,6 +37,7 @@ test: debug-kernel
 	@$(LAB_PYTEST) -m 'not soak' $(PYTEST_FLAGS)
 
 soak: debug-kernel
+	@scripts/lab exec $(SOAK_PACKAGES:%=--package %) --test-tools --build soak-programs -- true
 	@$(LAB_PYTEST) -m soak $(PYTEST_FLAGS)
 
 lint: debug-kernel

@@ -16,6 +16,7 @@ def use_toolchain(kernel: Kernel) -> None:
     os.environ.update(
         PATH=f"/usr/lib/ccache:{paths.environment()['PATH']}",
         CCACHE_DIR=str(paths.CACHE / "ccache"),
+        CCACHE_SLOPPINESS="pch_defines,time_macros",  # or it ignores precompiled headers
         BUILD=str(paths.BUILD.relative_to(paths.SOURCE)),
         KDIR=str(kernel.headers),
         RIDGE_TEST_MODULES="y",

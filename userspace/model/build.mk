@@ -12,6 +12,8 @@ $(BUILD)/bin/ridge-model: $(MODEL_OBJECTS)
 
 $(MODEL_OBJECTS): $(BUILD)/obj/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(MODEL_CXXFLAGS) -c $< -o $@
+	$(CXX) $(CXXFLAGS) $(MODEL_CXXFLAGS) $(PRECOMPILED) -c $< -o $@
+
+$(eval $(call precompile,model,$(CXX) $(CXXFLAGS) $(MODEL_CXXFLAGS),$(MODEL_OBJECTS)))
 
 -include $(MODEL_OBJECTS:.o=.d)

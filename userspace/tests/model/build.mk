@@ -12,6 +12,8 @@ $(BUILD)/tests/model: $(MODEL_TEST_OBJECTS)
 # Without optimisation the sanitizers miss nothing, and the build takes a third of the time.
 $(MODEL_TEST_OBJECTS): $(BUILD)/sanitized/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(CXX) $(SANITIZE) -O0 $(MODEL_CXXFLAGS) -c $< -o $@
+	$(CXX) $(SANITIZE) -O0 $(MODEL_CXXFLAGS) $(PRECOMPILED) -c $< -o $@
+
+$(eval $(call precompile,sanitized,$(CXX) $(SANITIZE) -O0 $(MODEL_CXXFLAGS),$(MODEL_TEST_OBJECTS),gmock/gmock.h))
 
 -include $(MODEL_TEST_OBJECTS:.o=.d)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Test programs that run in a guest, on whichever module and provider it has.
 
+VERBS_CXXFLAGS := -std=c++20 $(RIDGE_CXXFLAGS) -Iuserspace/tests/verbs -Wno-missing-field-initializers -O1 -g1
 verbs_objects = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/tests/verbs/$(1)/*.cpp))
 VERBS_PROGRAMS := $(addprefix $(BUILD)/bin/ridge-,datacheck verbs-test command-stress)
 GUEST_PROGRAMS += $(VERBS_PROGRAMS)
@@ -17,6 +18,8 @@ $(VERBS_PROGRAMS): $(call verbs_objects,support)
 
 $(call verbs_objects,*): $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(CXX) -std=c++20 $(RIDGE_CXXFLAGS) -Iuserspace/tests/verbs -Wno-missing-field-initializers -O1 -g1 -c $< -o $@
+	$(CXX) $(VERBS_CXXFLAGS) $(PRECOMPILED) -c $< -o $@
+
+$(eval $(call precompile,verbs,$(CXX) $(VERBS_CXXFLAGS),$(call verbs_objects,*),gtest/gtest.h))
 
 -include $(patsubst %.o,%.d,$(call verbs_objects,*))
