@@ -7,6 +7,7 @@
 #include <rdma/mthca-abi.h>
 
 #include "context.hpp"
+#include "selection.hpp"
 
 namespace ridge::provider {
 
@@ -58,7 +59,7 @@ bool has_ethernet_port(const verbs_sysfs_dev &device)
 // RoCE is left to the stock provider.
 bool serves(verbs_sysfs_dev *device)
 {
-	return device->match && !has_ethernet_port(*device);
+	return device->match && is_wanted_for(device->ibdev_path) && !has_ethernet_port(*device);
 }
 
 verbs_device *add_device(verbs_sysfs_dev *found)
@@ -90,6 +91,8 @@ constexpr verbs_device_ops infinihost_driver =
 
 [[gnu::constructor]] void register_drivers()
 {
+	if (!is_in_its_own_libibverbs())
+		return;
 	verbs_register_driver(&connectx_driver);
 	verbs_register_driver(&infinihost_driver);
 }

@@ -56,7 +56,9 @@ def stage(source: Path, output: Path) -> None:
     (output / "kernel-abi").mkdir()
     subprocess.run([sys.executable, source / "buildlib/make_abi_structs.py", output / "rdma/ib_user_verbs.h",
                     output / "kernel-abi/ib_user_verbs.h"], check=True)
-    (output / "config.h").write_text(f"#define IBVERBS_PABI_VERSION {PRIVATE_ABI}\n")
+    release = re.findall(r'set\(PACKAGE_VERSION ("[\d.]+")', (source / "CMakeLists.txt").read_text())[0]
+    (output / "config.h").write_text(f"#define IBVERBS_PABI_VERSION {PRIVATE_ABI}\n"
+                                     f"#define RDMA_CORE_RELEASE {release}\n")
 
     for name, (pattern, replacement) in EDITS.items():
         header = output / name
