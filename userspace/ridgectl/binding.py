@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Moves one card from a driver to another, or leaves it where it was."""
+
+import contextlib
+
+from . import conversation
+from .cards import RIDGE, Card
+from .host import Host
+from .outcome import Exit, Failure
+
+LOG_LINES_SHOWN = 5
+
+
+def kernel_log(host: Host, card: Card) -> list[str]:
+    return [line for line in host.run("dmesg").output.splitlines() if card.address in line]
+
+
+def bind(host: Host, card: Card, driver: str | None) -> None:
+    drivers = host.root / "sys/bus/pci/drivers"
+    host.control(card.folder / "driver_override", driver or "")
+    if driver == card.stock_driver:
+        loaded = host.run("modprobe", card.stock_module)
+        if not (drivers / driver).exists():
+            raise OSError(0, loaded.output)
+    if (old := card.driver) and old != driver:
+        host.control(drivers / old / "unbind", card.address)
+    if driver and card.driver != driver:
+        host.control(drivers / driver / "bind", card.address)
+
+
+def move(host: Host, card: Card, driver: str) -> None:
+    old_driver, old_override, old_log = card.driver, card.override, set(kernel_log(host, card))
+    try:
+        bind(host, card, driver)
+    except BaseException as error:
+        reasons = [line for line in kernel_log(host, card) if line not in old_log][-LOG_LINES_SHOWN:]
+        with contextlib.suppress(OSError):
+            bind(host, card, old_driver)
+        host.control(card.folder / "driver_override", old_override)
+        if not isinstance(error, OSError):
+            raise
+        place = f"It is back on {card.driver}" if card.driver else "It has no driver"
+        summary = f"{driver} did not take {card.address} ({error.strerror}). {place}."
+        raise Failure(Exit.FAILED, "\n  ".join([summary, *reasons])) from error
+
+
+def to_ridge(host: Host, card: Card) -> None:
+    if card.driver == RIDGE:
+        host.control(card.folder / "driver_override", RIDGE)
+        return
+    with conversation.recorded(host, conversation.of_probe(host, card)):
+        move(host, card, RIDGE)
+
+
+def to_stock(host: Host, card: Card) -> None:
+    move(host, card, card.stock_driver)
+    host.control(card.folder / "driver_override", "")

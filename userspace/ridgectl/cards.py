@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""The cards in this machine, as sysfs shows them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from .host import Host, link_target, names_in, read
+from .outcome import Exit, Failure
+
+RIDGE = "ib_ridge"
+MELLANOX, TOPSPIN = "15b3", "1867"
+
+CONNECTX = {"6340": "ConnectX", "634a": "ConnectX", "6354": "ConnectX", "6732": "ConnectX",
+            "673c": "ConnectX or ConnectX-2", "6746": "ConnectX-2", "1003": "ConnectX-3",
+            "1007": "ConnectX-3 Pro"}
+INFINIHOST = {"5a44": "InfiniHost", "6278": "InfiniHost III Ex in Tavor mode", "6282": "InfiniHost III Ex",
+              "6274": "InfiniHost III Lx", "5e8c": "InfiniHost III Lx"}
+FLASH_RECOVERY = {"0191": "ConnectX", "01f6": "ConnectX-3", "01f8": "ConnectX-3 Pro", "5a45": "InfiniHost",
+                  "6279": "InfiniHost III Ex", "5e8d": "InfiniHost III Lx"}
+ADAPTER_CLASSES = ("0x02", "0x0c06")
+
+
+@dataclass
+class Port:
+    number: int
+    state: str
+    physical_state: str
+    link_layer: str
+    rate: str
+    lid: int
+
+
+def read_port(folder: Path) -> Port:
+    def name(file: str) -> str:
+        return read(folder / file).partition(": ")[2]
+
+    return Port(int(folder.name), name("state"), name("phys_state"), read(folder / "link_layer"),
+                read(folder / "rate"), int(read(folder / "lid") or "0", 16))
+
+
+class Card:
+    """Holds only what never changes, so that it stays true across a switch."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.address = folder.name
+        self.vendor = read(folder / "vendor").removeprefix("0x")
+        self.product = read(folder / "device").removeprefix("0x")
+        is_connectx = self.vendor == MELLANOX and self.product in CONNECTX
+        self.is_known = is_connectx or self.product in INFINIHOST
+        self.in_flash_recovery = self.product in FLASH_RECOVERY
+        self.chip = {**CONNECTX, **INFINIHOST, **FLASH_RECOVERY}.get(self.product, "another Mellanox adapter")
+        self.stock_driver = "mlx4_core" if is_connectx else "ib_mthca"
+        self.stock_module = "mlx4_ib" if is_connectx else "ib_mthca"
+
+    @property
+    def driver(self) -> str | None:
+        return Path(link_target(self.folder / "driver")).name or None
+
+    @property
+    def override(self) -> str:
+        return read(self.folder / "driver_override").replace("(null)", "")
+
+    @property
+    def device(self) -> str | None:
+        return next(iter(names_in(self.folder / "infiniband")), None)
+
+    def attribute(self, name: str) -> str | None:
+        return read(self.folder / "infiniband" / (self.device or "") / name) or None
+
+    @property
+    def ports(self) -> list[Port]:
+        return [read_port(folder) for folder in sorted(self.folder.glob("infiniband/*/ports/*"))]
+
+    @property
+    def ethernet_ports(self) -> list[int]:
+        """mlx4_core knows them even while mlx4_ib is not loaded."""
+        by_core = {number for number in (1, 2) if "eth" in read(self.folder / f"mlx4_port{number}")}
+        return sorted(by_core | {port.number for port in self.ports if port.link_layer == "Ethernet"})
+
+    def pcie_link(self, which: str) -> str | None:
+        """`which` is current or max. A PCI-X card has neither."""
+        width = read(self.folder / f"{which}_link_width")
+        speed = read(self.folder / f"{which}_link_speed").removesuffix(" PCIe")
+        return f"{speed} x{width}" if width not in ("", "0") else None
+
+
+def find_all(host: Host) -> list[Card]:
+    folders = sorted((host.root / "sys/bus/pci/devices").glob("*"))
+    cards = [Card(folder) for folder in folders if read(folder / "vendor")[2:] in (MELLANOX, TOPSPIN)]
+    return [card for card in cards if card.is_known or card.in_flash_recovery
+            or read(card.folder / "class").startswith(ADAPTER_CLASSES)]
+
+
+def select(host: Host, name: str | None) -> list[Card]:
+    """The card with this PCI address or RDMA device name, or every card."""
+    cards = find_all(host)
+    if not cards:
+        raise Failure(Exit.NO_CARD, "this machine has no Mellanox card")
+    if name is None:
+        return cards
+    if chosen := [card for card in cards if as_address(name) == card.address or name == card.device]:
+        return chosen
+    known = ", ".join(card.address + (f" ({card.device})" if card.device else "") for card in cards)
+    raise Failure(Exit.NO_CARD, f"there is no card '{name}'; this machine has {known}")
+
+
+def as_address(name: str) -> str:
+    return f"0000:{name.lower()}" if re.fullmatch(r"\w\w:\w\w\.\d", name) else name.lower()

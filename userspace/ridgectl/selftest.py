@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""selftest: checked traffic, and a report of all that a developer would ask for."""
+
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import binding, cards, conversation, provider, status
+from .cards import RIDGE, Card
+from .host import Host, read
+from .outcome import Exit, Failure, Outcome
+
+LOOPBACK_SECONDS = 900
+
+
+@dataclass
+class Plan:
+    port: int | None
+    listen: bool
+    peer: str | None
+    tcp_port: int
+
+    @property
+    def is_loopback(self) -> bool:
+        return not self.listen and not self.peer
+
+    def arguments(self, device: str, port: int) -> list[str]:
+        ours = ["--device", device, "--port", str(port)]
+        if self.is_loopback:
+            return [*ours, "--peer-device", device, "--peer-port", str(port)]
+        return [*ours, "--tcp-port", str(self.tcp_port), *([self.peer] if self.peer else [])]
+
+
+def usable_ports(card: Card, plan: Plan) -> list[int]:
+    return [port.number for port in card.ports if plan.port in (None, port.number)
+            and port.state == "ACTIVE" and port.link_layer == "InfiniBand"]
+
+
+class Selftest:
+    def __init__(self, host: Host, plan: Plan) -> None:
+        self.host, self.plan = host, plan
+        self.outcome = Outcome({"runs": []})
+        self.sections: dict[str, str] = {}
+
+    def check(self, card: Card, port: int, program: str) -> None:
+        host, device = self.host, card.device or ""
+        library = host.providers().get(device)
+        run: dict[str, Any] = {"address": card.address, "device": device, "port": port, "driver": card.driver,
+                               "provider": library and provider.name_of(library)}
+        title = f"{device} port {port}, on {card.driver} and the {run['provider']} provider"
+        print(f"ridgectl: {'waiting for the other host' if self.plan.listen else 'testing'}: {title}",
+              file=sys.stderr, flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            trace = Path(scratch, "trace")
+            with conversation.recorded(host, trace):
+                ran = host.run(program, *self.plan.arguments(device, port),
+                               timeout=LOOPBACK_SECONDS if self.plan.is_loopback else None)
+            self.sections[f"Traffic: {title}"] = ran.output
+            self.sections[f"Firmware conversation: {device} port {port}"] = (
+                read(trace) if card.driver == RIDGE else "only ib_ridge's can be recorded")
+        run.update(passed=ran.status == 0, checks=ran.output.splitlines())
+        self.outcome.data["runs"].append(run)
+        self.outcome.lines += [f"{title}:", *(f"  {line}" for line in ran.output.splitlines())]
+        if ran.status:
+            self.outcome.fail(Failure(Exit.FAILED, f"the data check failed on {device} port {port}"))
+
+    def check_all(self, chosen: list[Card]) -> None:
+        if not (program := self.host.helper("ridge-datacheck")):
+            raise Failure(Exit.NOT_READY, "ridge-datacheck is missing: `make build/bin/ridge-datacheck`")
+        ports = [(card, port) for card in chosen for port in usable_ports(card, self.plan)]
+        if not ports:
+            which = f"port {self.plan.port} is not" if self.plan.port else "no InfiniBand port is"
+            raise Failure(Exit.NOT_READY, f"{which} ACTIVE, as even loopback needs. See `ridgectl status`.")
+        for card, port in ports if self.plan.is_loopback else ports[:1]:
+            self.check(card, port, program)
+        tested = {card for card, _ in ports}
+        self.outcome.lines += [f"{card.address} is not tested: it has no ACTIVE InfiniBand port."
+                               for card in chosen if card not in tested]
+
+    def add_background(self, card: Card) -> None:
+        commands = [["lspci", "-vvv", "-nn", "-s", card.address]]
+        commands += [["ibv_devinfo", "-v", "-d", card.device]] if card.device else []
+        commands += [["devlink", "dev", "info", f"pci/{card.address}"], ["devlink", "health", "show"]]
+        for command in commands:
+            self.sections[" ".join(command)] = self.host.run(*command, timeout=120).output
+        self.sections[f"Kernel log: {card.address}"] = "\n".join(binding.kernel_log(self.host, card))
+        self.sections[f"Firmware conversation: Ridge's last probe of {card.address}"] = (
+            read(conversation.of_probe(self.host, card)) or "ridgectl has not bound it since the boot")
+
+
+def selftest(host: Host, name: str | None, plan: Plan, report: Path | None) -> Outcome:
+    """The report is written whatever happens, since a card that does not work needs it most."""
+    chosen = [card for card in cards.select(host, name) if card.is_known or card.in_flash_recovery]
+    if not chosen:
+        raise Failure(Exit.NO_CARD, "there is no ConnectX or InfiniHost card to test")
+    report = report or Path(time.strftime("ridge-selftest-%Y%m%d-%H%M%S.txt"))
+    test = Selftest(host, plan)
+    with report.open("w") as stream:
+        try:
+            test.check_all(chosen)
+        except Failure as failure:
+            test.outcome.fail(failure)
+        except KeyboardInterrupt:
+            test.outcome.fail(Failure(Exit.FAILED, "interrupted"))
+        for card in chosen:
+            test.add_background(card)
+        verdict = "FAILED" if test.outcome.code else "passed"
+        sections = {"Result": "\n".join([verdict, *test.outcome.errors]),
+                    "Status": "\n".join(status.status(host, name).lines), **test.sections}
+        stream.writelines(f"==== {title}\n{text}\n\n" for title, text in sections.items())
+    test.outcome.data.update(passed=not test.outcome.code, report=str(report))
+    if any(run["driver"] != RIDGE for run in test.outcome.data["runs"]):
+        test.outcome.lines.append("That tested the stock module. `ridgectl enable` switches to Ridge's.")
+    test.outcome.lines.append(f"Selftest {verdict}. The report is in {report}.")
+    return test.outcome

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""status: looks, and changes nothing."""
+
+import textwrap
+from dataclasses import asdict, replace
+from typing import Any
+
+from . import VERSION, cards, choices, module, provider, switch, troubles
+from .cards import Card
+from .host import Host
+from .outcome import Exit, Failure, Outcome
+
+WIDTH = 100
+
+
+def describe(host: Host, card: Card, providers: dict[str, str]) -> dict[str, Any]:
+    objection, library = switch.objection_to(host, card), providers.get(card.device or "")
+    return {
+        "address": card.address, "pci_id": f"{card.vendor}:{card.product}", "chip": card.chip,
+        "ridge_would_take": objection is None, "objection": objection,
+        "firmware": card.attribute("fw_ver"), "board": card.attribute("board_id"),
+        "pcie_link": card.pcie_link("current"), "best_pcie_link": card.pcie_link("max"),
+        "driver": card.driver, "enabled_at_boot": card.address in choices.load(host), "device": card.device,
+        "provider": library and provider.name_of(library), "provider_file": library,
+        "ports": [asdict(port) for port in card.ports]}
+
+
+def card_lines(card: dict[str, Any]) -> list[str]:
+    link, best = card["pcie_link"], card["best_pcie_link"]
+    rows = {
+        "Ridge": f"would not take it: {card['objection']}" if card["objection"]
+        else "takes it at boot" if card["enabled_at_boot"] else "can take it; not enabled at boot",
+        "module": card["driver"] or "none",
+        "provider": card["provider"] and f"{card['provider']} ({card['provider_file']})",
+        "device": card["device"],
+        "firmware": card["firmware"] and f"{card['firmware']}, board {card['board']}",
+        "PCIe link": link and link + (f" (the card can do {best})" if best != link else "")}
+    for port in card["ports"]:
+        detail = port["physical_state"] if port["state"] == "DOWN" else f"{port['rate']}, LID {port['lid']}"
+        rows[f"port {port['number']}"] = f"{port['link_layer']}, {port['state']}, {detail}"
+    return ["", f"{card['address']}  {card['chip']} [{card['pci_id']}]",
+            *(f"  {label:<10} {value}" for label, value in rows.items() if value)]
+
+
+def trouble_lines(trouble: troubles.Trouble) -> list[str]:
+    def wrap(text: str, first: str) -> list[str]:
+        return textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent="  ",
+                             break_on_hyphens=False)
+
+    where = f"{trouble.card}: " if trouble.card else ""
+    return ["", *wrap(where + trouble.problem, "! "), *wrap(trouble.cure, "  ")]
+
+
+def status(host: Host, name: str | None, check: bool = False) -> Outcome:
+    outcome = Outcome()
+    try:
+        chosen = cards.select(host, name)
+    except Failure as failure:
+        chosen = []
+        outcome.fail(failure)
+    providers = host.providers() if chosen else {}
+    file, loaded, built_for = module.file(host), module.is_loaded(host), provider.built_for(host)
+    found = [replace(trouble, card=card.address) for card in chosen
+             for trouble in troubles.of_card(host, card)]
+    found += troubles.of_host(host, file is not None)
+
+    outcome.data = {
+        "version": VERSION, "kernel": host.kernel_release(), "module": {"file": file, "loaded": loaded},
+        "rdma_core": provider.rdma_core_release(host), "provider_built_for": built_for,
+        "cards": [describe(host, card, providers) for card in chosen],
+        "troubles": [asdict(trouble) for trouble in found]}
+    outcome.lines = [
+        f"Ridge {VERSION} on Linux {host.kernel_release()}",
+        f"  module     {'loaded' if loaded else 'built, not loaded' if file else 'not built'}",
+        f"  provider   {'built for rdma-core ' + ', '.join(built_for) if built_for else 'not installed'}",
+        *(line for card in outcome.data["cards"] for line in card_lines(card)),
+        *(line for trouble in found for line in trouble_lines(trouble))]
+    if check and found and not outcome.code:
+        outcome.code = Exit.FAILED
+    return outcome

@@ -1,0 +1,181 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""enable and disable, and the commands that the boot and the packages run."""
+
+import contextlib
+import fcntl
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import binding, cards, choices, module, provider, users
+from .cards import RIDGE, Card
+from .host import Host
+from .outcome import Exit, Failure, Outcome
+
+
+@contextlib.contextmanager
+def exclusively(host: Host) -> Iterator[None]:
+    host.runtime.mkdir(parents=True, exist_ok=True)
+    with (host.runtime / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def boot_failure_file(host: Host, card: Card) -> Path:
+    return host.runtime / f"boot-{card.address}"
+
+
+def objection_to(host: Host, card: Card) -> str | None:
+    """Why Ridge would not take the card."""
+    if card.in_flash_recovery:
+        return "it is in flash-recovery mode"
+    if not card.is_known:
+        return "it is not a card that Ridge drives"
+    if card.ethernet_ports and not module.forces_infiniband(host):
+        return f"port {card.ethernet_ports[0]} is Ethernet"
+    return None
+
+
+def is_held_by_stranger(card: Card) -> bool:
+    return card.driver not in (None, RIDGE, card.stock_driver)
+
+
+def require_suitable(host: Host, card: Card) -> None:
+    if objection := objection_to(host, card):
+        raise Failure(Exit.NO_CARD, f"Ridge cannot take {card.address}: {objection}. See `ridgectl status`.")
+
+
+def require_idle(host: Host, card: Card, force: bool = False) -> None:
+    holders = [f"the driver {card.driver}"] if is_held_by_stranger(card) else users.of(host, card)
+    if holders and not force:
+        raise Failure(Exit.IN_USE,
+                      f"{card.address} is in use by {', '.join(holders)}. Stop that, or give --force.")
+    if holders and card.driver == "ib_mthca":
+        print("ridgectl: ib_mthca lets go only when verbs programs have closed the card", file=sys.stderr)
+
+
+def refresh(host: Host) -> Outcome:
+    """Offers the provider for as long as a card is Ridge's, now or at the next boot."""
+    provider.offer(host, bool(choices.load(host)) or any(c.driver == RIDGE for c in cards.find_all(host)))
+    return Outcome()
+
+
+def conclude(host: Host, chosen: list[Card], before: list[str | None], outcome: Outcome) -> Outcome:
+    refresh(host)
+    at_boot, moved = choices.load(host), [card.driver != old for card, old in zip(chosen, before)]
+    module.unload_if_idle(host)
+    if (host.root / "run/udev/control").exists():
+        host.run("udevadm", "settle", "--timeout=60")  # udev renames the device, and loads IPoIB
+    outcome.data["cards"] = []
+    for card, changed in zip(chosen, moved):
+        enabled = card.address in at_boot
+        outcome.data["cards"].append({"address": card.address, "device": card.device, "driver": card.driver,
+                                      "changed": changed, "enabled_at_boot": enabled})
+        outcome.lines.append(f"{card.address} ({card.chip}) is {'now' if changed else 'still'} on "
+                             f"{card.driver or 'no driver'}; at boot it goes to "
+                             f"{'Ridge' if enabled else 'the stock driver'}.")
+    if any(moved):
+        outcome.lines.append("If opensm or IPoIB ran here, start and configure them again.")
+    return outcome
+
+
+def enable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
+    outcome, chosen = Outcome(), cards.select(host, name)
+    if name is None:
+        reasons = {card: objection_to(host, card) or (is_held_by_stranger(card) and f"{card.driver} holds it")
+                   for card in chosen}
+        outcome.lines += [f"Leaving {card.address} alone: {why}." for card, why in reasons.items() if why]
+        chosen = [card for card in chosen if not reasons[card]]
+        if not chosen:
+            raise Failure(Exit.NO_CARD, " ".join(["Ridge can take no card.", *outcome.lines]))
+    before = [card.driver for card in chosen]
+    for card in chosen:
+        if card.driver != RIDGE:
+            require_suitable(host, card)
+            require_idle(host, card, force)
+    module.load(host)
+    for card in chosen:
+        try:
+            binding.to_ridge(host, card)
+        except Failure as failure:
+            outcome.fail(failure)
+            continue
+        boot_failure_file(host, card).unlink(missing_ok=True)
+        if not once:
+            choices.save(host, choices.load(host) | {card.address})
+    if not provider.matching(host) and any(card.driver == RIDGE for card in chosen):
+        outcome.lines.append("Ridge's provider is not installed for this rdma-core, so the stock one serves.")
+    return conclude(host, chosen, before, outcome)
+
+
+def disable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
+    """A card that has left the machine can still be struck off the list."""
+    listed = choices.load(host)
+    struck = listed if name is None else listed & {cards.as_address(name)}
+    present = [card for card in cards.find_all(host) if card.is_known]
+    if name is None:
+        chosen = present
+    else:
+        chosen = [card for card in present if card.address in struck] if struck else cards.select(host, name)
+    outcome, before = Outcome(), [card.driver for card in chosen]
+    for card in chosen:
+        if card.driver == RIDGE:
+            require_idle(host, card, force)
+    if not once:
+        choices.save(host, listed - struck - {card.address for card in chosen})
+    for card in chosen:
+        try:
+            if card.driver == RIDGE or (not card.driver and card.override == RIDGE):
+                binding.to_stock(host, card)
+        except Failure as failure:
+            outcome.fail(failure)
+    return conclude(host, chosen, before, outcome)
+
+
+def take_at_boot(host: Host, card: Card) -> None:
+    if card.driver != RIDGE:
+        require_suitable(host, card)
+        require_idle(host, card)  # the root file system may be behind it
+    module.load(host)
+    binding.to_ridge(host, card)
+
+
+def boot(host: Host) -> Outcome:
+    """Takes the listed cards, also from a stock driver that the initramfs loaded. It writes only to /run."""
+    if choices.are_overruled(host):
+        return Outcome(lines=[f"{choices.KERNEL_SWITCH} is on the kernel's command line."])
+    outcome, listed = Outcome(), choices.load(host)
+    for card in cards.find_all(host):
+        if card.address not in listed:
+            continue
+        try:
+            take_at_boot(host, card)
+            outcome.lines.append(f"{card.address} is on {RIDGE}.")
+        except Failure as failure:
+            outcome.fail(failure)
+            boot_failure_file(host, card).write_text(f"{failure}\n")
+            if card.is_known and not card.driver:
+                with contextlib.suppress(Failure):
+                    binding.to_stock(host, card)
+    module.unload_if_idle(host)
+    return outcome
+
+
+def forget(host: Host) -> Outcome:
+    """Before Ridge is removed. A card that is in use keeps working, and is stock's from the next boot."""
+    outcome = Outcome()
+    choices.save(host, set())
+    provider.offer(host, False)
+    for card in cards.find_all(host):
+        if card.driver == RIDGE:
+            try:
+                require_idle(host, card)
+                binding.to_stock(host, card)
+            except Failure:
+                host.control(card.folder / "driver_override", "")
+                outcome.lines.append(f"{card.address} is busy, and stays on {RIDGE} until the next boot.")
+    module.unload_if_idle(host)
+    for file in host.runtime.iterdir():
+        file.unlink()
+    host.runtime.rmdir()
+    return outcome

@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""A machine in a folder: sysfs, and as much of the kernel's driver core and of modprobe as ridgectl meets."""
+
+import errno
+import json
+import shutil
+
+from ridgectl.host import Host, Ran, read
+
+RELEASE = "6.12.0-test"
+FIRST, SECOND = "0000:01:00.0", "0000:02:00.0"
+DRIVER_OF = {"ib_ridge": "ib_ridge", "mlx4_ib": "mlx4_core", "ib_mthca": "ib_mthca"}
+
+
+class FakeHost(Host):
+    def __init__(self, root):
+        super().__init__(root, root / "usr/lib/ridge")
+        self.devices, self.drivers = root / "sys/bus/pci/devices", root / "sys/bus/pci/drivers"
+        self.root_user, self.is_built, self.rdma_core = True, True, "56.1"
+        self.load_error, self.module_options, self.signer = "", "", "DKMS module signing key"
+        self.refusing = set()  # (driver, address)
+        self.cards, self.log, self.probes, self.commands, self.qps = {}, [], [], [], []
+        self.datacheck = Ran(0, "ok   RC")
+        self.put("proc/sys/kernel/osrelease", RELEASE)
+        self.put("etc/libibverbs.d/mlx4.driver", "driver mlx4")
+        self.put("etc/libibverbs.d/mthca.driver", "driver mthca")
+        self.put("usr/lib/ridge/rdma-core-56.1/libridge-rdmav34.so", "")
+        (root / "sys/kernel/tracing/instances").mkdir(parents=True)
+
+    def put(self, path, text):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{text}\n")
+
+    def snapshot(self, *folders):
+        return {path: path.readlink() if path.is_symlink() else path.is_file() and path.read_text()
+                for folder in folders or [""] for path in (self.root / folder).rglob("*")}
+
+    def add_card(self, address=FIRST, product="1003", ports=("ACTIVE", "DOWN"), ethernet=(), bound=True):
+        stock = {"1003": "mlx4_ib", "6274": "ib_mthca"}.get(product)
+        self.cards[address] = {"stock": stock, "ports": ports, "ethernet": ethernet}
+        files = {"vendor": "0x15b3", "device": f"0x{product}", "class": "0x028000",
+                 "driver_override": "(null)", "current_link_width": 8, "max_link_width": 8,
+                 "current_link_speed": "5.0 GT/s PCIe", "max_link_speed": "8.0 GT/s PCIe"}
+        for name, text in files.items():
+            self.put(self.devices / address / name, text)
+        if stock and bound:
+            self.insert(stock)
+            if not self.driver_of(address):
+                self.probe(DRIVER_OF[stock], address)
+
+    def driver_of(self, address=FIRST):
+        link = self.devices / address / "driver"
+        return link.readlink().name if link.is_symlink() else None
+
+    def override_of(self, address=FIRST):
+        return read(self.devices / address / "driver_override")
+
+    def matches(self, driver, address):
+        stock = self.cards[address]["stock"]
+        if self.override_of(address) != "(null)":
+            return self.override_of(address) == driver
+        return bool(stock) and driver in ("ib_ridge", DRIVER_OF[stock])
+
+    def probe(self, driver, address):
+        self.probes.append((driver, address))
+        if (driver, address) in self.refusing:
+            self.log.append(f"[{len(self.log)}] {driver} {address}: the firmware does not answer")
+            return False
+        card, folder, number = self.cards[address], self.devices / address, list(self.cards).index(address)
+        (folder / "driver").symlink_to(self.drivers / driver)
+        device = folder / "infiniband" / f"{'mlx4_' if card['stock'] == 'mlx4_ib' else 'mthca'}{number}"
+        self.put(device / "fw_ver", "2.42.5000")
+        self.put(device / "board_id", "MT_1090120019")
+        self.put(folder / f"infiniband_verbs/uverbs{number}/dev", "")
+        self.put(folder / f"infiniband_mad/umad{number}/dev", "")
+        for port, state in enumerate(card["ports"], 1):
+            is_ethernet = port in card["ethernet"] and driver != "ib_ridge"
+            files = {"state": f"4: {state}", "phys_state": "2: Polling" if state == "DOWN" else "5: LinkUp",
+                     "link_layer": "Ethernet" if is_ethernet else "InfiniBand", "rate": "56 Gb/sec (4X FDR)",
+                     "lid": "0x1a"}
+            for name, text in files.items():
+                self.put(device / f"ports/{port}" / name, text)
+        return True
+
+    def unbind(self, address):
+        (self.devices / address / "driver").unlink()
+        for name in ("infiniband", "infiniband_verbs", "infiniband_mad", "net"):
+            shutil.rmtree(self.devices / address / name, ignore_errors=True)
+
+    def insert(self, module):
+        driver = DRIVER_OF[module]
+        if (self.drivers / driver).exists():
+            return
+        (self.drivers / driver).mkdir(parents=True)
+        self.put(f"sys/module/{module}/parameters/force_ib", "NY"["force_ib=1" in self.module_options])
+        for address in self.cards:
+            if not self.driver_of(address) and self.matches(driver, address):
+                self.probe(driver, address)
+
+    def power_cycle(self):
+        for address in self.cards:
+            if self.driver_of(address):
+                self.unbind(address)
+            self.put(self.devices / address / "driver_override", "(null)")
+        for folder in (self.drivers, self.root / "sys/module", self.root / "run"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def load_stock(self):
+        """As udev does, in the initramfs or later."""
+        for module in ("mlx4_ib", "ib_mthca"):
+            self.insert(module)
+
+    def is_root(self):
+        return self.root_user
+
+    def helper(self, name):
+        return name
+
+    def libibverbs(self):
+        return f"/usr/lib/libibverbs.so.1.14.{self.rdma_core}"
+
+    def providers(self):
+        offered = f"rdma-core-{self.rdma_core}/libridge" in read(self.root / "etc/libibverbs.d/mlx4.driver")
+        return {device.name: "/lib/libridge-rdmav34.so" if offered and self.driver_of(address) == "ib_ridge"
+                else "/lib/libmlx4.so.1"
+                for address in self.cards for device in (self.devices / address).glob("infiniband/*")}
+
+    def control(self, file, text):
+        if file.name == "driver_override":
+            self.put(file, text or "(null)")
+        elif file.name == "unbind":
+            assert self.driver_of(text) == file.parent.name
+            self.unbind(text)
+        elif file.name == "bind":
+            assert file.parent.exists() and not self.driver_of(text) and self.matches(file.parent.name, text)
+            if not self.probe(file.parent.name, text):
+                raise OSError(errno.ETIMEDOUT, "Connection timed out")
+        elif file.name == "enable":
+            if not (self.root / "sys/module/ib_ridge").exists():
+                raise FileNotFoundError(errno.ENOENT, "No such file or directory")
+            self.put(file.parents[2] / "trace", "command QUERY_FW")
+
+    def run(self, *command, timeout=None):
+        self.commands.append(command)
+        match command:
+            case ("modinfo", "-n", _):
+                return Ran(0, "/lib/modules/ib_ridge.ko") if self.is_built else Ran(1, "not found")
+            case ("modinfo", "-F", "signer", _):
+                return Ran(0, self.signer)
+            case ("modprobe", "--show-depends", _):
+                return Ran(0, f"insmod ib_ridge.ko {self.module_options}")
+            case ("modprobe", "-a", "ib_ridge", _) if self.load_error:
+                return Ran(1, f"modprobe: ERROR: could not insert 'ib_ridge': {self.load_error}")
+            case ("modprobe", "-a", module, _) | ("modprobe", module):
+                self.insert(module)
+            case ("rmmod", module):
+                assert all(self.driver_of(address) != module for address in self.cards)
+                shutil.rmtree(self.root / "sys/module" / module)
+                (self.drivers / module).rmdir()
+            case ("dmesg",):
+                return Ran(0, "\n".join(self.log))
+            case ("rdma", *_):
+                return Ran(0, json.dumps(self.qps))
+            case ("check-kernel", _):
+                return Ran(1, "Ridge's module cannot be built: g++-14 is missing.")
+            case ("ridge-datacheck", *_):
+                return self.datacheck
+        return Ran(0, "")
