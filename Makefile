@@ -22,7 +22,7 @@ all: module provider
 include scripts/precompile.mk
 include $(wildcard drivers/infiniband/hw/ridge/build.mk userspace/*/build.mk userspace/tests/*/build.mk)
 
-include scripts/ridgelab/build.mk
+include scripts/ridgelab/build.mk packaging/build.mk
 
 unit-tests: $(UNIT_TESTS)
 guest-programs: $(GUEST_PROGRAMS)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-MODEL_CXXFLAGS := -std=c++20 $(RIDGE_CXXFLAGS) -Iuserspace
+MODEL_CXXFLAGS := -std=c++20 $(RIDGE_CXXFLAGS) $(CPPFLAGS) -Iuserspace
 MODEL_SOURCES := $(shell find userspace/model -mindepth 2 -name '*.cpp')
 MODEL_OBJECTS := $(patsubst %.cpp,$(BUILD)/obj/%.o,$(MODEL_SOURCES) userspace/model/main.cpp)
 

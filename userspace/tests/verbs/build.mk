@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # Test programs that run in a guest, on whichever module and provider it has.
 
-VERBS_CXXFLAGS := -std=c++20 $(RIDGE_CXXFLAGS) -Iuserspace/tests/verbs -Wno-missing-field-initializers -O1 -g1
+VERBS_CXXFLAGS := -std=c++20 $(RIDGE_CXXFLAGS) -Iuserspace/tests/verbs -Wno-missing-field-initializers -O1 -g1 \
+	$(CPPFLAGS) $(filter-out -O% -g%,$(CXXFLAGS))
+# ridge-datacheck ships with ridgectl, so it must build without GoogleTest.
+VERBS_GTEST := $(if $(wildcard /usr/include/gtest/gtest.h),gtest/gtest.h)
 verbs_objects = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/tests/verbs/$(1)/*.cpp))
 VERBS_PROGRAMS := $(addprefix $(BUILD)/bin/ridge-,datacheck verbs-test command-stress)
 GUEST_PROGRAMS += $(VERBS_PROGRAMS)
@@ -20,6 +23,6 @@ $(call verbs_objects,*): $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(VERBS_CXXFLAGS) $(PRECOMPILED) -c $< -o $@
 
-$(eval $(call precompile,verbs,$(CXX) $(VERBS_CXXFLAGS),$(call verbs_objects,*),gtest/gtest.h))
+$(eval $(call precompile,verbs,$(CXX) $(VERBS_CXXFLAGS),$(call verbs_objects,*),$(VERBS_GTEST)))
 
 -include $(patsubst %.o,%.d,$(call verbs_objects,*))
