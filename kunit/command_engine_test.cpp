@@ -143,7 +143,7 @@ Status a_fence_wakes_those_who_wait()
 	const auto call = [&] { EXPECT_ERROR(nop(*bench, 1), EIO); };
 	const Thread posted{call}, queued{call};
 	TRY(bench->card.wait_for_commands(1));
-	bench->firmware().fence();
+	bench->firmware().fence({"test"});
 	return poll_until(patience, [&] { return posted.is_done() && queued.is_done(); });
 }
 

@@ -36,7 +36,7 @@ public:
 			accept();
 	}
 
-	void fence() override
+	void fence(const Fault &) override
 	{
 		sleep_for(fence_takes);
 		const auto held = lock_.hold();

@@ -4,33 +4,20 @@
 #include "ridge/hw/registers.hpp"
 
 namespace ridge {
+namespace {
 
-RunningCard::RunningCard(PciFunction &pci, CommandRegister &hcr, const Product &product)
-	: pci_(pci), product_(product), firmware_(pci.dma(), hcr, product.model.commands)
+// Between the fatal event and the device's removal, for a process to read its events and close in good order.
+constexpr Milliseconds notice_period = seconds(1);
+constexpr u32 most_failed_restarts = 3;
+
+} // namespace
+
+Card::Card(pci_dev &pci, const Product &product, const ridge_parameters &parameters)
+	: product_(product), parameters_(parameters), pci_(pci), resetter_(pci_, product.model.reset)
 {
 }
 
-Status RunningCard::start(const ridge_parameters &parameters)
-{
-	TRY(firmware_.start());
-	chip_ = TRY(product_.model.start(pci_, firmware_, parameters));
-	adapter_ = TRY(make<Adapter>(pci_, firmware_, *chip_));
-	TRY(adapter_->start(parameters));
-	device_ = TRY(verbs::Device::add(*adapter_, product_.abi()));
-
-	const Identity &identity = chip_->capabilities().identity;
-	dev_info(pci_.log(), "%s: %s, firmware %u.%u.%u\n", dev_name(&device_->dev), identity.model,
-		 identity.firmware_major, identity.firmware_minor, identity.firmware_subminor);
-	return {};
-}
-
-Card::Card(pci_dev &pci, const Product &product)
-	: product_(product), pci_(pci), resetter_(pci_, product.model.reset)
-{
-}
-
-// Whatever ran the card before may have left it writing to memory, so DMA is allowed only after the reset.
-Status Card::start(const char *driver_name, const ridge_parameters &parameters)
+Status Card::start(const char *driver_name)
 {
 	if (pci_.size_of(Bar::registers) != hw::register_bar_size || pci_.size_of(Bar::doorbells) == 0) {
 		dev_err(pci_.log(), "the card's BARs are missing or have the wrong size\n");
@@ -38,29 +25,96 @@ Status Card::start(const char *driver_name, const ridge_parameters &parameters)
 	}
 	TRY(pci_.enable(driver_name));
 	TRY(resetter_.start());
-	TRY(resetter_.reset());
-	pci_set_master(&pci_.raw_device());
+	TRY(health_.start(*pci_.log()));
 
-	CommandRegister &hcr = *this;
-	running_ = TRY(make<RunningCard>(pci_, hcr, product_));
-	return running_->start(parameters);
+	const auto held = lock_.hold();
+	return bring_up();
 }
 
-u32 Card::read(u32 offset)
+void Card::pause(const Fault *fault)
 {
-	return pci_.registers().read(hw::Hcr::bar_offset + offset);
+	const auto held = lock_.hold();
+	is_paused_ = true;
+	if (!running_)
+		return;
+	if (fault)
+		running_->fail(*fault);
+	is_restart_due_ = !running_->has_failed();
+	shut_down();
 }
 
-void Card::write(u32 offset, Be32 value)
+void Card::resume()
 {
-	pci_.registers().write(hw::Hcr::bar_offset + offset, value);
+	const auto held = lock_.hold();
+	is_paused_ = false;
+	attendant_.run_now();
 }
 
-// A reset that fails has still turned bus mastering off.
-void Card::fence()
+// devlink's lock comes before the card's, so the card's is not held while reporting.
+void Card::attend()
 {
-	dev_warn(pci_.log(), "stopping the card; bind the driver to it again to restart it\n");
-	(void)resetter_.reset();
+	bool reports = false, restarts = false;
+	{
+		const auto held = lock_.hold();
+		if (is_paused_)
+			return;
+		announce_failure();
+		reports = std::exchange(is_report_due_, false);
+		restarts = is_restart_due_;
+	}
+	if (reports)
+		health_.report();
+	else if (restarts && restart())
+		health_.note_restart();
+}
+
+// A card that is off the bus is waited for without end, since that costs one read each time.
+Status Card::restart()
+{
+	const auto held = lock_.hold();
+	TRY(require(!is_paused_, EBUSY));
+	if (running_ && !running_->has_failed())
+		return {};
+	if (running_) {
+		sleep_for(notice_period);
+		shut_down();
+	}
+
+	const bool answers = resetter_.reach();
+	const Status started = answers ? bring_up() : Error{ENODEV};
+	failed_restarts_ = started ? 0 : failed_restarts_ + answers;
+	is_restart_due_ = !started && failed_restarts_ < most_failed_restarts;
+	if (is_restart_due_)
+		attendant_.run_after(Milliseconds{parameters_.health_poll_ms});
+	else if (!started)
+		dev_err(pci_.log(),
+			"the card does not start; to try again, recover it with devlink or rebind it\n");
+	return started;
+}
+
+Status Card::bring_up()
+{
+	FenceListener &owner = *this;
+	const RunningCard::Parts parts{pci_, resetter_, health_, owner, product_, parameters_};
+	auto started = make_started<RunningCard>(parts, name_);
+	// Another device has taken the name meanwhile.
+	if (started.error().number == ENFILE)
+		name_[0] = '\0';
+	running_ = TRY(std::move(started));
+	return {};
+}
+
+void Card::shut_down()
+{
+	announce_failure();
+	snprintf(name_, sizeof(name_), "%s", running_->name());
+	running_ = {};
+}
+
+void Card::announce_failure()
+{
+	if (running_ && running_->announce_failure())
+		is_report_due_ = true;
 }
 
 } // namespace ridge

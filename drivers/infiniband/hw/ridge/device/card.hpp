@@ -1,50 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// A card, for as long as the driver is bound to it.
+// A card, for as long as the driver is bound to it: it is started, and restarted after a failure or a pause.
 #pragma once
 
-#include "firmware/reset.hpp"
-#include "verbs/device.hpp"
+#include "device/running_card.hpp"
 
 namespace ridge {
 
-struct Product {
-	u16 vendor;
-	u16 device;
-	const ChipModel &model;
-	const abi::Abi &(&abi)();
-};
-
-// All that a reset wipes out, from the command engine up to the registered device.
-class RunningCard : Pinned {
+class Card final : Restartable, FenceListener, Pinned {
 public:
-	RunningCard(PciFunction &pci, CommandRegister &hcr, const Product &product);
+	Card(pci_dev &pci, const Product &product, const ridge_parameters &parameters);
+	~Card() { pause(); }
 
-	Status start(const ridge_parameters &parameters);
+	Status start(const char *driver_name);
+
+	// Takes the device from its consumers, and leaves the card doing no DMA. With a fault, the card is
+	// fenced first.
+	void pause(const Fault *fault = nullptr);
+	// The device comes back soon after, in the background.
+	void resume();
 
 private:
-	PciFunction &pci_;
-	const Product &product_;
-	Firmware firmware_;
-	Box<Chip> chip_;
-	Box<Adapter> adapter_;
-	verbs::Device::Registered device_;
-};
+	void on_fenced() override { attendant_.run_now(); }
+	void attend();
+	Status restart() override;
 
-class Card final : CommandRegister, Pinned {
-public:
-	Card(pci_dev &pci, const Product &product);
-
-	Status start(const char *driver_name, const ridge_parameters &parameters);
-
-private:
-	u32 read(u32 offset) override;
-	void write(u32 offset, Be32 value) override;
-	void fence() override;
+	// Under lock_.
+	Status bring_up();
+	void shut_down();
+	void announce_failure();
 
 	const Product &product_;
+	const ridge_parameters &parameters_;
 	PciFunction pci_;
 	Resetter resetter_;
+
+	Mutex<"ridge.card"> lock_; // Guards what follows, and is held while the card starts or stops.
+	bool is_paused_ = false;
+	bool is_report_due_ = false;
+	bool is_restart_due_ = false;
+	u32 failed_restarts_ = 0;
+	char name_[IB_DEVICE_NAME_MAX]{}; // The device keeps it across restarts.
 	Box<RunningCard> running_;
+
+	Health health_{*this};
+	Work<"ridge.recovery", Card> attendant_{*this, &Card::attend, Freezes::yes};
 };
 
 } // namespace ridge

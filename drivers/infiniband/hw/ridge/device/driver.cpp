@@ -60,8 +60,8 @@ Result<const Product *> identify(const pci_dev &pci)
 Status probe(pci_dev &pci)
 {
 	const Product *product = TRY(identify(pci));
-	auto card = TRY(make<Card>(pci, *product));
-	TRY(card->start(driver_name, parameters));
+	auto card = TRY(make<Card>(pci, *product, parameters));
+	TRY(card->start(driver_name));
 	pci_set_drvdata(&pci, card.leak());
 	return {};
 }
@@ -73,6 +73,42 @@ void remove(pci_dev *pci)
 	pci_set_drvdata(pci, nullptr);
 }
 
+// There is none after a shutdown.
+template <class Action> void with_card(device *function, Action action)
+{
+	if (auto *card = static_cast<Card *>(dev_get_drvdata(function)))
+		action(*card);
+}
+
+// Any uncorrected error may have lost a doorbell or a completion, so even a non-fatal one means a restart.
+constinit const pci_error_handlers error_handlers = [] {
+	pci_error_handlers handlers{};
+	handlers.error_detected = [](pci_dev *pci, pci_channel_state_t state) -> pci_ers_result_t {
+		const Fault fault{"PCI error", state == pci_channel_io_normal ? "non-fatal" : "fatal"};
+		with_card(&pci->dev, [&](Card &card) { card.pause(&fault); });
+		return state == pci_channel_io_perm_failure ? PCI_ERS_RESULT_DISCONNECT
+							    : PCI_ERS_RESULT_NEED_RESET;
+	};
+	// The restart puts the configuration back.
+	handlers.slot_reset = [](pci_dev *) -> pci_ers_result_t { return PCI_ERS_RESULT_RECOVERED; };
+	handlers.resume = [](pci_dev *pci) { with_card(&pci->dev, [](Card &card) { card.resume(); }); };
+	return handlers;
+}();
+
+// The firmware cannot save its state, so a sleep is a removal and a new start.
+constinit const dev_pm_ops power_operations = [] {
+	dev_pm_ops ops{};
+	ops.suspend = ops.freeze = ops.poweroff = [](device *function) {
+		with_card(function, [](Card &card) { card.pause(); });
+		return 0;
+	};
+	ops.resume = ops.thaw = ops.restore = [](device *function) {
+		with_card(function, [](Card &card) { card.resume(); });
+		return 0;
+	};
+	return ops;
+}();
+
 constinit pci_driver driver = [] {
 	pci_driver ridge{};
 	ridge.name = driver_name;
@@ -80,6 +116,8 @@ constinit pci_driver driver = [] {
 	ridge.probe = [](pci_dev *pci, const pci_device_id *) { return to_errno(probe(*pci)); };
 	ridge.remove = remove;
 	ridge.shutdown = remove;
+	ridge.err_handler = &error_handlers;
+	ridge.driver.pm = &power_operations;
 	return ridge;
 }();
 

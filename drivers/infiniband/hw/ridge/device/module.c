@@ -4,8 +4,20 @@
 
 #include "runtime/parameters.h"
 
-static struct ridge_parameters parameters = {.msi_x = true};
+static struct ridge_parameters parameters = {
+	.command_timeout_ms = 60000, .health_poll_ms = 5000, .msi_x = true};
 
+static int set_duration(const char *text, const struct kernel_param *parameter)
+{
+	return param_set_uint_minmax(text, parameter, 100, 3600 * MSEC_PER_SEC);
+}
+
+static const struct kernel_param_ops duration = {.set = set_duration, .get = param_get_uint};
+
+module_param_cb(command_timeout_ms, &duration, &parameters.command_timeout_ms, 0444);
+MODULE_PARM_DESC(command_timeout_ms, "How long a firmware command may take (default: 60000; from 100)");
+module_param_cb(health_poll_ms, &duration, &parameters.health_poll_ms, 0444);
+MODULE_PARM_DESC(health_poll_ms, "How often the card's error buffer is read (default: 5000; from 100)");
 module_param_named(force_ib, parameters.force_ib, bool, 0444);
 MODULE_PARM_DESC(force_ib, "Run dual-protocol ports as InfiniBand, whatever the firmware suggests");
 module_param_named(msi_x, parameters.msi_x, bool, 0444);

@@ -17,6 +17,14 @@ struct Identity {
 	char board[64 + 1];
 };
 
+struct ErrorBufferPlace {
+	u32 bar;
+	u64 offset;
+	u32 dwords;
+	// Then any dword can show an error. Otherwise only the first does, in a code that is not published.
+	bool names_its_cause;
+};
+
 struct PortCapabilities {
 	u32 gids;
 	u32 pkeys;
@@ -44,6 +52,7 @@ struct MulticastCapabilities {
 struct Capabilities {
 	Identity identity;
 	u32 max_commands;
+	ErrorBufferPlace error_buffer;
 
 	Supply qps, cqs, srqs, eqs, pds, doorbell_pages, mpts, mtts;
 	// QP0 of each port, then QP1 of each.

@@ -18,6 +18,11 @@ Hcr encode(const Request &request)
 		.set(Hcr::go, true);
 }
 
+Fault timeout_of(const Hcr &command)
+{
+	return {"command timeout", hw::name_of(command.get(Hcr::opcode))};
+}
+
 // The rest is zeroed, so that the firmware never sees an earlier command's bytes.
 void fill(const DmaRegion &mailbox, std::span<const std::byte> contents)
 {
@@ -139,9 +144,7 @@ Result<u64> CommandEngine::execute(const Request &request, std::span<const std::
 
 	auto answer = by_events_ ? run_by_event(command, slot, rules_.command_limit) : run_polled(command);
 	if (!answer) {
-		if (answer.error().number == ETIMEDOUT)
-			dev_err(dma_.owner(), "%s got no answer\n", hw::name_of(request.opcode));
-		fence();
+		fence(timeout_of(command));
 		return answer.error();
 	}
 	TRY(check(request, answer->status));
@@ -163,7 +166,7 @@ Result<CommandEngine::Answer> CommandEngine::run_polled(Hcr &command)
 {
 	const auto held = register_lock_.hold();
 	TRY(post(command.set(Hcr::token, hw::polling_token)));
-	TRY(poll_until(rules_.command_limit, [this] { return is_idle(); }));
+	TRY(wait_until_idle(rules_.command_limit, timeout_of(command)));
 
 	Answer answer{Hcr::status.decode(hcr_.read(Hcr::status.offset)), 0};
 	// Register reads are slow, and a command with an output mailbox has no immediate output.
@@ -198,7 +201,7 @@ Result<CommandEngine::Answer> CommandEngine::run_by_event(Hcr &command, Slot &sl
 Status CommandEngine::post(Hcr &command)
 {
 	TRY(require(!fenced_, EIO));
-	TRY(poll_until(rules_.register_limit, [this] { return is_idle(); }));
+	TRY(wait_until_idle(rules_.register_limit, {"stuck go bit"}));
 
 	toggle_ = rules_.uses_toggle && !toggle_;
 	command.set(Hcr::toggle, toggle_);
@@ -208,11 +211,21 @@ Status CommandEngine::post(Hcr &command)
 	return {};
 }
 
-// A read can overtake the write of `go`, but then it shows the previous command's toggle.
-bool CommandEngine::is_idle()
+// Under register_lock_. A failure fences the card before the lock is dropped, or the next caller would wait
+// too.
+Status CommandEngine::wait_until_idle(Milliseconds limit, const Fault &if_busy)
 {
-	const u32 control = hcr_.read(Hcr::control.offset);
-	return !Hcr::go.decode(control) && (!rules_.uses_toggle || Hcr::toggle.decode(control) == toggle_);
+	u32 control = 0;
+	const Status settled = poll_until(limit, [&] {
+		control = hcr_.read(Hcr::control.offset);
+		// A read can overtake the write of `go`, but then it shows the previous command's toggle.
+		const bool is_current = !rules_.uses_toggle || Hcr::toggle.decode(control) == toggle_;
+		return control == ~0U || (is_current && !Hcr::go.decode(control));
+	});
+	if (settled && control != ~0U)
+		return {};
+	fence_locked(settled ? reads_all_ones : if_busy);
+	return Error{settled ? EIO : ETIMEDOUT};
 }
 
 void CommandEngine::complete(u16 token, hw::Status status, u64 output)
@@ -231,12 +244,35 @@ void CommandEngine::complete(u16 token, hw::Status status, u64 output)
 	}
 }
 
-void CommandEngine::fence()
+CommandEngine::FenceNotice CommandEngine::notify_of_fence(FenceListener &listener)
 {
 	const auto held = register_lock_.hold();
-	if (std::exchange(fenced_, true))
-		return;
-	hcr_.fence();
+	fence_listener_ = &listener;
+	if (fenced_)
+		listener.on_fenced();
+	return FenceNotice{*this, &listener};
+}
+
+void CommandEngine::take_back(FenceListener *)
+{
+	const auto held = register_lock_.hold();
+	fence_listener_ = nullptr;
+}
+
+void CommandEngine::fence(const Fault &fault)
+{
+	const auto held = register_lock_.hold();
+	if (!fenced_)
+		fence_locked(fault);
+}
+
+void CommandEngine::fence_locked(const Fault &fault)
+{
+	is_stopping_.store(true);
+	hcr_.fence(fault);
+	__atomic_store_n(&fenced_, true, __ATOMIC_RELEASE);
+	if (fence_listener_)
+		fence_listener_->on_fenced();
 
 	// Only now may those who wait go on to free what their commands named.
 	const auto slots_held = slots_lock_.hold();

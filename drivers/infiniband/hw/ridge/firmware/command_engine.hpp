@@ -16,16 +16,33 @@
 
 namespace ridge {
 
+// Why a card is given up. The texts are static.
+struct Fault {
+	const char *kind;
+	const char *detail = nullptr;
+};
+
+inline constexpr Fault reads_all_ones{"registers read all ones"};
+
 // The card, as far as the engine knows it. Offsets are within the HCR.
 class CommandRegister {
 public:
 	virtual u32 read(u32 offset) = 0;
 	virtual void write(u32 offset, Be32 value) = 0;
 	// Stops the card for good: on return it touches host memory no more.
-	virtual void fence() = 0;
+	virtual void fence(const Fault &fault) = 0;
 
 protected:
 	~CommandRegister() = default;
+};
+
+// Called once, when the card touches host memory no more. It may not run a command.
+class FenceListener {
+public:
+	virtual void on_fenced() = 0;
+
+protected:
+	~FenceListener() = default;
 };
 
 struct Request {
@@ -69,7 +86,25 @@ public:
 	void complete(u16 token, hw::Status status, u64 output);
 
 	// Every later command fails at once with EIO.
-	void fence();
+	void fence(const Fault &fault);
+	// From the start of a fence on.
+	bool is_stopping() const { return is_stopping_.load(); }
+	// Once this is true, the card has let go of everything.
+	bool is_fenced() const { return __atomic_load_n(&fenced_, __ATOMIC_ACQUIRE); }
+
+	// Fences the card if `find_fault` returns one, and returns whether the card still runs. `find_fault`
+	// may read registers, since no reset can be under way (rule 1).
+	template <class Finder> bool check_health(Finder find_fault)
+	{
+		const auto held = register_lock_.hold();
+		if (const std::optional<Fault> fault = fenced_ ? std::nullopt : find_fault())
+			fence_locked(*fault);
+		return !fenced_;
+	}
+
+	// For one listener at a time. It is called at once if the card is fenced already.
+	using FenceNotice = Lease<CommandEngine, FenceListener *>;
+	FenceNotice notify_of_fence(FenceListener &listener);
 
 private:
 	static constexpr u32 max_slots = 64;
@@ -94,16 +129,19 @@ private:
 	using Claim = Lease<CommandEngine, Slot *>;
 	friend Claim;
 	friend EventMode;
+	friend FenceNotice;
 
 	Status add_slots(u32 total);
 	Result<Claim> claim_slot();
 	void take_back(Slot *slot);
 	void take_back(Events) { by_events_ = false; }
+	void take_back(FenceListener *);
 
 	Result<Answer> run_polled(hw::Hcr &command);
 	Result<Answer> run_by_event(hw::Hcr &command, Slot &slot, Milliseconds limit);
 	Status post(hw::Hcr &command);
-	bool is_idle();
+	Status wait_until_idle(Milliseconds limit, const Fault &if_busy);
+	void fence_locked(const Fault &fault);
 	Status check(const Request &request, hw::Status status) const;
 
 	Dma &dma_;
@@ -111,10 +149,13 @@ private:
 	const CommandRules rules_;
 	bool by_events_ = false;
 
-	// Guards the HCR, toggle_ and fenced_. It is held throughout a polled command and a fence.
+	// Guards the HCR, toggle_, fenced_ and its listener. It is held throughout a polled command and a
+	// fence.
 	Mutex<"ridge.command.register"> register_lock_;
 	bool toggle_ = false;
 	bool fenced_ = false;
+	Relaxed<bool> is_stopping_;
+	FenceListener *fence_listener_ = nullptr;
 
 	// Guards each slot's token, state and answer.
 	SpinLock<"ridge.command.slots"> slots_lock_;

@@ -27,21 +27,18 @@ bool EventQueue::on_interrupt()
 {
 	const auto held = lock_.hold();
 	const bool found = handle_entries();
-	doorbells_.publish_and_arm(consumed_);
+	if (!router_.is_card_stopping())
+		doorbells_.publish_and_arm(consumed_);
 	return found;
 }
 
 // The queue is either still armed or has an interrupt on its way, so there is no need to arm it.
 void EventQueue::drain()
 {
-	// Listeners may raise softirqs, and count on those running soon, as they would after an interrupt.
-	local_bh_disable();
-	{
-		const auto held = lock_.hold();
+	as_handler([this] {
 		if (handle_entries())
-			doorbells_.publish(consumed_);
-	}
-	local_bh_enable();
+			publish();
+	});
 }
 
 bool EventQueue::handle_entries()
@@ -55,15 +52,21 @@ bool EventQueue::handle_entries()
 			entry(consumed_).set(Eqe::owner, true);
 		++consumed_;
 
-		if (event.get(Eqe::type) == hw::EventType::completion)
+		if (event.get(Eqe::type) == hw::EventType::completion && !router_.is_card_stopping())
 			doorbells_.acknowledge_completion(CqNumber{event.get(Eqe::object)});
 		router_.route(event);
 
 		// Or a long burst would look like an overflow to the card (rule 19).
 		if ((consumed_ - first) % hw::spare_eqes == 0)
-			doorbells_.publish(consumed_);
+			publish();
 	}
 	return consumed_ != first;
+}
+
+void EventQueue::publish()
+{
+	if (!router_.is_card_stopping())
+		doorbells_.publish(consumed_);
 }
 
 // A large entry has the event at its end.
@@ -88,15 +91,36 @@ void EventSources::drain() const
 		completions->drain();
 }
 
+EventRouter::Quarantine EventRouter::quarantine(const EventSources &sources)
+{
+	__atomic_add_fetch(&unsettled_, 1, __ATOMIC_SEQ_CST);
+	return Quarantine{*this, sources};
+}
+
+void EventRouter::take_back(const EventSources &sources)
+{
+	sources.drain();
+	__atomic_sub_fetch(&unsettled_, 1, __ATOMIC_SEQ_CST);
+}
+
+// Ports and the card itself have no quarantine.
+void EventRouter::count_unsettled(Subject subject, int change)
+{
+	if (subject < Subject::port)
+		__atomic_add_fetch(&unsettled_, change, __ATOMIC_SEQ_CST);
+}
+
 Result<EventRouter::Subscription> EventRouter::subscribe(const Registration &registration,
 							 EventListener &listener)
 {
 	TRY(listeners_[raw(registration.subject)].insert(registration.number, listener)).forget();
+	count_unsettled(registration.subject, -1);
 	return Subscription{*this, registration};
 }
 
 void EventRouter::take_back(const Registration &registration)
 {
+	count_unsettled(registration.subject, +1);
 	listeners_[raw(registration.subject)].take_back(registration.number);
 	registration.sources.drain();
 }
@@ -124,6 +148,9 @@ void EventRouter::route(const Eqe &event)
 		return deliver(Subject::port, event.get(Eqe::changed_port), event);
 	case port_management:
 		return deliver(Subject::port, event.get(Eqe::managed_port), event);
+	case card_fatal:
+	case eq_overflow:
+		return deliver(Subject::card, 0, event);
 	case command:
 		return commands_.complete(event.get(Eqe::token), event.get(Eqe::status),
 					  event.get(Eqe::output));
@@ -133,11 +160,35 @@ void EventRouter::route(const Eqe &event)
 	}
 }
 
-// An event for an object that is being destroyed finds no listener.
+void EventRouter::stand_in_for_card(EventQueue &asynchronous)
+{
+	for (const Subject subject : {Subject::cq, Subject::qp}) {
+		EventListener *listener = nullptr;
+		unsigned long number = 0;
+		do {
+			asynchronous.as_handler([&] {
+				listener = listeners_[raw(subject)].find_from(number);
+				if (listener)
+					listener->on_card_dead();
+			});
+			++number;
+			cond_resched();
+		} while (listener);
+	}
+}
+
+// It is routine to find no listener for an object that is being built or destroyed, or for a port before the
+// device is registered.
 void EventRouter::deliver(Subject subject, u32 number, const Eqe &event)
 {
 	if (EventListener *listener = listeners_[raw(subject)].find(number))
-		listener->on_event(event);
+		return listener->on_event(event);
+
+	const bool is_routine = subject == Subject::port ? number == 1 || number == 2
+							 : __atomic_load_n(&unsettled_, __ATOMIC_SEQ_CST) > 0;
+	if (!is_routine)
+		dev_warn_ratelimited(log_, "event %#x is for %#x, which does not exist\n",
+				     raw(event.get(Eqe::type)), number);
 }
 
 } // namespace ridge

@@ -17,6 +17,8 @@ class EventRouter;
 class EventListener {
 public:
 	virtual void on_event(const hw::Eqe &event) = 0;
+	// Again and again once the card is fenced, for the object to raise the events that it still owes.
+	virtual void on_card_dead() {}
 
 protected:
 	~EventListener() = default;
@@ -54,8 +56,22 @@ public:
 	// In process context.
 	void drain();
 
+	// In process context: runs `body` as if it were the handler of one of this queue's entries.
+	template <class Body> void as_handler(Body body)
+	{
+		// Listeners may raise softirqs, and count on those running soon, as they would after an
+		// interrupt.
+		local_bh_disable();
+		{
+			const auto held = lock_.hold();
+			body();
+		}
+		local_bh_enable();
+	}
+
 private:
 	bool handle_entries();
+	void publish();
 	hw::Eqe &entry(u32 counter) const;
 	bool is_ready(const hw::Eqe &entry) const;
 
@@ -77,7 +93,7 @@ struct EventSources {
 	void drain() const;
 };
 
-enum class Subject : u8 { cq, qp, srq, port };
+enum class Subject : u8 { cq, qp, srq, port, card };
 
 class EventRouter : Pinned {
 public:
@@ -95,22 +111,30 @@ public:
 
 	EventRouter(CommandEngine &commands, device *log) : commands_(commands), log_(log) {}
 
-	Quarantine quarantine(const EventSources &sources) { return Quarantine{*this, sources}; }
+	Quarantine quarantine(const EventSources &sources);
 	Result<Subscription> subscribe(const Registration &registration, EventListener &listener);
 
+	// Then no doorbell is rung, since the chip may be resetting (rule 1).
+	bool is_card_stopping() const { return commands_.is_stopping(); }
+
 	void route(const hw::Eqe &event);
+	// Calls on_card_dead() of each CQ and QP. `asynchronous` is among the sources of them all.
+	void stand_in_for_card(EventQueue &asynchronous);
 
 private:
 	friend Quarantine;
 	friend Subscription;
-	static void take_back(const EventSources &sources) { sources.drain(); }
+	void take_back(const EventSources &sources);
 	void take_back(const Registration &registration);
 
+	void count_unsettled(Subject subject, int change);
 	void deliver(Subject subject, u32 number, const hw::Eqe &event);
 
 	CommandEngine &commands_;
 	device *log_;
-	std::array<Table<EventListener>, raw(Subject::port) + 1> listeners_;
+	std::array<Table<EventListener>, raw(Subject::card) + 1> listeners_;
+	// The objects that are in quarantine and not subscribed: those being built or destroyed.
+	int unsettled_ = 0;
 };
 
 } // namespace ridge

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "firmware/command_engine.hpp"
+#include "ridge/hw/names.hpp"
 
 namespace ridge {
 
@@ -98,7 +99,7 @@ private:
 	void take_back(const Request &request)
 	{
 		if (!execute(request))
-			fence();
+			fence({"teardown refused", hw::name_of(request.opcode)});
 	}
 };
 

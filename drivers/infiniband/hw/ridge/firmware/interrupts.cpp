@@ -26,9 +26,14 @@ Status Interrupts::start(InterruptVectors vectors, u32 max_commands)
 	const Status delivered = parts_.firmware.test_events();
 	// If only the interrupt was lost, the answer is waiting here, and gives the test's slot back.
 	if (!delivered)
-		for (const Queue &queue : queues_)
-			queue.reader->drain();
+		drain();
 	return delivered;
+}
+
+void Interrupts::drain() const
+{
+	for (const Queue &queue : queues_)
+		queue.reader->drain();
 }
 
 Status Interrupts::create_queue(u32 index)
@@ -96,7 +101,7 @@ Status Interrupts::map_events()
 
 bool Interrupts::on_interrupt()
 {
-	if (!parts_.hardware.acknowledge_intx())
+	if (!parts_.pci.unless_resetting([this] { return parts_.hardware.acknowledge_intx(); }))
 		return false;
 	bool found = false;
 	for (const Queue &queue : queues_)

@@ -75,6 +75,8 @@ public:
 		return {asynchronous_->reader.get(), completions_[vector].reader.get()};
 	}
 
+	void drain() const;
+
 	// For INTx.
 	bool on_interrupt();
 

@@ -115,7 +115,7 @@ Status MulticastTable::detach(const Gid &group, QpNumber qp)
 	if (auto was_member = remove_member(group, qp, entry))
 		return require(*was_member);
 	// Or the next QP with this number would get the group's packets.
-	firmware_.fence();
+	firmware_.fence({"teardown refused", "multicast detach"});
 	return {};
 }
 

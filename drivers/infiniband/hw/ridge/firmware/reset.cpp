@@ -15,8 +15,6 @@ constexpr Milliseconds ownership_settling = seconds(1);
 
 Status Resetter::start()
 {
-	if (rules_.ownership_register != 0)
-		TRY(claim_ownership());
 	if (pci_dev *bridge = find_own_bridge())
 		bridge_config_.emplace(*bridge);
 
@@ -26,39 +24,54 @@ Status Resetter::start()
 	return saved;
 }
 
-Resetter::~Resetter()
+Result<Resetter::Ownership> Resetter::claim()
 {
-	if (!owns_card_)
+	if (rules_.ownership_register == 0)
+		return Ownership{};
+	if (pci_.registers().read(rules_.ownership_register) != 0) {
+		dev_err(pci_.log(), "another function or host owns the card\n");
+		return Error{EBUSY};
+	}
+	return Ownership{*this, {}};
+}
+
+void Resetter::take_back(Semaphore)
+{
+	if (pci_.is_cut_off())
 		return;
 	pci_.registers().write(rules_.ownership_register, 0U);
 	sleep_for(ownership_settling);
 }
 
+// Behind a bridge that has lost its own configuration, the card reads all ones.
+bool Resetter::reach()
+{
+	if (pci_.is_cut_off())
+		return false;
+	const u32 command = config_.read(PCI_COMMAND);
+	if (command != ~0U && (command & PCI_COMMAND_MEMORY))
+		return true;
+	return saved_.restore(Milliseconds{0}) && config_.read(PCI_VENDOR_ID) != ~0U;
+}
+
 Status Resetter::reset()
 {
 	pci_clear_master(&pci_.raw_device());
-	if (config_.read(PCI_VENDOR_ID) == ~0U) {
+	if (!reach()) {
 		dev_err(pci_.log(), "the card does not answer\n");
 		return Error{ENODEV};
 	}
 	if (rules_.reset_semaphore != 0)
 		TRY(take_reset_semaphore());
 
-	pci_.registers().write(hw::reset_register, hw::reset_value);
+	pci_.begin_reset(hw::reset_register, hw::reset_value);
 	sleep_for(Milliseconds{hw::reset_quiet_ms});
 
 	const Status restored = saved_.restore(return_limit);
+	pci_.end_reset();
 	if (!restored)
 		dev_err(pci_.log(), "the card did not come back after its reset\n");
 	return restored;
-}
-
-Status Resetter::claim_ownership()
-{
-	owns_card_ = pci_.registers().read(rules_.ownership_register) == 0;
-	if (!owns_card_)
-		dev_err(pci_.log(), "another function or host owns the card\n");
-	return require(owns_card_, EBUSY);
 }
 
 // It keeps a reset from interrupting a firmware update (rule 2).

@@ -13,22 +13,30 @@ public:
 		: pci_(pci), rules_(rules), config_(pci.raw_device())
 	{
 	}
-	~Resetter();
 
-	// Claims the card from other functions and hosts, and records its configuration.
+	// Records the card's configuration.
 	Status start();
+
+	// Keeps other functions and hosts away.
+	struct Semaphore {};
+	using Ownership = Lease<Resetter, Semaphore>;
+	Result<Ownership> claim();
+
+	// Whether the card answers. If it has lost its configuration, that is put back.
+	bool reach();
 
 	// Leaves the chip as it is after power-on, with bus mastering off.
 	Status reset();
 
 private:
-	Status claim_ownership();
+	friend Ownership;
+	void take_back(Semaphore);
+
 	Status take_reset_semaphore();
 	pci_dev *find_own_bridge() const;
 
 	PciFunction &pci_;
 	const ResetRules rules_;
-	bool owns_card_ = false;
 	PciConfigSpace config_;
 	std::optional<PciConfigSpace> bridge_config_;
 	SavedConfig saved_;

@@ -2,6 +2,7 @@
 /* Every difference between the supported kernels that C++ cannot absorb by overloading. */
 #include <linux/pci.h>
 #include <linux/version.h>
+#include <net/devlink.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
@@ -13,6 +14,27 @@
 #ifndef PCI_IRQ_INTX
 #define PCI_IRQ_INTX PCI_IRQ_LEGACY
 #endif
+
+void wrap_vma_forbid_writing(struct vm_area_struct *vma)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+	vm_flags_clear(vma, VM_MAYWRITE);
+#else
+	vma->vm_flags &= ~VM_MAYWRITE;
+#endif
+}
+
+/* With no grace period between recoveries. */
+struct devlink_health_reporter *
+wrap_devlink_health_reporter_create(struct devlink *devlink, const struct devlink_health_reporter_ops *ops,
+				    void *data)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 18, 0)
+	return devlink_health_reporter_create(devlink, ops, data);
+#else
+	return devlink_health_reporter_create(devlink, ops, 0, data);
+#endif
+}
 
 struct ib_device *wrap_ib_alloc_device(size_t size)
 {

@@ -6,6 +6,8 @@
 #include <linux/types.h>
 
 struct ridge_parameters {
+	unsigned int command_timeout_ms;
+	unsigned int health_poll_ms;
 	bool force_ib;
 	bool msi_x;
 	bool poll_commands;

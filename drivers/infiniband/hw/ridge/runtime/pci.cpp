@@ -43,6 +43,19 @@ Status PciFunction::enable(const char *driver_name)
 	return {};
 }
 
+void PciFunction::begin_reset(u32 offset, u32 value)
+{
+	const auto held = reset_lock_.hold();
+	is_resetting_ = true;
+	registers_.write(offset, value);
+}
+
+void PciFunction::end_reset()
+{
+	const auto held = reset_lock_.hold();
+	is_resetting_ = false;
+}
+
 MmioAddress PciFunction::address_in(Bar bar, u64 offset) const
 {
 	return MmioAddress{pci_resource_start(&pci_, raw(bar)) + offset};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/dma.hpp"
+#include "runtime/lock.hpp"
 #include "runtime/mmio.hpp"
 
 namespace ridge {
@@ -47,14 +48,29 @@ public:
 	device *log() const { return &pci_.dev; }
 	Dma &dma() { return dma_; }
 	const Mmio &registers() const { return registers_; }
+	// After a fatal PCI error, until the link is reset; and after a surprise removal.
+	bool is_cut_off() const { return pci_.error_state != pci_channel_io_normal; }
 
 	u64 size_of(Bar bar) const { return pci_resource_len(&pci_, raw(bar)); }
 	MmioAddress address_in(Bar bar, u64 offset) const;
 	Result<Mmio> map(Bar bar, u64 offset, std::size_t size) const;
 
+	// A chip must be left alone while it resets (rule 1), even if another device raises a shared
+	// interrupt.
+	void begin_reset(u32 offset, u32 value);
+	void end_reset();
+	// Returns what `access` does, or false without calling it.
+	template <class Access> bool unless_resetting(Access access)
+	{
+		const auto held = reset_lock_.hold();
+		return !is_resetting_ && access();
+	}
+
 private:
 	pci_dev &pci_;
 	Dma dma_;
+	SpinLock<"ridge.reset"> reset_lock_; // Guards is_resetting_.
+	bool is_resetting_ = false;
 	Handle<pci_dev, pci_disable_device> enabled_;
 	Handle<pci_dev, pci_release_regions> regions_;
 	Mmio registers_;

@@ -79,6 +79,7 @@ FUNCTION(ib_unregister_mad_agent);
 FUNCTION(mult_to_ib_rate);
 FUNCTION(rdma_create_ah);
 FUNCTION(rdma_destroy_ah_user);
+CONSTANT(IB_DEVICE_NAME_MAX);
 CONSTANT(IB_FW_VERSION_NAME_MAX);
 CONSTANT(IB_MGMT_BASE_VERSION);
 CONSTANT(IB_MGMT_MAD_DATA);

@@ -15,6 +15,7 @@ bool wrap_ib_is_udata_cleared(struct ib_udata *udata, size_t offset, size_t size
 { return ib_is_udata_cleared(udata, offset, size); }
 struct ib_ucontext *wrap_rdma_udata_to_context(struct ib_udata *udata)
 { return container_of(udata, struct uverbs_attr_bundle, driver_udata)->context; }
+void wrap_ib_flush_events(void) { flush_workqueue(ib_wq); }
 int wrap_ib_width_enum_to_int(enum ib_port_width width) { return ib_width_enum_to_int(width); }
 unsigned long wrap_vma_pages(struct vm_area_struct *vma) { return vma_pages(vma); }
 unsigned long wrap_vma_page_offset(struct vm_area_struct *vma) { return vma->vm_pgoff; }

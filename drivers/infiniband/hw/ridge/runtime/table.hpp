@@ -23,6 +23,11 @@ public:
 	}
 
 	T *find(unsigned long number) { return static_cast<T *>(xa_load(&array_, number)); }
+	// The first object at or after `number`, which is moved to it.
+	T *find_from(unsigned long &number)
+	{
+		return static_cast<T *>(xa_find(&array_, &number, ~0UL, XA_PRESENT));
+	}
 	void take_back(unsigned long number) { xa_erase(&array_, number); }
 
 private:

@@ -12,6 +12,7 @@
 #include <linux/module.h>
 #include <linux/pci.h>
 #include <linux/semaphore.h>
+#include <net/devlink.h>
 
 /* clang-format off */
 
@@ -52,6 +53,12 @@ void wrap_bitmap_clear(unsigned long *map, unsigned int first, unsigned int coun
 unsigned long wrap_bitmap_find_next_zero_area(unsigned long *map, unsigned long size, unsigned long first,
 					      unsigned int count)
 { return bitmap_find_next_zero_area(map, size, first, count, 0); }
+struct page *wrap_alloc_zeroed_page(void) { return alloc_page(GFP_KERNEL | __GFP_ZERO); }
+void wrap_put_page(struct page *page) { put_page(page); }
+void *wrap_page_address(struct page *page) { return page_address(page); }
+bool wrap_vma_is_writable(struct vm_area_struct *vma) { return vma->vm_flags & VM_WRITE; }
+int wrap_vma_insert_page(struct vm_area_struct *vma, struct page *page)
+{ return vm_insert_page(vma, vma->vm_start, page); }
 
 /* Locks and time */
 
@@ -84,6 +91,21 @@ void wrap_usleep_range(unsigned long least, unsigned long most) { usleep_range(l
 unsigned long wrap_msecs_to_jiffies(unsigned int milliseconds) { return msecs_to_jiffies(milliseconds); }
 u64 wrap_ktime_get_ns(void) { return ktime_get_ns(); }
 
+/* Deferred work */
+
+void wrap_init_delayed_work(struct delayed_work *work, work_func_t body, const char *name, struct lock_class_key *key)
+{
+	INIT_DELAYED_WORK(work, body);
+	lockdep_init_map(&work->work.lockdep_map, name, key, 0);
+}
+
+struct workqueue_struct *wrap_long_workqueue(void) { return system_long_wq; }
+struct workqueue_struct *wrap_freezable_workqueue(void) { return system_freezable_wq; }
+void wrap_queue_delayed_work(struct workqueue_struct *queue, struct delayed_work *work, unsigned long delay)
+{ queue_delayed_work(queue, work, delay); }
+void wrap_mod_delayed_work(struct workqueue_struct *queue, struct delayed_work *work, unsigned long delay)
+{ mod_delayed_work(queue, work, delay); }
+
 /* Barriers and registers. The accessors neither swap bytes nor order anything. */
 
 void wrap_wmb(void) { wmb(); }
@@ -109,6 +131,9 @@ void wrap_pci_free_irq_vectors(struct pci_dev *pci) { pci_free_irq_vectors(pci);
 int wrap_pci_irq_vector(struct pci_dev *pci, unsigned int vector) { return pci_irq_vector(pci, vector); }
 int wrap_request_irq(unsigned int irq, irq_handler_t handler, unsigned long flags, const char *name, void *cookie)
 { return request_irq(irq, handler, flags, name, cookie); }
+void *wrap_dev_get_drvdata(const struct device *device) { return dev_get_drvdata(device); }
+struct devlink *wrap_devlink_alloc(const struct devlink_ops *operations, size_t size, struct device *device)
+{ return devlink_alloc(operations, size, device); }
 const char *wrap_dev_name(const struct device *device) { return dev_name(device); }
 int wrap_dma_set_mask_and_coherent(struct device *device, u64 mask)
 { return dma_set_mask_and_coherent(device, mask); }

@@ -68,11 +68,11 @@ void report_limits(const Capabilities &can, ib_device_attr &attributes)
 
 } // namespace
 
-Result<Device::Registered> Device::add(Adapter &adapter, const abi::Abi &abi)
+Result<Device::Registered> Device::add(Adapter &adapter, const abi::Abi &abi, const char *name)
 {
 	Handle<ib_device, ib_dealloc_device> allocated{ib_alloc_device(allocation_size())};
 	TRY(require(bool{allocated}, ENOMEM));
-	TRY(create(allocated.get(), adapter, abi));
+	TRY(create(allocated.get(), adapter, abi, name));
 	return Registered{allocated.leak()};
 }
 
@@ -82,10 +82,11 @@ void Device::release(ib_device *device)
 	ib_dealloc_device(device);
 }
 
-Status Device::start(Adapter &adapter, const abi::Abi &abi)
+Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name)
 {
 	adapter_ = &adapter;
 	abi_ = &abi;
+	liveness_ = TRY(make_started<Liveness>(adapter));
 	TRY(describe());
 	for (PortNumber number = 1; number <= capabilities().port_count; ++number) {
 		ports_[number - 1] = TRY(make<Port>(core(), adapter, number));
@@ -94,7 +95,8 @@ Status Device::start(Adapter &adapter, const abi::Abi &abi)
 
 	const abi::Binding binding = abi.binding(capabilities());
 	set_operations(core(), binding);
-	TRY(from_errno(ib_register_device(&core(), binding.name_pattern, adapter.pci.dma().owner())));
+	TRY(from_errno(
+		ib_register_device(&core(), *name ? name : binding.name_pattern, adapter.pci.dma().owner())));
 	registration_ = decltype(registration_){&core()};
 
 	for (PortNumber number = 1; number <= capabilities().port_count; ++number)

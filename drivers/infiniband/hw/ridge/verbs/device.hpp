@@ -5,6 +5,7 @@
 #include "abi/abi.hpp"
 #include "verbs/embedded.hpp"
 #include "verbs/environment.hpp"
+#include "verbs/liveness.hpp"
 #include "verbs/port.hpp"
 
 namespace ridge::verbs {
@@ -15,17 +16,19 @@ public:
 	// Releasing it takes the device from every consumer. Processes that hold it open are cut off.
 	using Registered = Handle<ib_device, release>;
 
-	static Result<Registered> add(Adapter &adapter, const abi::Abi &abi);
+	// An empty name stands for the next free one.
+	static Result<Registered> add(Adapter &adapter, const abi::Abi &abi, const char *name);
 
 	explicit Device(ib_device &device) : Embedded(device) {}
 	~Device();
-	Status start(Adapter &adapter, const abi::Abi &abi);
+	Status start(Adapter &adapter, const abi::Abi &abi, const char *name);
 	// The core calls this once it can take events, and before it tells any consumer of the device.
 	Status enable();
 
 	Adapter &adapter() const { return *adapter_; }
 	const Capabilities &capabilities() const { return adapter_->capabilities; }
 	const abi::Abi &abi() const { return *abi_; }
+	Liveness &liveness() const { return *liveness_; }
 	u32 hardware_revision() const { return hardware_revision_; }
 	Port &port(u32 number) const { return *ports_[number - 1]; }
 	// Where a poll finds the kernel QP that a completion names.
@@ -43,6 +46,7 @@ private:
 	u32 hardware_revision_ = 0;
 	SpinLock<"ridge.description"> description_lock_; // Guards the core's node_desc.
 	Kernel::QpTable kernel_qps_;
+	Box<Liveness> liveness_;
 	std::array<Box<Port>, max_ports> ports_;
 	Handle<ib_device, ib_unregister_device> registration_;
 };

@@ -77,6 +77,9 @@ Status ConnectX::start_firmware()
 	using Info = cx::FirmwareInfo;
 	TRY(firmware_.read(command::QueryFw{}, firmware_info_));
 	read_firmware_info(firmware_info_, capabilities_);
+	capabilities_.error_buffer = {.bar = 2 * firmware_info_.get(Info::error_buffer_bar),
+				      .offset = firmware_info_.get(Info::error_buffer),
+				      .dwords = firmware_info_.get(Info::error_buffer_dwords)};
 	if (const u32 revision = firmware_info_.get(Info::interface_revision);
 	    revision != cx::newest_interface_revision) {
 		dev_err(pci_.log(), "the firmware has command interface %u, and this driver needs %u\n",

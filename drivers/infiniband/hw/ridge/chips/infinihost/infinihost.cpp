@@ -44,6 +44,13 @@ Status InfiniHost::query_firmware()
 {
 	TRY(firmware_.read(command::QueryFw{}, firmware_info_));
 	read_firmware_info(firmware_info_, capabilities_);
+	// The firmware gives a bus address.
+	capabilities_.error_buffer = {
+		.bar = hw::register_bar,
+		.offset = firmware_info_.get(hw::FirmwareInfo::error_buffer) % hw::register_bar_size,
+		.dwords = firmware_info_.get(hw::FirmwareInfo::error_buffer_dwords),
+		.names_its_cause = true,
+	};
 	return {};
 }
 

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "device/health.hpp"
+
+namespace ridge {
+namespace {
+
+Health &health_of(devlink_health_reporter *reporter)
+{
+	return *static_cast<Health *>(devlink_health_reporter_priv(reporter));
+}
+
+Health *&health_of(devlink *instance)
+{
+	return *static_cast<Health **>(devlink_priv(instance));
+}
+
+void put_dwords(devlink_fmsg &message, const char *name, std::span<const u32> dwords)
+{
+	devlink_fmsg_arr_pair_nest_start(&message, name);
+	for (const u32 dword : dwords) {
+		char text[sizeof("12345678")];
+		snprintf(text, sizeof(text), "%08x", dword);
+		devlink_fmsg_string_put(&message, text);
+	}
+	devlink_fmsg_arr_pair_nest_end(&message);
+}
+
+} // namespace
+
+constinit const devlink_ops Health::device_operations = {
+	.info_get =
+		[](devlink *instance, devlink_info_req *request, netlink_ext_ack *) {
+			return to_errno(health_of(instance)->describe_versions(*request));
+		},
+};
+
+// devlink keeps the first dump until it is cleared, so `diagnose` is the way to see the latest failure.
+constinit const devlink_health_reporter_ops Health::reporter_operations = [] {
+	constexpr auto describe = [](devlink_health_reporter *reporter, devlink_fmsg *message, auto...) {
+		health_of(reporter).describe_failure(*message);
+		return 0;
+	};
+	devlink_health_reporter_ops ops{};
+	ops.name = const_cast<char *>("fw_fatal");
+	ops.recover = [](devlink_health_reporter *reporter, auto...) {
+		return to_errno(health_of(reporter).recover());
+	};
+	ops.dump = describe;
+	ops.diagnose = describe;
+	return ops;
+}();
+
+Status Health::start(device &parent)
+{
+	devlink_ = decltype(devlink_){devlink_alloc(&device_operations, sizeof(Health *), &parent)};
+	TRY(require(bool{devlink_}, ENOMEM));
+	health_of(devlink_.get()) = this;
+	reporter_ = decltype(reporter_){TRY(from_error_pointer(
+		devlink_health_reporter_create(devlink_.get(), &reporter_operations, this)))};
+	devlink_register(devlink_.get());
+	registration_ = decltype(registration_){devlink_.get()};
+	return {};
+}
+
+void Health::record(const Identity &identity)
+{
+	const auto held = lock_.hold();
+	identity_ = identity;
+}
+
+void Health::record(const Autopsy &autopsy)
+{
+	const auto held = lock_.hold();
+	autopsy_ = autopsy;
+}
+
+void Health::report()
+{
+	is_in_error_.store(true);
+	devlink_health_report(reporter_.get(), copy_of(autopsy_.fault).kind, nullptr);
+}
+
+Status Health::recover()
+{
+	TRY(card_.restart());
+	is_in_error_.store(false);
+	return {};
+}
+
+void Health::note_restart()
+{
+	if (!is_in_error_.load())
+		return;
+	is_in_error_.store(false);
+	devlink_health_reporter_recovery_done(reporter_.get());
+	devlink_health_reporter_state_update(reporter_.get(), DEVLINK_HEALTH_REPORTER_STATE_HEALTHY);
+}
+
+Status Health::describe_versions(devlink_info_req &request)
+{
+	const Identity identity = copy_of(identity_);
+	char firmware[sizeof("65535.65535.65535")];
+	snprintf(firmware, sizeof(firmware), "%u.%u.%u", identity.firmware_major, identity.firmware_minor,
+		 identity.firmware_subminor);
+	TRY(from_errno(devlink_info_version_fixed_put(&request, "asic.id", identity.model)));
+	TRY(from_errno(devlink_info_version_fixed_put(&request, "fw.psid", identity.board)));
+	return from_errno(devlink_info_version_running_put(&request, "fw", firmware));
+}
+
+void Health::describe_failure(devlink_fmsg &message)
+{
+	const Autopsy autopsy = copy_of(autopsy_);
+	devlink_fmsg_string_pair_put(&message, "fault", autopsy.fault.kind);
+	if (autopsy.fault.detail)
+		devlink_fmsg_string_pair_put(&message, "detail", autopsy.fault.detail);
+	put_dwords(message, "pci_status_and_command", {&autopsy.pci_status_and_command, 1});
+	put_dwords(message, "command_register", autopsy.command_register);
+	put_dwords(message, "error_buffer", std::span{autopsy.error_buffer}.first(autopsy.error_dwords));
+}
+
+} // namespace ridge

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// All that a reset wipes out, from the command engine up to the registered device.
+#pragma once
+
+#include "device/health.hpp"
+#include "firmware/reset.hpp"
+#include "verbs/device.hpp"
+
+namespace ridge {
+
+struct Product {
+	u16 vendor;
+	u16 device;
+	const ChipModel &model;
+	const abi::Abi &(&abi)();
+};
+
+class RunningCard final : CommandRegister, Pinned {
+public:
+	// What outlives it.
+	struct Parts {
+		PciFunction &pci;
+		Resetter &resetter;
+		Health &health;
+		FenceListener &owner;
+		const Product &product;
+		const ridge_parameters &parameters;
+	};
+
+	explicit RunningCard(const Parts &parts);
+
+	// `name` is the RDMA device's, or empty for the next free one.
+	Status start(const char *name);
+	const char *name() const { return dev_name(&device_->dev); }
+
+	void fail(const Fault &fault) { firmware_.fence(fault); }
+	bool has_failed() const { return firmware_.is_fenced(); }
+	// Tells the consumers, if the card has failed and they do not know yet. Returns whether it did.
+	bool announce_failure();
+
+private:
+	u32 read(u32 offset) override;
+	void write(u32 offset, Be32 value) override;
+	void fence(const Fault &fault) override;
+	void examine(const Fault &fault);
+
+	const Parts parts_;
+	bool has_announced_failure_ = false;
+
+	Resetter::Ownership ownership_;
+	Handle<pci_dev, pci_clear_master> bus_mastering_;
+	ErrorBuffer error_buffer_;
+	Firmware firmware_;
+	Box<Chip> chip_;
+	Box<Adapter> adapter_;
+	Watchdog watchdog_;
+	verbs::Device::Registered device_;
+};
+
+} // namespace ridge

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "verbs/liveness.hpp"
+
+namespace ridge::verbs {
+
+Status Liveness::start()
+{
+	page_ = decltype(page_){alloc_zeroed_page()};
+	TRY(require(bool{page_}, ENOMEM));
+	shared_ = new (page_address(page_.get())) extension::Liveness{.is_alive = 1};
+	notice_ = adapter_.firmware.notify_of_fence(*this);
+	return {};
+}
+
+// The device is gone, and with it every QP of a process that outlives it.
+Liveness::~Liveness()
+{
+	if (shared_)
+		__atomic_store_n(&shared_->is_alive, 0, __ATOMIC_RELEASE);
+}
+
+Status Liveness::map(vm_area_struct &area) const
+{
+	TRY(require(!vma_is_writable(&area), EPERM));
+	vma_forbid_writing(&area);
+	return from_errno(vma_insert_page(&area, page_.get()));
+}
+
+void Liveness::on_fenced()
+{
+	__atomic_store_n(&shared_->is_alive, 0, __ATOMIC_RELEASE);
+	waker_.run_now();
+}
+
+// It repeats, because a request that is posted later is flushed too. So posting pays nothing for this.
+void Liveness::wake_consumers()
+{
+	constexpr Milliseconds interval{10};
+	// A CQ's handler must not run twice at once, so the card's own last events go first.
+	adapter_.interrupts().drain();
+	adapter_.events.stand_in_for_card(*adapter_.interrupts().sources().asynchronous);
+	waker_.run_after(interval);
+}
+
+void Liveness::announce_death(ib_device &device)
+{
+	waker_.flush();
+	const ib_event event{.device = &device, .event = IB_EVENT_DEVICE_FATAL};
+	ib_dispatch_event(&event);
+	ib_flush_events();
+}
+
+} // namespace ridge::verbs
