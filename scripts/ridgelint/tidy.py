@@ -64,8 +64,8 @@ def check_one(source: Path, flags: list[str] | None) -> str:
     mark = CLEAN / fingerprint(source, flags)
     if mark.exists():
         return ""
-    result = subprocess.run(["clang-tidy", "--quiet", source, "--", *flags, "-w"], capture_output=True,
-                            text=True)
+    result = subprocess.run(["clang-tidy-22", "--quiet", source, "--", *flags, "-w"],
+                            capture_output=True, text=True)
     if result.returncode:
         return result.stdout or result.stderr
     mark.touch()
