@@ -43,6 +43,10 @@ def card_socket(scratch: Path, guest: int, card: int) -> Path:
     return scratch / f"card-{guest}-{card}.sock"
 
 
+def control_socket(scratch: Path, guest: int) -> Path:
+    return scratch / f"control-{guest}.sock"
+
+
 class Guest:
     def __init__(self, index: int, options: Options, kit: BootKit, scratch: Path, artifacts: Path) -> None:
         self.index, self.options, self.kit, self.scratch = index, options, kit, scratch
@@ -92,6 +96,8 @@ class Guest:
             "-m", memory, "-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
             "-object", f"memory-backend-memfd,id=ram,size={memory},share=on",
             "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+            "-chardev", f"socket,id=control,path={control_socket(self.scratch, self.index)}",
+            "-serial", "chardev:control",
             "-kernel", str(self.kit.image), "-initrd", str(self.kit.initramfs),
             "-append", self.kernel_command_line()]
         if options.iommu:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from . import paths
 from .common import LabError, read_or_empty
-from .guest import card_socket
+from .guest import card_socket, control_socket
 from .options import Options
 
 PATIENCE_SECONDS = 30
+HOST_CONTROL = "control.sock"
 
 
 class Model:
@@ -19,15 +20,24 @@ class Model:
         command = [str(paths.BUILD / "bin/ridge-model"), "--topology", options.topology,
                    "--counters", str(artifacts / "counters.json")]
         for guest in range(options.guests):
+            command += ["--control", f"{control_socket(scratch, guest)}:{guest}"]
             for card, name in enumerate(options.cards):
                 command += ["--card", f"{card_socket(scratch, guest, card)}:{guest}:{name}"]
+        if options.artifacts:
+            # Named from the model's working folder, because a socket's path has to be short.
+            (artifacts / HOST_CONTROL).unlink(missing_ok=True)
+            command += ["--control", f"{HOST_CONTROL}:0"]
+        for fault in options.faults:
+            command += ["--fault", fault]
         if options.hostile is not None:
             command += ["--hostile", str(options.hostile)]
         if options.trace:
-            command += ["--trace", str(options.trace)]
+            command += ["--trace", str(options.trace.absolute())]
+        if options.capture:
+            command += ["--capture", str(options.capture.absolute())]
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                                            stderr=log)
+                                            stderr=log, cwd=artifacts)
 
     def wait_until_ready(self) -> None:
         pipe = self.process.stdout

@@ -32,12 +32,14 @@ class Options:
     iommu: bool = False
     intx: bool = False
     hostile: int | None = None
+    faults: list[str] = field(default_factory=list)
     module_args: list[str] = field(default_factory=list)
     kernel_args: list[str] = field(default_factory=list)
     timeout: int = 600
     no_sm: bool = False
     share: Path | None = None
     trace: Path | None = None
+    capture: Path | None = None
     artifacts: Path | None = None
     packages: list[str] = field(default_factory=list)
     env: list[str] = field(default_factory=list)
@@ -110,6 +112,8 @@ def add_guest_options(parser: Parser) -> None:
     add("--iommu", action="store_true", help="check every DMA against the guest's IOMMU mappings")
     add("--intx", action="store_true", help="turn MSI-X off")
     add("--hostile", type=number(0, 2**64 - 1), metavar="SEED", help="the cards take every liberty they may")
+    add("--fault", dest="faults", action="append", metavar="REQUEST",
+        help="a fault that a card has from the start (repeatable)")
     add("--module-arg", dest="module_args", action="append", metavar="KEY=VALUE",
         type=matching(r"[\w-]+=\S+", "KEY=VALUE"), help="a parameter for the driver (repeatable)")
     add("--kernel-arg", dest="kernel_args", action="append", metavar="ARG",
@@ -117,6 +121,7 @@ def add_guest_options(parser: Parser) -> None:
     add("--timeout", type=number(1, 10**7), metavar="SECONDS", help="for boot and COMMAND (default: 600)")
     add("--no-sm", action="store_true", help="start neither opensm nor IPoIB")
     add("--trace", type=Path, metavar="FILE", help="write the firmware conversation, as JSON lines")
+    add("--capture", type=Path, metavar="FILE", help="write the fabric's packets, for Wireshark")
     add("--artifacts", type=Path, metavar="DIR", help="keep consoles, the model's log and counters, the seed")
 
 

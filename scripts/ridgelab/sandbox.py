@@ -18,9 +18,9 @@ def named_by_user(options: Options) -> list[Path]:
         raise LabError(f"--share: {options.share} is not a folder")
     if options.artifacts:
         options.artifacts.mkdir(parents=True, exist_ok=True)
-    if options.trace:
-        options.trace.open("a").close()
-    return [path for path in (options.share, options.artifacts, options.trace) if path]
+    for output in filter(None, (options.trace, options.capture)):
+        output.open("a").close()
+    return [path for path in (options.share, options.artifacts, options.trace, options.capture) if path]
 
 
 def mounts(options: Options) -> Command:
@@ -70,4 +70,5 @@ def translate_paths(options: Options) -> Path:
 
     options.share = options.share and paths.SHARE
     options.trace, options.artifacts = mounted(options.trace), mounted(options.artifacts)
+    options.capture = mounted(options.capture)
     return paths.under(paths.HOST, Path(source))

@@ -21,12 +21,13 @@ void Monitor::log(const char *format, ...)
 
 void Monitor::broken(Rule rule, const char *format, ...)
 {
-	if (++environment_.breaches[rule] > max_lines_per_rule)
+	if (excused_ ? ++lines_logged_ > max_log_lines : ++environment_.breaches[rule] > max_lines_per_rule)
 		return;
 
 	std::va_list arguments;
 	va_start(arguments, format);
-	print("BROKEN RULE " + std::to_string(raw(rule)) + ": ", format, arguments);
+	print((excused_ ? "excused from rule " : "BROKEN RULE ") + std::to_string(raw(rule)) + ": ", format,
+	      arguments);
 	va_end(arguments);
 }
 

@@ -23,6 +23,8 @@ public:
 	// Both fall silent after some thousands of lines, so that a guest cannot fill the disk.
 	[[gnu::format(printf, 2, 3)]] void log(const char *format, ...);
 	[[gnu::format(printf, 3, 4)]] void broken(Rule rule, const char *format, ...);
+	// While a driver cannot know what state its card is in, a breach is only logged.
+	void excuse_breaches(bool excused) { excused_ = excused; }
 
 	u64 &counter(const std::string &name) { return counters_[name]; }
 	const Counters &counters() const { return counters_; }
@@ -39,6 +41,7 @@ private:
 	std::string name_;
 	Counters counters_;
 	u64 lines_logged_ = 0;
+	bool excused_ = false;
 };
 
 } // namespace ridge::model

@@ -16,6 +16,14 @@ public:
 	void clear() { ranges_.clear(); }
 	std::size_t count() const { return ranges_.size(); }
 
+	u64 total_size() const
+	{
+		u64 total = 0;
+		for (const auto &[start, range] : ranges_)
+			total += range.size;
+		return total;
+	}
+
 	bool overlaps(u64 start, u64 size) const
 	{
 		const auto range = first_ending_after(start);

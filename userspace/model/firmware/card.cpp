@@ -73,20 +73,39 @@ u64 Slot::guid() const
 
 Card::Card(const Slot &slot, const CardSpec &spec)
 	: Function(slot.monitor, slot.bus, spec.pci), spec_(spec), commands_(slot.monitor),
-	  command_register_(slot.monitor, master(), commands_,
-			    {1U << spec.firmware.get(hw::FirmwareInfo::log_max_commands), spec.has_toggle},
-			    [this](const Eqe &event) { return post_event(event); }),
-	  latch_(slot.monitor), adapter_(slot.monitor, *this, slot.fabric, spec.node)
+	  command_register_(
+		  slot.monitor, master(), commands_,
+		  {1U << spec.firmware.get(hw::FirmwareInfo::log_max_commands), spec.has_toggle},
+		  [this](const Eqe &event) { return post_event(event); },
+		  [this](const hw::Hcr &command) { return faults_.fate_of(command); }),
+	  latch_(slot.monitor), adapter_(slot.monitor, *this, slot.fabric, spec.node),
+	  faults_(slot.monitor, *this, master(), command_register_, hca_)
 {
 	add_firmware_commands();
 	add_port_commands();
 	add_memory_commands();
 	add_queue_commands();
 	add_qp_commands();
-	for (const char *name :
-	     {"leaked_qps", "leaked_srqs", "leaked_cqs", "leaked_eqs", "leaked_mpts", "leaked_groups",
-	      "leaked_icm_pages", "leaked_firmware_pages", "cq_errors", "resets", "unclean_resets"})
+	for (const char *name : {"leaked_qps", "leaked_srqs", "leaked_cqs", "leaked_eqs", "leaked_mpts",
+				 "leaked_groups", "leaked_icm_pages", "leaked_firmware_pages", "cq_errors",
+				 "resets", "unclean_resets", "error_buffer_reads", "lost_doorbells"})
 		monitor().counter(name);
+}
+
+Counters Card::state()
+{
+	Counters state = monitor().counters();
+	state["bus_master"] = config().bus_master_enabled();
+	state["phase"] = static_cast<u64>(ailments().left_running ? Phase::open : commands_.phase());
+	state["icm_pages"] = context_memory().lent_pages();
+	state["host_pages"] = state["icm_pages"] + (hca_ ? hca_->events.ring_pages() : 0);
+	state["qps"] = hca_ ? hca_->qps.count() : 0;
+	state["srqs"] = hca_ ? hca_->srqs.count() : 0;
+	state["cqs"] = hca_ ? hca_->cqs.count() : 0;
+	state["eqs"] = hca_ ? hca_->events.count() : 0;
+	state["mpts"] = hca_ ? hca_->regions.count() : 0;
+	state["groups"] = hca_ ? hca_->groups.count() : 0;
+	return state;
 }
 
 void Card::drop_hca()
@@ -99,20 +118,30 @@ void Card::reset_chip(Reset kind)
 {
 	if (kind == Reset::software) {
 		++monitor().counter("resets");
-		monitor().counter("unclean_resets") += commands_.phase() == Phase::stopped ? 0 : 1;
+		monitor().counter("unclean_resets") +=
+			commands_.phase() != Phase::stopped || ailments().left_running;
 	}
 	drop_hca();
 	commands_.enter(Phase::stopped);
 	command_register_.reset();
 	latch_.reset();
+	faults_.notice_reset();
 }
 
 void Card::read_memory(unsigned bar, u32 offset, std::span<u8> into)
 {
 	if (bar != hw::register_bar)
 		return;
+
+	const u64 buffer = spec_.firmware.get(hw::FirmwareInfo::error_buffer);
+	const bool in_error_buffer =
+		offset - buffer < spec_.firmware.get(hw::FirmwareInfo::error_buffer_dwords) * sizeof(u32);
+	monitor().counter("error_buffer_reads") += in_error_buffer;
 	if (CommandRegister::covers(offset))
 		command_register_.read(offset, into);
+	else if (in_error_buffer && into.size() == sizeof(u32))
+		std::ranges::copy(bytes_of(Be32{offset == buffer ? faults_.error_buffer() : 0}),
+				  into.begin());
 	else if (into.size() == sizeof(u32))
 		std::ranges::copy(bytes_of(Be32{read_register(offset)}), into.begin());
 }

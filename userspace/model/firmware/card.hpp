@@ -2,6 +2,7 @@
 // What every card does alike. A chip adds its registers, its doorbells and the commands in its own formats.
 #pragma once
 
+#include "model/faults/injector.hpp"
 #include "model/firmware/command_register.hpp"
 #include "model/firmware/doorbell_latch.hpp"
 #include "model/firmware/hca.hpp"
@@ -34,6 +35,10 @@ struct CardSpec {
 class Card : public pci::Function, public Host {
 public:
 	Card(const Slot &slot, const CardSpec &spec);
+
+	Injector &faults() { return faults_; }
+	// The counters, and what the card holds now.
+	Counters state();
 
 protected:
 	virtual ContextMemory &context_memory() = 0;
@@ -104,6 +109,7 @@ private:
 	DoorbellLatch latch_;
 	std::unique_ptr<Hca> hca_;
 	Adapter adapter_;
+	Injector faults_;
 };
 
 template <class Context> void Card::query_srq(Command &command)

@@ -18,16 +18,17 @@ constexpr u32 odds_of_long_completion = 32;
 
 } // namespace
 
-CommandRegister::InFlight::InFlight(CommandRegister &owner, Command accepted)
-	: command(std::move(accepted)),
+CommandRegister::InFlight::InFlight(CommandRegister &owner, Command accepted, Fate given)
+	: command(std::move(accepted)), fate(std::move(given)),
 	  timer(owner.monitor_.scheduler(), [&owner, this] { owner.run_in_flight(*this); })
 {
 }
 
 CommandRegister::CommandRegister(Monitor &monitor, pci::BusMaster &master, CommandTable &table, Traits traits,
-				 PostEvent post_event)
+				 PostEvent post_event, FateOf fate_of)
 	: monitor_(monitor), master_(master), table_(table), traits_(traits),
-	  post_event_(std::move(post_event)), take_timer_(monitor.scheduler(), [this] { take_command(); })
+	  post_event_(std::move(post_event)), fate_of_(std::move(fate_of)),
+	  take_timer_(monitor.scheduler(), [this] { take_command(); })
 {
 }
 
@@ -38,10 +39,16 @@ void CommandRegister::reset()
 	posted_.reset();
 	take_timer_.stop();
 	in_flight_.clear();
+	last_token_.reset();
+	halted_ = jammed_ = jam_seen_ = false;
 }
 
-void CommandRegister::read(u32 bar_offset, std::span<u8> into) const
+void CommandRegister::read(u32 bar_offset, std::span<u8> into)
 {
+	if (jammed_) {
+		registers_.set(Hcr::go, true);
+		jam_seen_ = true;
+	}
 	const auto rest = bytes_of(registers_).subspan(bar_offset - Hcr::bar_offset);
 	std::copy_n(rest.begin(), std::min(rest.size(), into.size()), into.begin());
 }
@@ -53,7 +60,7 @@ void CommandRegister::write(u32 bar_offset, std::span<const u8> from)
 	if (!dword || offset % sizeof(u32) != 0)
 		return monitor_.broken(Rule::command_register, "%zu-byte write at HCR + %#x", from.size(),
 				       offset);
-	if (posted_)
+	if (posted_ || jam_seen_)
 		return monitor_.broken(Rule::command_register, "write at HCR + %#x while the go bit is set",
 				       offset);
 
@@ -76,14 +83,20 @@ void CommandRegister::write_control(Be32 control)
 
 	registers_.dword_of(Hcr::control) = control;
 	posted_.emplace(master_, registers_);
-	if (!monitor_.hostility().enabled())
+	posted_fate_ = fate_of_(registers_);
+
+	const Duration lateness = posted_->wants_event() ? Duration{} : posted_fate_.delay;
+	if (!monitor_.hostility().enabled() && lateness == Duration{})
 		return take_command();
 	posted_->watch_mailbox();
-	take_timer_.start(monitor_.hostility().delay_up_to(longest_take));
+	take_timer_.start(lateness + monitor_.hostility().delay_up_to(longest_take));
 }
 
 void CommandRegister::take_command()
 {
+	if (jammed_ || (!posted_->wants_event() && (halted_ || posted_fate_.hangs)))
+		return;
+
 	Command command = std::move(*posted_);
 	posted_.reset();
 	registers_.set(Hcr::go, false);
@@ -91,16 +104,32 @@ void CommandRegister::take_command()
 	if (!command.wants_event())
 		return run_polled(command);
 	if (!has_room_for(command))
-		return post_completion(command, Status::exceeds_limit);
+		return post_completion(command.token(), Status::exceeds_limit);
 
 	++event_commands_;
-	in_flight_.emplace_back(*this, std::move(command)).timer.start(completion_delay());
+	InFlight &entry = in_flight_.emplace_back(*this, std::move(command), std::move(posted_fate_));
+	entry.timer.start(entry.fate.delay + completion_delay());
 	most_in_flight_ = std::max<u64>(most_in_flight_, in_flight_.size());
+}
+
+Status CommandRegister::execute(Command &command, const Fate &fate)
+{
+	fate.before();
+	if (fate.failure) {
+		++commands_;
+		command.trace(monitor_, *fate.failure);
+		return *fate.failure;
+	}
+
+	const Status status = table_.execute(command);
+	if (status == Status::ok)
+		fate.after_success();
+	return status;
 }
 
 void CommandRegister::run_polled(Command &command)
 {
-	registers_.set(Hcr::status, table_.execute(command)).set(Hcr::output, command.output());
+	registers_.set(Hcr::status, execute(command, posted_fate_)).set(Hcr::output, command.output());
 	most_in_flight_ = std::max<u64>(most_in_flight_, 1);
 }
 
@@ -127,19 +156,27 @@ Duration CommandRegister::completion_delay()
 // The mailboxes are touched only now, as late as a card may touch them.
 void CommandRegister::run_in_flight(InFlight &entry)
 {
+	if (halted_ || entry.fate.hangs)
+		return;
 	if (&entry != &in_flight_.front())
 		++reordered_;
-	post_completion(entry.command, table_.execute(entry.command));
+
+	const u16 token = entry.command.token();
+	if (entry.fate.repeats_last_token && last_token_ && last_token_ != token)
+		post_completion(*last_token_, Status::internal_error);
+	last_token_ = token;
+	const Status status = execute(entry.command, entry.fate);
+	post_completion(token, status, entry.command.output());
 	in_flight_.remove_if([&](const InFlight &other) { return &other == &entry; });
 }
 
-void CommandRegister::post_completion(const Command &command, Status status)
+void CommandRegister::post_completion(u16 token, Status status, u64 output)
 {
 	using hw::Eqe;
 	const auto event = Eqe{}.set(Eqe::type, hw::EventType::command)
-				   .set(Eqe::token, command.token())
+				   .set(Eqe::token, token)
 				   .set(Eqe::status, status)
-				   .set(Eqe::output, command.output());
+				   .set(Eqe::output, output);
 	if (!post_event_(event))
 		monitor_.broken(Rule::bring_up_order,
 				"a command wants an event, but no EQ takes command events");

@@ -31,6 +31,8 @@ public:
 	// Whether a table may be placed here, and whether there is memory behind the addresses now.
 	virtual bool has_room(IcmAddress address, u64 size) const = 0;
 	virtual bool backs(IcmAddress address, u64 size) const = 0;
+	// How many of the host's pages the card holds.
+	virtual u64 lent_pages() const { return 0; }
 
 	virtual bool read(IcmAddress address, std::span<u8> into) = 0;
 	virtual bool write(IcmAddress address, std::span<const u8> from) = 0;

@@ -32,6 +32,7 @@ public:
 	}
 
 	u32 size() const { return 1U << log_size_; }
+	u64 bytes() const { return u64{stride_} << log_size_; }
 
 	// Makes every entry the card's, for a producer that starts at `index`. ConnectX firmware does that
 	// itself unless software says it has; otherwise the command is refused if one is not.

@@ -50,6 +50,14 @@ void EventQueues::map(const Command &command)
 	}
 }
 
+u64 EventQueues::ring_pages()
+{
+	u64 pages = 0;
+	for (const auto &[number, queue] : queues_)
+		pages += (queue.setup.ring.bytes() + hw::icm_page_size - 1) / hw::icm_page_size;
+	return pages;
+}
+
 bool EventQueues::post(const hw::Eqe &event)
 {
 	const auto route = routes_.find(event.get(hw::Eqe::type));
@@ -63,21 +71,61 @@ void EventQueues::post(EqNumber number, const hw::Eqe &event)
 	Queue *queue = queues_.find(number);
 	if (!queue)
 		return monitor_.log("an event is lost, because EQ %#x is gone", raw(number));
-	if (index_distance(queue->consumer, queue->producer) >= queue->setup.ring.size() - 1)
-		return monitor_.broken(Rule::eq_consumer_index, "EQ %#x overflows", raw(number));
+	if (put(number, *queue, event))
+		interrupt_if_due(*queue);
+}
+
+bool EventQueues::put(EqNumber number, Queue &queue, const hw::Eqe &event)
+{
+	if (queue.overflowed)
+		return false;
+	if (index_distance(queue.consumer, queue.producer) >= queue.setup.ring.size() - 1) {
+		monitor_.broken(Rule::eq_consumer_index, "EQ %#x overflows", raw(number));
+		return false;
+	}
 
 	monitor_.trace("eqe").number("eq", number).bytes("data", bytes_of(event));
-	switch (queue->setup.ring.put(queue->producer, std::bit_cast<RingEntry>(event))) {
-	case EntryRing::Put::not_handed_back:
-		return monitor_.broken(Rule::entry_hand_back,
-				       "EQ %#x: the index passed an entry that was not handed back",
-				       raw(number));
-	case EntryRing::Put::fault:
-		return monitor_.log("an event is lost, because EQ %#x cannot be written", raw(number));
-	case EntryRing::Put::done:
-		++queue->producer;
-		return interrupt_if_due(*queue);
-	}
+	const EntryRing::Put outcome = queue.setup.ring.put(queue.producer, std::bit_cast<RingEntry>(event));
+	if (outcome == EntryRing::Put::not_handed_back)
+		monitor_.broken(Rule::entry_hand_back,
+				"EQ %#x: the index passed an entry that was not handed back", raw(number));
+	else if (outcome == EntryRing::Put::fault)
+		monitor_.log("an event is lost, because EQ %#x cannot be written", raw(number));
+	else
+		++queue.producer;
+	return outcome == EntryRing::Put::done;
+}
+
+std::optional<EqNumber> EventQueues::find_for_fault(std::optional<EqNumber> number, hw::EventType type)
+{
+	for (const hw::EventType routed : {type, hw::EventType::qp_fatal, hw::EventType::command})
+		if (!number && routes_.contains(routed))
+			number = routes_.at(routed);
+	return number && queues_.find(*number) ? number : std::nullopt;
+}
+
+bool EventQueues::inject(std::optional<EqNumber> number, const hw::Eqe &event, bool quiet)
+{
+	number = find_for_fault(number, event.get(hw::Eqe::type));
+	if (!number)
+		return false;
+
+	Queue &queue = queues_.require(*number);
+	if (index_distance(queue.consumer, queue.producer) >= queue.setup.ring.size() / 2 ||
+	    !put(*number, queue, event))
+		return false;
+	if (!quiet)
+		interrupt_if_due(queue);
+	return true;
+}
+
+void EventQueues::overflow(std::optional<EqNumber> number)
+{
+	number = find_for_fault(number, hw::EventType::eq_overflow);
+	if (!number)
+		return;
+	post(*number, hw::Eqe{}.set(hw::Eqe::type, hw::EventType::eq_overflow));
+	queues_.require(*number).overflowed = true;
 }
 
 void EventQueues::interrupt_if_due(Queue &queue)

@@ -7,8 +7,8 @@
 
 namespace ridge::model::pci {
 
-BusMaster::BusMaster(Monitor &monitor, Bus &bus, ConfigSpace &config)
-	: monitor_(monitor), bus_(bus), config_(config)
+BusMaster::BusMaster(Monitor &monitor, Bus &bus, ConfigSpace &config, const Ailments &ailments)
+	: monitor_(monitor), bus_(bus), config_(config), ailments_(ailments)
 {
 }
 
@@ -60,7 +60,8 @@ void BusMaster::send_msix(u32 vector)
 	if (!msix_enabled() || !config_.bus_master_enabled() || vector >= config_.identity().msix_vectors)
 		return;
 	++msix_interrupts_;
-	bus_.send_msix(vector);
+	if (!ailments_.loses_msix)
+		bus_.send_msix(vector);
 }
 
 void BusMaster::set_pin(bool asserted)
@@ -74,7 +75,7 @@ void BusMaster::set_pin(bool asserted)
 void BusMaster::update_pin()
 {
 	config_.set_interrupt_status(pin_);
-	bus_.set_intx(pin_ && !config_.intx_disabled() && !msix_enabled());
+	bus_.set_intx(pin_ && !config_.intx_disabled() && !msix_enabled() && !ailments_.loses_intx);
 }
 
 } // namespace ridge::model::pci

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/core/monitor.hpp"
+#include "model/pci/ailments.hpp"
 #include "model/pci/bus.hpp"
 #include "model/pci/config_space.hpp"
 
@@ -10,7 +11,7 @@ namespace ridge::model::pci {
 
 class BusMaster {
 public:
-	BusMaster(Monitor &monitor, Bus &bus, ConfigSpace &config);
+	BusMaster(Monitor &monitor, Bus &bus, ConfigSpace &config, const Ailments &ailments);
 
 	// An access to unmapped memory breaks `rule`. With bus mastering off it only fails.
 	bool read(BusAddress address, std::span<u8> into, Rule rule);
@@ -34,6 +35,7 @@ private:
 	Monitor &monitor_;
 	Bus &bus_;
 	ConfigSpace &config_;
+	const Ailments &ailments_;
 	std::span<u8> local_memory_;
 	bool pin_ = false;
 	u64 &msix_interrupts_ = monitor_.counter("msix_interrupts");

@@ -2,6 +2,7 @@
 #include "model/pci/function.hpp"
 
 #include <linux/pci_regs.h>
+#include <utility>
 
 #include "ridge/hw/registers.hpp"
 
@@ -19,7 +20,7 @@ bool within(u64 region_size, u64 offset, u64 size)
 } // namespace
 
 Function::Function(Monitor &monitor, Bus &bus, const Identity &identity)
-	: monitor_(monitor), config_(identity), master_(monitor, bus, config_),
+	: monitor_(monitor), config_(identity), master_(monitor, bus, config_, ailments_),
 	  resetting_(monitor.scheduler(), [] {})
 {
 }
@@ -29,7 +30,7 @@ bool Function::read_config(u64 offset, std::span<u8> into)
 	if (!within(config_.size(), offset, into.size()))
 		return false;
 
-	if (resetting_.running())
+	if (resetting_.running() || ailments_.gone)
 		std::fill(into.begin(), into.end(), no_answer);
 	else
 		config_.read(offset, into);
@@ -42,6 +43,8 @@ bool Function::write_config(u64 offset, std::span<const u8> from)
 		return false;
 
 	monitor_.trace("config_write").number("offset", offset).bytes("data", from);
+	if (ailments_.gone)
+		return true;
 	if (resetting_.running())
 		monitor_.broken(Rule::quiet_reset, "configuration write at %#llx during reset", offset);
 	else if (hw::is_config_gateway(offset) || hw::is_config_gateway(offset + from.size() - 1))
@@ -49,13 +52,25 @@ bool Function::write_config(u64 offset, std::span<const u8> from)
 	else if (config_.starts_function_reset(offset, from))
 		function_reset();
 	else
-		config_.write(offset, from);
+		change_config(offset, from);
 	master_.update_pin();
 	return true;
 }
 
+void Function::change_config(u32 offset, std::span<const u8> from)
+{
+	const bool was_master = config_.bus_master_enabled();
+	config_.write(offset, from);
+	if (ailments_.left_running && config_.bus_master_enabled() && !was_master) {
+		++stale_dma_;
+		monitor_.log("bus mastering is on, and the card still has a crashed kernel's addresses");
+	}
+}
+
 bool Function::answers(unsigned bar, u64 offset)
 {
+	if (ailments_.gone)
+		return false;
 	if (config_.decodes(bar))
 		return true;
 	monitor_.broken(Rule::quiet_reset, "access to BAR %u at %#llx %s", bar, offset,
@@ -68,7 +83,8 @@ bool Function::read_bar(unsigned bar, u64 offset, std::span<u8> into)
 	if (!within(config_.bar_size(bar), offset, into.size()))
 		return false;
 
-	const bool answered = answers(bar, offset);
+	++mmio_reads_;
+	const bool answered = answers(bar, offset) && !ailments_.unreadable;
 	std::fill(into.begin(), into.end(), answered ? 0 : no_answer);
 	if (answered)
 		read_memory(bar, offset, into);
@@ -80,8 +96,12 @@ bool Function::write_bar(unsigned bar, u64 offset, std::span<const u8> from)
 	if (!within(config_.bar_size(bar), offset, from.size()))
 		return false;
 
+	++mmio_writes_;
 	monitor_.trace("mmio_write").number("bar", bar).number("offset", offset).bytes("data", from);
-	if (answers(bar, offset))
+	// No driver can keep a process from ringing its doorbells while the card is reset under it.
+	if (bar != hw::register_bar && !config_.decodes(bar))
+		++monitor_.counter("lost_doorbells");
+	else if (answers(bar, offset))
 		write_memory(bar, offset, from);
 	return true;
 }
@@ -92,8 +112,21 @@ void Function::hard_reset()
 	resetting_.stop();
 }
 
-// QEMU keeps its own copy of the BARs across this reset, so the guest sees no need to write them again.
+void Function::vanish()
+{
+	ailments_.gone = true;
+	reset_but_for_bars();
+	monitor_.excuse_breaches(true);
+}
+
 void Function::function_reset()
+{
+	reset_but_for_bars();
+	finish_requested_reset();
+}
+
+// QEMU keeps its own copy of the BARs, so the guest sees no need to write them again.
+void Function::reset_but_for_bars()
 {
 	std::array<u8, PCI_STD_NUM_BARS * sizeof(u32)> bars;
 	config_.read(PCI_BASE_ADDRESS_0, bars);
@@ -105,6 +138,14 @@ void Function::software_reset()
 {
 	reset(Reset::software);
 	resetting_.start(reset_time);
+	finish_requested_reset();
+}
+
+void Function::finish_requested_reset()
+{
+	ailments_.left_running = false;
+	if (std::exchange(ailments_.fails_reset, false))
+		vanish();
 }
 
 void Function::reset(Reset kind)
@@ -112,6 +153,8 @@ void Function::reset(Reset kind)
 	config_.reset();
 	reset_chip(kind);
 	master_.set_pin(false);
+	ailments_.unreadable = false;
+	monitor_.excuse_breaches(ailments_.gone);
 }
 
 } // namespace ridge::model::pci

@@ -25,6 +25,10 @@ public:
 	// Power-on, or a bus reset.
 	void hard_reset();
 
+	Ailments &ailments() { return ailments_; }
+	// Loses power, and is gone until its ailments say otherwise.
+	void vanish();
+
 protected:
 	enum class Reset { hard, software };
 
@@ -40,13 +44,20 @@ protected:
 
 private:
 	void function_reset();
+	void reset_but_for_bars();
+	void finish_requested_reset();
+	void change_config(u32 offset, std::span<const u8> from);
 	void reset(Reset kind);
 	bool answers(unsigned bar, u64 offset);
 
 	Monitor &monitor_;
+	Ailments ailments_;
 	ConfigSpace config_;
 	BusMaster master_;
 	Timer resetting_;
+	u64 &mmio_reads_ = monitor_.counter("mmio_reads");
+	u64 &mmio_writes_ = monitor_.counter("mmio_writes");
+	u64 &stale_dma_ = monitor_.counter("stale_dma");
 };
 
 } // namespace ridge::model::pci

@@ -8,6 +8,7 @@ namespace ridge::model {
 
 const char *const usage = "usage: ridge-model --card SOCKET:GUEST:NAME[,VARIANT...] [--card ...]\n"
 			  "                   [--topology switch|direct] [--hostile SEED]\n"
+			  "                   [--control SOCKET:GUEST ...] [--fault REQUEST ...]\n"
 			  "                   [--trace FILE] [--counters FILE]\n";
 
 namespace {
@@ -48,6 +49,16 @@ CardOption parse_card(const std::string &text)
 	return card;
 }
 
+ControlOption parse_control(const std::string &text)
+{
+	ControlOption control{text, 0};
+	const auto guest = cut_last(control.socket, ':');
+	if (!guest || control.socket.empty())
+		throw std::invalid_argument("--control takes SOCKET:GUEST, not '" + text + "'");
+	control.guest = parse_number<unsigned>(*guest, "a control socket's guest");
+	return control;
+}
+
 Topology parse_topology(const std::string &text)
 {
 	if (text != "switch" && text != "direct")
@@ -70,6 +81,10 @@ Options parse_options(std::span<const char *const> arguments)
 
 		if (option == "--card")
 			options.cards.push_back(parse_card(value()));
+		else if (option == "--control")
+			options.controls.push_back(parse_control(value()));
+		else if (option == "--fault")
+			options.faults.push_back(value());
 		else if (option == "--topology")
 			options.topology = parse_topology(value());
 		else if (option == "--hostile")

@@ -15,8 +15,16 @@ struct CardOption {
 	CardChoice choice;
 };
 
+// A request that comes through this socket is about this guest's cards, unless it names another.
+struct ControlOption {
+	std::string socket;
+	unsigned guest = 0;
+};
+
 struct Options {
 	std::vector<CardOption> cards;
+	std::vector<ControlOption> controls;
+	std::vector<std::string> faults;
 	Topology topology = Topology::switched;
 	std::optional<u64> hostile_seed;
 	std::string trace_path;

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <system_error>
 
+#include "model/faults/requests.hpp"
 #include "model/program/catalog.hpp"
 
 namespace ridge::model {
@@ -60,7 +61,28 @@ Simulation::Simulation(Options options) : options_(std::move(options)), signals_
 	if (!fabric_.lay_cables(options_.topology))
 		throw std::invalid_argument("the cards have more ports than one switch");
 	open_trace();
+	for (const std::string &fault : options_.faults)
+		obey(fault, 0);
+	for (const ControlOption &control : options_.controls)
+		controls_.emplace_back(control.socket,
+				       [this, guest = control.guest](const std::string &request) {
+					       return obey(request, guest);
+				       });
 	write_counters();
+}
+
+std::string Simulation::obey(const std::string &request, unsigned guest)
+{
+	Words words{request};
+	guest = words.take_number("guest").value_or(guest);
+	const u32 card = words.take_number("card").value_or(0);
+
+	u32 place = 0;
+	for (Station &station : stations_)
+		if (station.option.guest == guest && place++ == card)
+			return model::obey(std::move(words), *station.card, station.monitor);
+	throw std::invalid_argument("guest " + std::to_string(guest) + " has no card " +
+				    std::to_string(card));
 }
 
 void Simulation::open_trace()
@@ -88,6 +110,8 @@ bool Simulation::serve_once()
 	watched.reserve(stations_.size() + 1);
 	for (const Station &station : stations_)
 		watched.push_back({station.server.descriptor(), POLLIN, 0});
+	for (const ControlSocket &control : controls_)
+		control.watch(watched);
 	watched.push_back({signals_.get(), POLLIN, 0});
 
 	const auto deadline = scheduler.next_deadline();
@@ -104,6 +128,11 @@ bool Simulation::serve_once()
 		if ((state++)->revents)
 			station.server.serve();
 	scheduler.run_due(timers_per_turn);
+
+	// Last, so that a request sees the effect of what the guest did before it.
+	if (std::any_of(state, watched.end() - 1, [](const pollfd &one) { return one.revents; }))
+		for (ControlSocket &control : controls_)
+			control.serve();
 	return !watched.back().revents || handle_signal();
 }
 

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "model/firmware/card.hpp"
+#include "model/program/control.hpp"
 #include "model/program/options.hpp"
 #include "model/vfio/server.hpp"
 
@@ -34,6 +35,7 @@ private:
 	};
 
 	void open_trace();
+	std::string obey(const std::string &request, unsigned guest);
 	bool serve_once();
 	bool handle_signal();
 	std::string report() const;
@@ -45,6 +47,7 @@ private:
 	Environment environment_;
 	Fabric fabric_{environment_.scheduler};
 	std::list<Station> stations_;
+	std::list<ControlSocket> controls_;
 	std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

@@ -2,6 +2,7 @@
 // One card's socket. It serves one client at a time, and the card is reset when that client goes.
 #pragma once
 
+#include "model/core/listener.hpp"
 #include "model/vfio/connection.hpp"
 
 namespace ridge::model::vfio {
@@ -10,19 +11,15 @@ class Server {
 public:
 	// Throws std::system_error if it cannot listen at the path.
 	Server(Monitor &monitor, Guest &guest, pci::Function &function, std::string path);
-	Server(const Server &) = delete;
-	Server &operator=(const Server &) = delete;
-	~Server();
 
 	// Call serve() when this is readable.
-	int descriptor() const { return connection_ ? connection_->descriptor() : listener_.get(); }
+	int descriptor() const { return connection_ ? connection_->descriptor() : listener_.descriptor(); }
 	void serve();
 
 private:
 	Monitor &monitor_;
 	Device device_;
-	std::string path_;
-	Descriptor listener_;
+	Listener listener_;
 	std::optional<Connection> connection_;
 };
 
