@@ -3,13 +3,11 @@
 
 import itertools
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import RESULTS, Session, lab
+from mutants import build_mutant
 
 CARDS = "--card connectx3 --card sinai --card tavor"
 DEVICES = ("mlx4_0", "mthca0", "mthca1")
@@ -65,25 +63,12 @@ def test_racing_commands_each_get_their_own_result(boot, device):
         assert counters["max_commands_in_flight"] == 1
 
 
-def build_without_register_lock(folder):
-    shutil.rmtree(folder, ignore_errors=True)
-    for part in ("drivers", "include", "scripts"):
-        shutil.copytree(part, folder / part)
-    for part in ("Makefile", "Kbuild"):
-        shutil.copy(part, folder)
-    engine = Path("drivers/infiniband/hw/ridge/firmware/command_engine.cpp")
-    text, removed = re.subn(r".*register_lock_\.hold\(\);\n", "", engine.read_text())
-    assert removed
-    (folder / engine).write_text(text)
-    subprocess.run(["make", "-s", "-j2", "-C", folder, "module", "BUILD=build"], check=True)
-
-
 @pytest.mark.soak
 def test_the_race_is_caught_without_the_register_lock():
     folder = RESULTS / "no-register-lock"
-    build_without_register_lock(folder)
+    build_mutant(folder, "firmware/command_engine.cpp", r".*register_lock_\.hold\(\);\n", "")
     script = """
-        modprobe -a ib_uverbs ib_umad && insmod build/module/*/ib_ridge.ko && opensm --once >/dev/null &&
+        modprobe -a ib_uverbs ib_umad && insmod ib_ridge.ko && opensm --once >/dev/null &&
         echo racing && timeout 120 ridge-command-stress"""
     result = lab("run", "--driver", "none", "--card", "sinai", "--cpus", 2, "--hostile", 3, "--timeout", 75,
                  "--share", folder, "--artifacts", folder, "--", "sh", "-c", script)
