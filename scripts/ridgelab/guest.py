@@ -100,6 +100,8 @@ class Guest:
             "-serial", "chardev:control",
             "-kernel", str(self.kit.image), "-initrd", str(self.kit.initramfs),
             "-append", self.kernel_command_line()]
+        if options.icount:
+            command += ["-icount", "shift=0,sleep=on"]
         if options.iommu:
             command += ["-device", "intel-iommu,intremap=on,caching-mode=on"]
         return command + self.folder_arguments() + self.card_arguments()
