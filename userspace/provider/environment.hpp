@@ -65,6 +65,7 @@ struct Env {
 	};
 
 	static Guard<SpinLock> hold(SpinLock &lock) { return Guard{lock}; }
+	static bool is_held(const SpinLock &lock) { return lock.is_held(); }
 
 	static Be32 immediate(SendRequest &request) { return Be32::from_stored(request.imm_data); }
 

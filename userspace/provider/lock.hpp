@@ -20,6 +20,7 @@ public:
 				Order::pause();
 	}
 	void unlock() { held_.store(false, std::memory_order_release); }
+	bool is_held() const { return held_.load(std::memory_order_acquire); }
 
 private:
 	std::atomic<bool> held_{false};

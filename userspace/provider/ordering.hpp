@@ -13,8 +13,9 @@ struct Order {
 	static void reads_before_reads() { RIDGE_BARRIER(""); }
 	static void reads_before_writes() { RIDGE_BARRIER(""); }
 	static void writes_before_doorbell() { RIDGE_BARRIER(""); }
+	static void writes_before_blueflame() { RIDGE_BARRIER("sfence"); }
 	// The locked instruction that took the lock has drained earlier stores.
-	static void writes_before_blueflame() { RIDGE_BARRIER(""); }
+	static void lock_before_blueflame() { RIDGE_BARRIER(""); }
 	static void flush_blueflame() { RIDGE_BARRIER("sfence"); }
 	static void pause() { RIDGE_BARRIER("pause"); }
 #elif defined(__aarch64__)
@@ -23,6 +24,7 @@ struct Order {
 	static void reads_before_writes() { RIDGE_BARRIER("dmb oshld"); }
 	static void writes_before_doorbell() { RIDGE_BARRIER("dmb oshst"); }
 	static void writes_before_blueflame() { RIDGE_BARRIER("dsb st"); }
+	static void lock_before_blueflame() { RIDGE_BARRIER("dsb st"); }
 	static void flush_blueflame() { RIDGE_BARRIER("dsb st"); }
 	static void pause() { RIDGE_BARRIER("yield"); }
 #else

@@ -12,7 +12,7 @@ hw::CqArmDoorbell arm_doorbell(const CompletionRing<Env> &cq, bool solicited_onl
 {
 	using Doorbell = hw::CqArmDoorbell;
 	return Doorbell{}
-		.set(Doorbell::sequence, __atomic_load_n(&cq.arm_sequence, __ATOMIC_RELAXED))
+		.set(Doorbell::sequence, read_once(cq.arm_sequence))
 		.set(Doorbell::command, solicited_only ? hw::ArmCommand::solicited : hw::ArmCommand::any)
 		.set(Doorbell::cq, cq.number)
 		.set(Doorbell::consumer_index, consumer_index);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ridge/queue/dispatch.hpp"
+#include "ridge/queue/poll.hpp"
 
 namespace ridge::queue {
 
@@ -14,6 +15,9 @@ template <class Env> struct CqSetup {
 	void *index_record; // zeroed; ConnectX's CqRecord, or Arbel's consumer index record
 	void *arm_record;   // Arbel only
 	typename Env::QpTable *table;
+	// A word that is cleared once the card can write no more. From then on a poll that has taken all of
+	// the card's entries flushes the outstanding requests of the CQ's QPs.
+	const u32 *liveness = nullptr;
 };
 
 // It owns nothing: its memory must outlive it.
@@ -23,14 +27,14 @@ public:
 	void init(const CqSetup<Env> &setup)
 	{
 		format_ = setup.format;
-		ring_.geometry = setup.geometry;
-		ring_.buffer = setup.buffer;
+		ring_.adopt({setup.buffer, setup.geometry}, 0);
 		ring_.uar = setup.uar;
 		ring_.index_record = static_cast<u8 *>(setup.index_record);
 		ring_.arm_record = static_cast<u8 *>(setup.arm_record);
 		ring_.table = setup.table;
+		ring_.is_routine = ring_.liveness = setup.liveness ? setup.liveness : &always_set;
 		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) {
-			Hardware::Reader::prepare(ring_);
+			Hardware::Reader::prepare(ring_.entries);
 			poll_ = Poller<Env, Hardware>::poll;
 		});
 	}
@@ -48,9 +52,17 @@ public:
 		return poll_(ring_, wanted, completions);
 	}
 
+	// Whether a poll would find something.
+	bool has_completions()
+	{
+		bool found = false;
+		with_upkeep([&]<class Keep>(Keep) { found = Keep::has_completions(ring_); });
+		return found;
+	}
+
 	void arm(bool solicited_only)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(ring_.lock);
+		[[maybe_unused]] const auto guard = Env::hold(ring_.arm_lock);
 		with_hardware<Env>(format_, [&]<class Hardware>(Hardware) {
 			Hardware::Reader::arm(ring_, solicited_only);
 		});
@@ -59,15 +71,93 @@ public:
 	// Once for each completion event, before the consumer hears of it.
 	void note_event() { __atomic_fetch_add(&ring_.arm_sequence, 1, __ATOMIC_RELAXED); }
 
+	// Comes before the card is told of the new, zeroed buffer, and fails if the entries do not fit there.
+	// One of the next two follows the card's answer. Polls and purges may go on throughout.
+	Error begin_resize(const CqGeometry &geometry, const typename Env::Buffer &buffer)
+	{
+		const CqeArray<Env> successor{buffer, geometry};
+		with_hardware<Env>(format_,
+				   [&]<class Hardware>(Hardware) { Hardware::Reader::prepare(successor); });
+
+		Error error = Error::invalid;
+		with_upkeep([&]<class Keep>(Keep) {
+			if (Keep::end_of(ring_) - ring_.consumed > geometry.capacity())
+				return;
+			ring_.successor = successor;
+			write_once(ring_.is_routine, &never_set);
+			error = Error::none;
+		});
+		return error;
+	}
+
+	// Afterwards the old buffer is out of use, apart from Poller::is_idle().
+	void finish_resize()
+	{
+		with_upkeep([this]<class Keep>(Keep) {
+			if (ring_.successor)
+				Keep::move(ring_, Keep::end_of(ring_));
+			Keep::announce_move(ring_);
+		});
+	}
+
+	// Returns false if the card moved to the new buffer although it reported a failure. That one is then
+	// in use.
+	bool cancel_resize()
+	{
+		bool is_undone = false;
+		with_upkeep([&]<class Keep>(Keep) {
+			is_undone = ring_.successor.has_value();
+			Keep::end_resize(ring_);
+		});
+		return is_undone;
+	}
+
+	// A QP's queue is listed while it may hold requests, and an XRC SRQ for all its life.
+	void list(Ledger<Env> &ledger)
+	{
+		[[maybe_unused]] const auto guard = Env::hold(ring_.lock);
+		if (!ledger.link)
+			ledger.join(ring_.ledgers);
+	}
+
+	void list(SharedQueue<Env> &xrc)
+	{
+		[[maybe_unused]] const auto guard = Env::hold(ring_.lock);
+		xrc.join(ring_.xrc_queues);
+	}
+
 	void purge(WorkQueues<Env> &qp)
 	{
-		with_hardware<Env>(
-			format_, [&]<class Hardware>(Hardware) { Poller<Env, Hardware>::purge(ring_, qp); });
+		with_upkeep([&]<class Keep>(Keep) {
+			Keep::purge(ring_, qp);
+			for (Ledger<Env> *ledger : std::array<Ledger<Env> *, 2>{&qp.send, &qp.receive}) {
+				if (ledger->cq != &ring_)
+					continue;
+				ledger->leave();
+				write_once(ledger->head, 0);
+				write_once(ledger->tail, 0);
+			}
+		});
+	}
+
+	void purge(SharedQueue<Env> &xrc)
+	{
+		with_upkeep([&]<class Keep>(Keep) {
+			Keep::purge(ring_, xrc);
+			xrc.leave();
+		});
 	}
 
 	CompletionRing<Env> &ring() { return ring_; }
 
 private:
+	template <class Action> void with_upkeep(Action action)
+	{
+		[[maybe_unused]] const auto guard = Env::hold(ring_.lock);
+		with_hardware<Env>(format_,
+				   [&]<class Hardware>(Hardware) { action(Upkeep<Env, Hardware>{}); });
+	}
+
 	CompletionRing<Env> ring_;
 	int (*poll_)(CompletionRing<Env> &, int, typename Env::Completion *) = nullptr;
 	Format format_{};

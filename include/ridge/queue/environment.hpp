@@ -3,6 +3,7 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 
 #include "ridge/queue/address.hpp"
 #include "ridge/queue/verbs.hpp"
@@ -48,6 +49,42 @@ struct AtomicOperands {
 	u64 swap;
 };
 
+struct AtomicMasks {
+	u64 compare_or_add;
+	u64 swap;
+};
+
+struct Registration {
+	BusAddress page_list;
+	u64 address;
+	u64 length;
+	u32 key;
+	u32 log_page_size;
+	u32 access;
+};
+
+struct LargeSend {
+	const void *header;
+	u32 header_size;
+	u32 mss;
+};
+
+struct WindowBinding {
+	u64 address;
+	u64 length;
+	u32 window_key;
+	u32 region_key;
+	u32 access;
+	bool is_type_2;
+};
+
+// Completion opcodes whose numbers depend on the kernel's version.
+struct KernelCompletions {
+	u8 fast_register;
+	u8 masked_compare_swap;
+	u8 masked_fetch_add;
+};
+
 // What the headers of a QP0 or QP1 packet need beyond the request and its address vector.
 struct ManagementRoute {
 	bool is_smi;
@@ -61,8 +98,9 @@ struct ManagementRoute {
 // libibverbs name alike (next, wr_id, sg_list, num_sge, opcode, send_flags, status, byte_len and so on) are
 // reached directly, and the others through the functions below.
 //
-// In user space gather addresses are virtual, so inline data works, and Order has two more steps (see
-// connectx/blueflame.hpp). Elsewhere QP0 and QP1 work, for which there is one more function:
+// In user space gather addresses are virtual, so inline data works; Order has three more steps (see
+// connectx/blueflame.hpp); and a poll looks before it locks, for which it needs `bool is_held(lock)`.
+// Elsewhere QP0 and QP1 work, for which there is one more function:
 //	bool route(QpHandle, const SendRequest &, ManagementRoute &);
 template <class Env>
 concept Environment = Ordering<typename Env::Order> &&
@@ -92,5 +130,31 @@ concept Environment = Ordering<typename Env::Order> &&
 			      Env::set_qp(completion, qp);
 			      Env::set_immediate(completion, Be32{});
 		      };
+
+// The rest is optional. An environment that cannot describe a request does not have it.
+
+template <class Env>
+concept HasKernelRequests = requires(const typename Env::SendRequest &send) {
+	{ Env::registration(send) } -> std::same_as<Registration>;
+	{ Env::atomic_masks(send) } -> std::same_as<AtomicMasks>;
+	{ Env::large_send(send) } -> std::same_as<LargeSend>;
+	{ Env::kernel_completions } -> std::convertible_to<KernelCompletions>;
+};
+
+template <class Env>
+concept HasUserRequests = requires(const typename Env::SendRequest &send) {
+	{ Env::binding(send) } -> std::same_as<std::optional<WindowBinding>>;
+	{ Env::remote_srq(send) } -> std::same_as<SrqNumber>;
+};
+
+// Called under a CQ's lock, for each error that the card reports and for each CQE that names no request.
+template <class Env>
+concept ReportsErrors = requires(const typename Env::Completion &failed) { Env::report_error(failed); };
+template <class Env>
+concept ReportsStrays = requires { Env::report_stray(CqNumber{}, QpNumber{}); };
+
+// A buffer in one piece, which spares each access a look-up.
+template <class Buffer>
+concept Contiguous = requires(Buffer buffer) { buffer.start; };
 
 } // namespace ridge::queue

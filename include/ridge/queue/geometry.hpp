@@ -13,8 +13,8 @@
 
 namespace ridge::queue {
 
-// `management` is QP0 and QP1.
-enum class Transport : u8 { rc, uc, ud, management };
+// `management` is QP0 and QP1, and `xrc` the sending end.
+enum class Transport : u8 { rc, uc, ud, management, xrc };
 
 // Of one kind of queue, as the device reports them to consumers.
 struct Limits {
@@ -31,7 +31,10 @@ struct QpDemand {
 	u32 send_entries;
 	u32 receive_entries;
 	u32 inline_bytes;
-	bool uses_srq;
+	bool uses_srq; // or has no receive queue at all
+	// A kernel consumer's QP, which may post the requests that only the kernel has.
+	bool is_privileged = false;
+	bool uses_lso = false;
 };
 
 struct RingGeometry {
@@ -40,11 +43,12 @@ struct RingGeometry {
 	u32 offset;
 	u32 capacity; // requests that may be outstanding
 	u32 max_entries;
+	bool is_shared = false;
 
 	constexpr u32 bytes() const { return depth << log_stride; }
 	constexpr u32 log_depth() const { return depth ? std::countr_zero(depth) : 0; }
-	// Never 0, so that even a stray completion has a request ID to read.
-	constexpr u32 id_count() const { return depth ? depth : 1; }
+	// Words of bookkeeping: each request's ID, and in an SRQ a link too. Never 0.
+	constexpr u32 id_count() const { return is_shared ? 2 * depth : depth ? depth : 1; }
 };
 
 struct QpGeometry {
@@ -55,6 +59,7 @@ struct QpGeometry {
 	u32 max_inline;
 	u32 headers_offset; // InfiniHost's QP0 and QP1: one slot of packet headers for each send WQE
 	u32 bytes;
+	bool is_privileged;
 
 	constexpr u32 id_count() const { return send.id_count() + receive.id_count(); }
 };
@@ -130,12 +135,26 @@ constexpr u32 send_overhead(Format format, Transport transport)
 	return headers_end + entry_size;
 }
 
-// The smallest stride also holds an atomic request.
+// With room for the kernel's larger requests: masked atomics, fast registration, and LSO headers.
+constexpr u32 send_overhead(Format format, const QpDemand &demand)
+{
+	constexpr u32 lso_room = 128;
+	const u32 usual = send_overhead(format, demand.transport);
+	if (format != Format::connectx)
+		return usual;
+	if (demand.transport == Transport::rc && demand.is_privileged)
+		return usual + sizeof(hw::connectx::MaskedAtomicSegment);
+	return demand.transport == Transport::ud && demand.uses_lso ? usual + lso_room : usual;
+}
+
+// The smallest stride also holds an atomic request, a bind or an invalidation.
 constexpr u32 send_size(Format format, const QpDemand &demand)
 {
-	const u32 overhead = send_overhead(format, demand.transport);
+	const u32 overhead = send_overhead(format, demand);
 	// The mthca ABI leaves room for one entry even if none is wanted.
-	const u32 entries = greatest(demand.send_entries, format == Format::connectx ? 0 : 1);
+	// So does ConnectX's stock driver, in a kernel QP.
+	const bool may_be_empty = format == Format::connectx && !demand.is_privileged;
+	const u32 entries = greatest(demand.send_entries, may_be_empty ? 0 : 1);
 	return greatest(overhead + entries * entry_size, inline_end(format, overhead, demand.inline_bytes));
 }
 
@@ -147,17 +166,18 @@ constexpr bool within(const Limits &limits, const QpDemand &demand)
 }
 
 // A QP whose send WQEs have the given stride, and which has no rings yet.
-constexpr QpGeometry with_send_stride(const Limits &limits, Transport transport, u32 log_stride)
+constexpr QpGeometry with_send_stride(const Limits &limits, const QpDemand &demand, u32 log_stride)
 {
 	QpGeometry qp{};
-	qp.transport = transport;
+	qp.transport = demand.transport;
+	qp.is_privileged = demand.is_privileged;
 	qp.send.log_stride = log_stride;
 	qp.max_send_size = least(1U << log_stride, least(limits.max_wqe_size, hw::max_wqe_size));
 
-	const u32 overhead = least(send_overhead(limits.format, transport), qp.max_send_size);
+	const u32 overhead = least(send_overhead(limits.format, demand), qp.max_send_size);
 	const u32 room = qp.max_send_size - overhead;
 	qp.send.max_entries = least(room / entry_size, limits.max_entries);
-	if (room == 0 || transport == Transport::management)
+	if (room == 0 || demand.transport == Transport::management)
 		return qp;
 
 	constexpr u32 block = hw::connectx::wqe_block_size;
@@ -170,7 +190,7 @@ constexpr QpGeometry with_send_stride(const Limits &limits, Transport transport,
 
 constexpr QpGeometry lay_out_connectx(const Limits &limits, const QpDemand &demand, u32 depth, u32 log_stride)
 {
-	QpGeometry qp = with_send_stride(limits, demand.transport, log_stride);
+	QpGeometry qp = with_send_stride(limits, demand, log_stride);
 	qp.send.depth = depth;
 	qp.send.capacity = least(depth - least(send_headroom(log_stride), depth), limits.max_requests);
 
@@ -204,7 +224,7 @@ constexpr std::optional<QpGeometry> lay_out_infinihost(const Limits &limits, con
 		ring.depth = depth_for(requests);
 		ring.capacity = limits.format == Format::tavor ? requests : ring.depth;
 	};
-	QpGeometry qp = with_send_stride(limits, demand.transport, log_stride);
+	QpGeometry qp = with_send_stride(limits, demand, log_stride);
 	size(qp.send, demand.send_requests);
 	size(qp.receive, demand.receive_requests);
 
@@ -260,6 +280,7 @@ constexpr std::optional<RingGeometry> plan_srq(const Limits &limits, u32 request
 
 	constexpr u32 connectx_min_log_stride = 5;
 	RingGeometry srq{};
+	srq.is_shared = true;
 	// One WQE is always left as the tail of the free list.
 	srq.depth = limits.format == Format::tavor ? requests + 1 : std::bit_ceil(requests + 1);
 	srq.capacity = srq.depth - 1;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ridge/hw/ib/packet.hpp"
-#include "ridge/queue/send.hpp"
+#include "ridge/queue/bodies.hpp"
 
 namespace ridge::queue {
 
@@ -113,6 +113,8 @@ template <class Env, class Hardware> class ManagementBody {
 	using Payload = PayloadWriter<Env, Hardware::format>;
 
 public:
+	static constexpr bool has_plain_form = false;
+
 	static bool write(SendQueue<Env> &queue, const Request &request, Draft &draft)
 	{
 		constexpr u32 largest_mtu = 4096;

@@ -49,10 +49,35 @@ template <class Record, hw::FieldOf<Record> F> RIDGE_HOT void publish(u8 *at, co
 	publish(at + F::offset, record.dword_of(field));
 }
 
-template <class F> RIDGE_HOT typename F::Value peek(const u8 *at, F)
+// Reads a field of the record at `at`, by the narrowest load that covers it.
+template <class F> RIDGE_HOT typename F::Value get(const u8 *at, F)
 {
-	using Word [[gnu::may_alias]] = u32;
-	return F::decode(Be32::from_stored(*reinterpret_cast<const volatile Word *>(at + F::offset)).value());
+	constexpr u32 low = std::countr_zero(F::mask), high = 31 - std::countl_zero(F::mask);
+	u32 bits;
+	if constexpr (low / 8 == high / 8)
+		bits = at[F::offset + 3 - low / 8] >> low % 8;
+	else if constexpr (low / 16 == high / 16)
+		bits = get<Be16>(at + F::offset + 2 - low / 16 * 2).value() >> low % 16;
+	else
+		bits = get<Be32>(at + F::offset).value() >> low;
+	return static_cast<typename F::Value>(bits & F::max);
+}
+
+// In exactly one access, for a byte that the card may change at any moment.
+RIDGE_HOT u8 peek(const u8 *at)
+{
+	return *static_cast<const volatile u8 *>(at);
+}
+
+// For the words that one CPU reads while another, which holds their lock, writes them.
+template <class T> RIDGE_HOT T read_once(const T &word)
+{
+	return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+}
+
+template <class T> RIDGE_HOT void write_once(T &word, std::type_identity_t<T> value)
+{
+	__atomic_store_n(&word, value, __ATOMIC_RELEASE);
 }
 
 // A doorbell or a doorbell record as the single word that it is written as.
@@ -66,6 +91,13 @@ RIDGE_HOT void ring(const typename Env::Uar &uar, const Doorbell &doorbell)
 {
 	Env::Order::writes_before_doorbell();
 	uar.write(Doorbell::uar_offset, as_word(doorbell));
+}
+
+// For a doorbell whose two dwords are at hand in host order.
+template <class Env, class Doorbell> RIDGE_HOT void ring(const typename Env::Uar &uar, u32 high, u32 low)
+{
+	Env::Order::writes_before_doorbell();
+	uar.write(Doorbell::uar_offset, Be64{u64{high} << 32 | low});
 }
 
 constexpr u32 align_up(u32 value, u32 power_of_two)

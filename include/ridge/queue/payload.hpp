@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "ridge/queue/environment.hpp"
 #include "ridge/queue/geometry.hpp"
 
 namespace ridge::queue {
@@ -39,17 +40,27 @@ template <class Entry> RIDGE_HOT Extent measure(std::span<Entry> entries)
 	return extent;
 }
 
-// All of a data segment but its first dword.
-template <class Entry> RIDGE_HOT void put_location(u8 *at, const Entry &entry)
+// The first half of a data segment. An entry has its length and key side by side too, so that one load and
+// one swap serve both.
+template <class Entry> RIDGE_HOT Be64 length_and_key(const Entry &entry)
 {
-	put(at, hw::DataSegment::lkey, entry.lkey);
-	put(at, hw::DataSegment::address, entry.addr);
+	static_assert(offsetof(Entry, lkey) == offsetof(Entry, length) + sizeof(u32));
+	const u64 both = get<u64>(reinterpret_cast<const u8 *>(&entry) + offsetof(Entry, length));
+	return Be64{std::endian::native == std::endian::little ? std::rotl(both, 32) : both};
+}
+
+// The card writes 2 GiB, the largest length, as 0.
+template <class Entry> RIDGE_HOT auto encodable(const Entry &entry)
+{
+	auto copy = entry;
+	copy.length &= hw::DataSegment::byte_count.max;
+	return copy;
 }
 
 template <class Entry> RIDGE_HOT void put_scatter_entry(u8 *at, const Entry &entry)
 {
-	put(at, hw::DataSegment::byte_count, entry.length);
-	put_location(at, entry);
+	put(at, length_and_key(entry));
+	put(at, hw::DataSegment::address, entry.addr);
 }
 
 constexpr hw::DataSegment end_of_list()
@@ -62,7 +73,7 @@ template <class Entry> RIDGE_HOT u8 *write_scatter(u8 *at, std::span<Entry> entr
 {
 	for (const Entry &entry : entries) {
 		if (entry.length - 1 < max_entry_length) [[likely]] {
-			put_scatter_entry(at, entry);
+			put_scatter_entry(at, encodable(entry));
 			at += entry_size;
 		} else if (entry.length != 0) {
 			return nullptr;
@@ -88,15 +99,35 @@ inline void terminate_all_entries(u8 *wqe, u32 log_stride)
 		put(wqe + offset, end_of_list());
 }
 
-// For the sizes that latency tests send, two moves that may overlap cost far less than a call.
-RIDGE_HOT void copy_short(u8 *to, const u8 *from, u32 bytes)
+// Two moves that may overlap.
+template <class Word> RIDGE_HOT void copy_ends(u8 *to, const u8 *from, std::size_t bytes)
 {
-	if (bytes < sizeof(u64) || bytes > 2 * sizeof(u64)) {
-		__builtin_memcpy(to, from, bytes);
-		return;
+	put(to, get<Word>(from));
+	put(to + bytes - sizeof(Word), get<Word>(from + bytes - sizeof(Word)));
+}
+
+// 1 to 64 bytes, for far less than a call costs.
+RIDGE_HOT void copy_short(u8 *to, const u8 *from, std::size_t bytes)
+{
+	if (bytes - 8 <= 8) [[likely]] {
+		copy_ends<u64>(to, from, bytes);
+	} else if (bytes > 32) {
+		copy_ends<std::array<u8, 32>>(to, from, bytes);
+	} else if (bytes > 16) {
+		copy_ends<std::array<u8, 16>>(to, from, bytes);
+	} else if (bytes >= 4) {
+		copy_ends<u32>(to, from, bytes);
+	} else {
+		copy_ends<u8>(to, from, bytes);
+		to[bytes / 2] = from[bytes / 2];
 	}
-	put(to, get<u64>(from));
-	put(to + bytes - sizeof(u64), get<u64>(from + bytes - sizeof(u64)));
+}
+
+// How much inline data fits in the block where its segment starts.
+constexpr u32 short_inline_room(u32 offset)
+{
+	constexpr u32 block = hw::connectx::wqe_block_size;
+	return block - offset % block - sizeof(hw::InlineSegment);
 }
 
 // Copies out of a gather list, piece by piece.
@@ -135,8 +166,11 @@ public:
 
 	template <class Entry> RIDGE_HOT void segment(u32 offset, const Entry &entry) const
 	{
-		put_location(wqe_ + offset, entry);
-		open_segment(offset, Be32{hw::DataSegment::byte_count.encode(entry.length)});
+		if (!prefetches || offset % block != 0)
+			return put_scatter_entry(wqe_ + offset, entry);
+		put(wqe_ + offset, hw::DataSegment::lkey, entry.lkey);
+		put(wqe_ + offset, hw::DataSegment::address, entry.addr);
+		open_segment(offset, Be32{entry.length});
 	}
 
 	// Works backwards from the offset at which the list ends.
@@ -144,20 +178,51 @@ public:
 	{
 		for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry)
 			if (entry->length != 0)
-				segment(end -= entry_size, *entry);
+				segment(end -= entry_size, encodable(*entry));
 	}
 
-	template <class Entry>
-	RIDGE_HOT void inline_data(u32 offset, std::span<Entry> entries, u32 bytes) const
+	// Data that ends within the block where it starts.
+	template <class Entry> RIDGE_HOT void short_inline(u32 offset, const Entry &entry) const
 	{
-		const u32 room =
-			prefetches ? block - offset % block - sizeof(hw::InlineSegment) : hw::max_wqe_size;
-		if (entries.size() == 1 && bytes - 1 < room) [[likely]] {
-			copy_short(wqe_ + offset + sizeof(hw::InlineSegment),
-				   reinterpret_cast<const u8 *>(entries[0].addr), bytes);
-			return open_segment(offset, inline_header(bytes));
+		const u32 bytes = entry.length;
+		copy_short(wqe_ + offset + sizeof(hw::InlineSegment),
+			   reinterpret_cast<const u8 *>(entry.addr), bytes);
+		open_segment(offset, inline_header(bytes));
+	}
+
+	template <class Entry> void inline_data(u32 offset, std::span<Entry> entries, u32 bytes) const
+	{
+		ListReader reader{entries};
+		while (bytes != 0) {
+			const u32 data = offset + sizeof(hw::InlineSegment);
+			const u32 piece = prefetches ? sizing::least(bytes, block - data % block) : bytes;
+			reader.copy(wqe_ + data, piece);
+			open_segment(offset, inline_header(piece));
+			offset = data + piece;
+			bytes -= piece;
 		}
-		inline_pieces(*this, offset, entries, bytes);
+	}
+
+	// An LSO segment starts a block. It comes after the gather list, which may share its last block.
+	void lso_segment(u32 offset, const LargeSend &send) const
+	{
+		using Segment = hw::connectx::LsoSegment;
+		const u8 *header = static_cast<const u8 *>(send.header);
+		const u32 end = offset + sizeof(Segment) + send.header_size;
+		for (u32 start = offset; start < end; start += block) {
+			const u32 bytes = sizing::least(end - start, block);
+			Be32 first = as_word(Segment{}
+						     .set(Segment::mss, send.mss)
+						     .set(Segment::header_size, send.header_size));
+			if (start != offset)
+				__builtin_memcpy(static_cast<void *>(&first),
+						 header + (start - offset - sizeof(first)),
+						 sizing::least(bytes, sizeof(first)));
+			if (bytes > sizeof(first))
+				__builtin_memcpy(wqe_ + start + sizeof(first), header + (start - offset),
+						 bytes - sizeof(first));
+			open_segment(start, first);
+		}
 	}
 
 	RIDGE_HOT void icrc_placeholder(u32 offset) const
@@ -170,25 +235,10 @@ private:
 	static constexpr bool prefetches = format == Format::connectx;
 	static constexpr u32 block = hw::connectx::wqe_block_size;
 
-	template <class Entry>
-	[[gnu::noinline]] static void inline_pieces(PayloadWriter writer, u32 offset,
-						    std::span<Entry> entries, u32 bytes)
-	{
-		ListReader reader{entries};
-		while (bytes != 0) {
-			const u32 data = offset + sizeof(hw::InlineSegment);
-			const u32 piece = prefetches ? sizing::least(bytes, block - data % block) : bytes;
-			reader.copy(writer.wqe_ + data, piece);
-			writer.open_segment(offset, inline_header(piece));
-			offset = data + piece;
-			bytes -= piece;
-		}
-	}
-
 	RIDGE_HOT static Be32 inline_header(u32 bytes)
 	{
 		using Segment = hw::InlineSegment;
-		return as_word(Segment{}.set(Segment::is_inline, true).set(Segment::byte_count, bytes));
+		return Be32{Segment::is_inline.mask | bytes};
 	}
 
 	RIDGE_HOT void open_segment(u32 offset, Be32 first_dword) const

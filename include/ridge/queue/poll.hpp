@@ -1,208 +1,207 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The poll and purge loops of every format. A Reader says how its format marks and describes a CQE.
+// The poll loops of every format.
 #pragma once
 
-#include "ridge/queue/state.hpp"
+#include "ridge/queue/upkeep.hpp"
 
 namespace ridge::queue {
 
-// What a successful receive CQE stands for.
-enum class Received : u8 { send, send_immediate, rdma_write_immediate };
-
-constexpr Status status_of(hw::Syndrome syndrome)
-{
-	using enum hw::Syndrome;
-	switch (syndrome) {
-	case local_length:
-		return Status::local_length;
-	case local_qp_operation:
-		return Status::local_qp_operation;
-	case local_protection:
-		return Status::local_protection;
-	case flushed:
-		return Status::flushed;
-	case window_bind:
-		return Status::window_bind;
-	case bad_response:
-		return Status::bad_response;
-	case local_access:
-		return Status::local_access;
-	case remote_invalid_request:
-		return Status::remote_invalid_request;
-	case remote_access:
-		return Status::remote_access;
-	case remote_operation:
-		return Status::remote_operation;
-	case retry_exceeded:
-		return Status::retry_exceeded;
-	case rnr_retry_exceeded:
-		return Status::rnr_retry_exceeded;
-	case remote_aborted:
-		return Status::remote_aborted;
-	case none:
-		break;
-	}
-	return Status::general_error;
-}
-
 template <class Env, class Hardware> class Poller {
+	using Cq = CompletionRing<Env>;
 	using Reader = typename Hardware::Reader;
 	using Cqe = typename Reader::Cqe;
 	using Completion = typename Env::Completion;
+	using Describe = Describer<Env, Reader>;
+	using Keep = Upkeep<Env, Hardware>;
 
 public:
-	static int poll(CompletionRing<Env> &cq, int wanted, Completion *completions)
+	RIDGE_HOT static int poll(Cq &cq, int wanted, Completion *completions)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(cq.lock);
-		const u32 first = cq.consumed;
-		u32 counter = first;
-		int count = 0;
-
-		while (count < wanted) {
-			u8 *at = cq.cqe(counter);
-			if (!Reader::is_ready(cq, at, counter))
-				break;
-			Env::Order::reads_before_reads();
-			const Cqe cqe = get<Cqe>(at);
-
-			// An entry that names nothing of ours is dropped.
-			WorkQueues<Env> *qp = cq.find(cqe.get(Cqe::qp));
-			if (qp && names_a_request(*qp, cqe)) [[likely]] {
-				// The WQE's link must be read before the WQE is retired.
-				const bool has_more =
-					Reader::is_error(cqe) && Reader::flush_next(*qp, cqe, at);
-				complete(*qp, cqe, completions[count++]);
-				if (has_more)
-					continue;
-			}
-			Reader::hand_back(at);
-			++counter;
-		}
-		if (counter != first)
-			advance(cq, counter - first);
-		return count;
+		if (is_idle(cq))
+			return 0;
+		return wanted == 1 ? poll_one(cq, completions) : poll_many(cq, wanted, completions);
 	}
 
-	// Removes a QP's entries once the card can add no more of them. The others close up, in order.
-	static void purge(CompletionRing<Env> &cq, WorkQueues<Env> &qp)
+	// Whether a poll would find nothing, as far as can be told without the lock. Whoever moves on from an
+	// entry holds the lock and changes `oldest`, so the look is good if neither shows afterwards. The
+	// memory behind an old value of `oldest` must stay readable.
+	RIDGE_HOT static bool is_idle(const Cq &cq)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(cq.lock);
-		cq.recent = nullptr;
-
-		u32 end = cq.consumed;
-		while (end - cq.consumed < cq.geometry.depth && Reader::is_ready(cq, cq.cqe(end), end))
-			++end;
-		Env::Order::reads_before_reads();
-
-		u32 removed = 0;
-		for (u32 counter = end; counter-- != cq.consumed;) {
-			const Cqe cqe = get<Cqe>(cq.cqe(counter));
-			if (raw(cqe.get(Cqe::qp)) == qp.send.number) {
-				if (is_from_srq(qp, cqe) && names_a_request(qp, cqe))
-					retire(qp, cqe);
-				++removed;
-			} else if (removed != 0) {
-				put(cq.cqe(counter + removed), Reader::moved_to(cq, cqe, counter + removed));
-			}
+		if constexpr (Env::is_user_space) {
+			const u8 *const oldest = read_once(cq.oldest);
+			if (Reader::is_ready(oldest, read_once(cq.lap)))
+				return false;
+			__atomic_thread_fence(__ATOMIC_ACQUIRE);
+			return read_once(*read_once(cq.is_routine)) && !Env::is_held(cq.lock) &&
+			       read_once(cq.oldest) == oldest;
 		}
-		if (removed == 0)
-			return;
+		return false;
+	}
 
-		for (u32 i = 0; i < removed; ++i)
-			Reader::hand_back(cq.cqe(cq.consumed + i));
-		Env::Order::writes_before_writes();
-		advance(cq, removed);
+	// The next three are for a caller that holds the lock. It ends with Reader::publish_index().
+
+	// Takes the oldest entry if it is a plain one that names a request, and then gives its kind.
+	RIDGE_HOT static Glance::Kind take_plain(Cq &cq, Completion &completion)
+	{
+		u8 *const cqe = cq.oldest;
+		const Glance glance = Reader::glance(cqe, cq.lap);
+		if (glance.kind == Glance::plain_send) {
+			WorkQueues<Env> *qp = cq.find(get(cqe, Cqe::qp));
+			if (!qp || !qp->send.retire_through(Reader::index_in(qp->send, cqe),
+							    completion.wr_id)) [[unlikely]]
+				return Glance::other;
+			Env::set_qp(completion, qp->send.owner);
+			Describe::plain_send(cqe, glance.code, completion);
+		} else if (glance.kind == Glance::plain_receive) {
+			WorkQueues<Env> *qp = cq.find(get(cqe, Cqe::qp));
+			if (!qp || !Keep::retire_receive(*qp, cqe, completion.wr_id)) [[unlikely]]
+				return Glance::other;
+			Env::set_qp(completion, qp->receive.owner);
+			Describe::receive(cqe, glance.code, qp, completion);
+		} else {
+			return glance.kind;
+		}
+		Reader::hand_back(cqe);
+		cq.advance();
+		return glance.kind;
+	}
+
+	RIDGE_HOT static bool was_taken(Glance::Kind kind)
+	{
+		return kind == Glance::plain_send || kind == Glance::plain_receive;
+	}
+
+	// Gives the next completion of any kind. Entries that name no request are dropped on the way.
+	[[gnu::noinline]] static bool take_any(Cq &cq, Completion &completion)
+	{
+		// Once this is clear, the ring has all that the card will ever write.
+		const bool is_alive = read_once(*cq.liveness);
+		// A card that writes nothing but garbage must not keep us here.
+		for (u32 dropped = 0; dropped <= cq.entries.geometry.depth;) {
+			if (cq.successor) [[unlikely]]
+				Keep::follow_resize(cq);
+			u8 *const cqe = cq.oldest;
+			if (!Reader::is_ready(cqe, cq.lap))
+				return !is_alive && flush(cq, completion);
+			Env::Order::reads_before_reads();
+			if (cq.successor && Reader::ends_ring(cqe))
+				continue;
+			if (complete(cq, cqe, completion))
+				return true;
+			++dropped;
+		}
+		return false;
 	}
 
 private:
-	RIDGE_HOT static void advance(CompletionRing<Env> &cq, u32 entries)
+	[[gnu::noinline]] static int poll_one(Cq &cq, Completion *completion)
 	{
-		cq.consumed += entries;
-		Reader::publish_index(cq, entries);
-	}
-
-	RIDGE_HOT static bool is_from_srq(const WorkQueues<Env> &qp, const Cqe &cqe)
-	{
-		return !Reader::is_send(cqe) && qp.shared;
-	}
-
-	// A ring's index is masked, and so always in range. An SRQ's is not.
-	RIDGE_HOT static bool names_a_request(const WorkQueues<Env> &qp, const Cqe &cqe)
-	{
-		return !is_from_srq(qp, cqe) || Reader::index_in(*qp.shared, cqe) < qp.shared->geometry.depth;
-	}
-
-	RIDGE_HOT static u64 retire(WorkQueues<Env> &qp, const Cqe &cqe)
-	{
-		if (Reader::is_send(cqe))
-			return qp.send.retire_through(Reader::index_in(qp.send, cqe));
-		if (qp.shared)
-			return qp.shared->template retire<Hardware>(Reader::index_in(*qp.shared, cqe));
-		return qp.receive.retire_through(Reader::receive_index(qp.receive, cqe));
-	}
-
-	template <class Member, class Value> RIDGE_HOT static void assign(Member &member, Value value)
-	{
-		member = static_cast<Member>(raw(value));
-	}
-
-	RIDGE_HOT static void complete(WorkQueues<Env> &qp, const Cqe &cqe, Completion &completion)
-	{
-		completion.wr_id = retire(qp, cqe);
-		Env::set_qp(completion, qp.send.owner);
-		if (Reader::is_error(cqe)) [[unlikely]] {
-			assign(completion.status, status_of(cqe.get(Cqe::syndrome)));
-			assign(completion.opcode,
-			       Reader::is_send(cqe) ? Completed::send : Completed::receive);
-			completion.vendor_err = cqe.get(Cqe::vendor_syndrome);
-			completion.byte_len = 0;
-			completion.wc_flags = 0;
-			return;
+		{
+			[[maybe_unused]] const auto guard = Env::hold(cq.lock);
+			const Glance::Kind kind = take_plain(cq, *completion);
+			if (was_taken(kind)) [[likely]] {
+				Reader::publish_index(cq);
+				return 1;
+			}
+			if (is_drained(cq, kind))
+				return 0;
 		}
-		assign(completion.status, Status::success);
-		completion.vendor_err = 0;
-		completion.byte_len = cqe.get(Cqe::byte_count);
-		if (Reader::is_send(cqe))
-			describe_send(static_cast<hw::SendOpcode>(cqe.get(Cqe::opcode)), completion);
-		else
-			describe_receive(cqe, completion);
+		return poll_rest(cq, 1, completion, 0);
 	}
 
-	RIDGE_HOT static void describe_send(hw::SendOpcode opcode, Completion &completion)
+	[[gnu::noinline]] static int poll_many(Cq &cq, int wanted, Completion *completions)
 	{
-		using enum hw::SendOpcode;
-		const bool has_immediate = opcode == send_immediate || opcode == rdma_write_immediate;
-		completion.wc_flags = has_immediate ? completion_flag::immediate : 0;
+		if (wanted <= 0) [[unlikely]]
+			return 0;
+		Completion *next = completions, *const end = completions + wanted;
+		{
+			[[maybe_unused]] const auto guard = Env::hold(cq.lock);
+			Glance::Kind kind;
+			while (was_taken(kind = take_plain(cq, *next))) [[likely]] {
+				if (++next == end) [[unlikely]] {
+					Reader::publish_index(cq);
+					return wanted;
+				}
+			}
+			if (is_drained(cq, kind)) {
+				if (next != completions)
+					Reader::publish_index(cq);
+				return next - completions;
+			}
+		}
+		return poll_rest(cq, wanted, completions, next - completions);
+	}
 
-		if (opcode == rdma_write || opcode == rdma_write_immediate) {
-			assign(completion.opcode, Completed::rdma_write);
-		} else if (opcode == rdma_read) {
-			assign(completion.opcode, Completed::rdma_read);
-		} else if (opcode == compare_swap || opcode == fetch_add) {
-			assign(completion.opcode,
-			       opcode == fetch_add ? Completed::fetch_add : Completed::compare_swap);
-			completion.byte_len = sizeof(u64);
+	[[gnu::noinline]] static int poll_rest(Cq &cq, int wanted, Completion *completions, int count)
+	{
+		[[maybe_unused]] const auto guard = Env::hold(cq.lock);
+		while (count < wanted && take_any(cq, completions[count]))
+			++count;
+		Reader::publish_index(cq);
+		return count;
+	}
+
+	RIDGE_HOT static bool is_drained(const Cq &cq, Glance::Kind kind)
+	{
+		return kind == Glance::empty && read_once(*cq.is_routine);
+	}
+
+	RIDGE_HOT static bool complete(Cq &cq, u8 *cqe, Completion &completion)
+	{
+		const QpNumber number = get(cqe, Cqe::qp);
+		const bool is_send = Reader::is_send(cqe), is_error = Reader::is_error(cqe);
+		SharedQueue<Env> *const xrc = Keep::xrc_queue_of(cq, cqe);
+		WorkQueues<Env> *const qp = xrc ? nullptr : cq.find(number);
+		// The WQE's link must be read before the WQE is retired.
+		const std::optional<Cqe> sequel =
+			qp && is_error ? Reader::flush_next(*qp, cqe) : std::nullopt;
+
+		const bool is_known =
+			!Reader::ends_ring(cqe) &&
+			(xrc ? xrc->template retire<Hardware>(Reader::index_in(*xrc, cqe), completion.wr_id)
+			     : qp && Keep::retire(*qp, cqe, completion.wr_id));
+		if (is_known) {
+			if (qp)
+				Env::set_qp(completion, qp->send.owner);
+			else if constexpr (Env::is_user_space)
+				Env::set_qp(completion, raw(number));
+
+			if (is_error)
+				describe_error(cqe, completion);
+			else if (is_send)
+				Describe::send(cqe, completion);
+			else
+				Describe::receive(cqe, raw(Reader::received(cqe)), qp, completion);
+		} else if constexpr (ReportsStrays<Env>) {
+			Env::report_stray(cq.number, number);
+		}
+
+		if (sequel) {
+			put(cqe, *sequel);
 		} else {
-			assign(completion.opcode, Completed::send);
+			Reader::hand_back(cqe);
+			cq.advance();
 		}
+		return is_known;
 	}
 
-	RIDGE_HOT static void describe_receive(const Cqe &cqe, Completion &completion)
+	static void describe_error(const u8 *cqe, Completion &completion)
 	{
-		const Received received = Reader::received(cqe);
-		const bool has_immediate = received != Received::send;
+		Describe::failure(status_of(get(cqe, Cqe::syndrome)), get(cqe, Cqe::vendor_syndrome),
+				  Reader::is_send(cqe), completion);
+		if constexpr (ReportsErrors<Env>)
+			Env::report_error(completion);
+	}
 
-		assign(completion.opcode, received == Received::rdma_write_immediate
-						  ? Completed::receive_rdma_immediate
-						  : Completed::receive);
-		completion.wc_flags = (has_immediate ? completion_flag::immediate : 0) |
-				      (cqe.get(Cqe::has_grh) ? completion_flag::grh : 0);
-		Env::set_immediate(completion, cqe.dword_of(Cqe::immediate));
-		assign(completion.pkey_index, has_immediate ? 0 : cqe.get(Cqe::pkey_index));
-		assign(completion.src_qp, cqe.get(Cqe::source_qp));
-		assign(completion.slid, cqe.get(Cqe::slid));
-		assign(completion.sl, cqe.get(Cqe::service_level));
-		assign(completion.dlid_path_bits, cqe.get(Cqe::dlid_path_bits));
+	// Does for a dead card what the error state does on a live one.
+	static bool flush(Cq &cq, Completion &completion)
+	{
+		Ledger<Env> *const ledger = Keep::first_outstanding(cq);
+		if (!ledger || !ledger->retire_oldest(completion.wr_id))
+			return false;
+		Env::set_qp(completion, ledger->owner);
+		Describe::failure(Status::flushed, 0, ledger->is_send, completion);
+		return true;
 	}
 };
 

@@ -4,6 +4,7 @@
 
 #include "ridge/queue/completion_queue.hpp"
 #include "ridge/queue/management.hpp"
+#include "ridge/queue/send.hpp"
 #include "ridge/queue/shared_receive_queue.hpp"
 
 namespace ridge::queue {
@@ -24,10 +25,12 @@ template <class Env> struct QpSetup {
 	CompletionQueue<Env> *receive_cq;
 	SharedReceiveQueue<Env> *srq;
 	connectx::BlueFlame<Env> *blueflame;
+	// In a process: whether sends may ask for checksums, and receives report them.
+	bool offloads_checksums = false;
 };
 
 // It owns nothing: its memory, its CQs and its SRQ must outlive it.
-template <class Env> class QueuePair {
+template <class Env> class QueuePair : public WorkQueues<Env> {
 	using SendRequest = typename Env::SendRequest;
 	using ReceiveRequest = typename Env::ReceiveRequest;
 
@@ -38,16 +41,16 @@ public:
 		format_ = setup.format;
 		send_cq_ = setup.send_cq;
 		receive_cq_ = setup.receive_cq;
-		queues_.shared = setup.srq ? &setup.srq->queue() : nullptr;
+		this->shared = setup.srq ? &setup.srq->queue() : nullptr;
 
 		const QpGeometry &geometry = setup.geometry;
-		place(queues_.send, setup, geometry.send, setup.ids, setup.send_record);
-		place(queues_.receive, setup, geometry.receive, setup.ids + geometry.send.id_count(),
-		      setup.receive_record);
+		place(this->send, setup, geometry.send, setup.ids, setup.send_record, *send_cq_);
+		place(this->receive, setup, geometry.receive, setup.ids + geometry.send.id_count(),
+		      setup.receive_record, *receive_cq_);
 		with_hardware<Env>(format_, [&]<class Hardware>(Hardware) {
 			configure_sends<Hardware>(setup);
-			post_receive_ = post<Env, typename Hardware::Receiver>;
-			Hardware::rewind(queues_);
+			post_receive_ = Poster<Env, typename Hardware::Receiver>::for_queue(this->receive);
+			Hardware::rewind(*this);
 		});
 	}
 
@@ -55,95 +58,111 @@ public:
 	// requests and completions. It must also precede destruction, while Env::find() still knows the QP.
 	void enter(QpState state)
 	{
-		{
-			[[maybe_unused]] const auto guard = Env::hold(queues_.send.lock);
-			queues_.send.set_open(state != QpState::reset);
-			queues_.send.is_flushing = state == QpState::error;
+		const bool is_open = state != QpState::reset;
+		if (is_open) {
+			send_cq_->list(this->send);
+			receive_cq_->list(this->receive);
 		}
 		{
-			[[maybe_unused]] const auto guard = Env::hold(queues_.receive.lock);
-			queues_.receive.set_open(state != QpState::reset && !queues_.shared);
+			[[maybe_unused]] const auto guard = Env::hold(this->send.lock);
+			set_open(this->send, is_open);
+			this->send.is_flushing = state == QpState::error;
 		}
-		if (state == QpState::reset)
+		{
+			[[maybe_unused]] const auto guard = Env::hold(this->receive.lock);
+			set_open(this->receive,
+				 is_open && !this->shared && this->receive.geometry.depth != 0);
+		}
+		if (!is_open)
 			discard_work();
 	}
 
 	// QP0 and QP1 number their own packets.
 	void set_next_psn(u32 psn)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(queues_.send.lock);
-		queues_.send.next_psn = psn;
+		[[maybe_unused]] const auto guard = Env::hold(this->send.lock);
+		this->send.next_psn = psn;
 	}
 
 	Error post_send(SendRequest *requests, SendRequest **refused)
 	{
-		return post_send_(queues_.send, requests, refused);
+		return post_send_(this->send, requests, refused);
 	}
 
 	Error post_receive(ReceiveRequest *requests, ReceiveRequest **refused)
 	{
-		return post_receive_(queues_.receive, requests, refused);
+		return post_receive_(this->receive, requests, refused);
 	}
 
-	WorkQueues<Env> &queues() { return queues_; }
+	WorkQueues<Env> &queues() { return *this; }
 
 private:
 	template <class Queue>
 	static void place(Queue &queue, const QpSetup<Env> &setup, const RingGeometry &ring, u64 *ids,
-			  void *record)
+			  void *record, CompletionQueue<Env> &cq)
 	{
-		queue.place(setup.buffer, ring, ids);
+		queue.place(setup.buffer, ring);
+		queue.ids = ids;
 		queue.mask = ring.id_count() - 1;
 		queue.record = static_cast<u8 *>(record);
 		queue.uar = setup.uar;
 		queue.number = raw(setup.number);
+		queue.owner = setup.owner;
+		queue.cq = &cq.ring();
+	}
+
+	template <class Queue> static void set_open(Queue &queue, bool is_open)
+	{
+		queue.is_open = is_open;
+		queue.window = is_open ? queue.geometry.capacity : 0;
 	}
 
 	template <class Hardware> void configure_sends(const QpSetup<Env> &setup)
 	{
-		const Transport transport = setup.geometry.transport;
-		SendQueue<Env> &send = queues_.send;
-		send.allowed_operations = allowed_operations(transport);
-		send.max_size = setup.geometry.max_send_size;
-		send.max_inline = setup.geometry.max_inline;
-		send.blueflame = setup.blueflame;
-		send.owner = setup.owner;
-		send.headers_offset = setup.geometry.headers_offset;
-		send.buffer_key = setup.buffer_key;
-		for (u32 index = 0; index < send.flag_words.size(); ++index) {
-			const u32 flags = index * send_flag::signaled;
-			send.flag_words[index] = Hardware::Sender::flag_word(
+		const QpGeometry &geometry = setup.geometry;
+		const Transport transport = geometry.transport;
+		SendQueue<Env> &queue = this->send;
+		queue.is_send = true;
+		queue.is_xrc = transport == Transport::xrc;
+		queue.offloads_checksums = setup.offloads_checksums;
+		queue.allowed_operations =
+			allowed_operations<Env>(format_, transport, geometry.is_privileged);
+		queue.max_size = geometry.max_send_size;
+		queue.max_inline = geometry.max_inline;
+		queue.max_short_inline = sizing::least(
+			geometry.max_inline, short_inline_room(sizing::send_overhead(format_, transport)));
+		queue.blueflame = setup.blueflame;
+		queue.headers_offset = geometry.headers_offset;
+		queue.buffer_key = setup.buffer_key;
+		queue.doorbell = Hardware::Sender::doorbell_of(setup.number);
+		for (u32 flags = 0; flags < queue.flag_words.size(); ++flags)
+			queue.flag_words[flags] = Hardware::Sender::flag_word(
 				flags & send_flag::signaled, flags & send_flag::solicited, setup.signal_all);
-		}
 
 		if (transport == Transport::ud)
-			post_send_ = post<Env, SendWriter<Env, Hardware, DatagramBody<Env, Hardware>>>;
+			post_send_ = sender<Hardware, DatagramBody>();
 		else if (transport != Transport::management)
-			post_send_ = post<Env, SendWriter<Env, Hardware, ConnectedBody<Env, Hardware>>>;
+			post_send_ = sender<Hardware, ConnectedBody>();
 		else if constexpr (!Env::is_user_space)
-			post_send_ = post<Env, SendWriter<Env, Hardware, ManagementBody<Env, Hardware>>>;
+			post_send_ = sender<Hardware, ManagementBody>();
+	}
+
+	template <class Hardware, template <class, class> class Body> auto sender() const
+	{
+		return Poster<Env, SendWriter<Env, Hardware, Body<Env, Hardware>>>::for_queue(this->send);
 	}
 
 	// Both queues are closed, so no post can touch a WQE.
 	void discard_work()
 	{
-		receive_cq_->purge(queues_);
+		receive_cq_->purge(*this);
 		if (send_cq_ != receive_cq_)
-			send_cq_->purge(queues_);
-		empty(queues_.send);
-		empty(queues_.receive);
-		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) { Hardware::rewind(queues_); });
+			send_cq_->purge(*this);
+		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) { Hardware::rewind(*this); });
 	}
 
-	template <class Queue> static void empty(Queue &queue)
-	{
-		[[maybe_unused]] const auto guard = Env::hold(queue.lock);
-		queue.head = queue.tail = 0;
-	}
-
-	Error (*post_send_)(SendQueue<Env> &, SendRequest *, SendRequest **) = nullptr;
-	Error (*post_receive_)(ReceiveQueue<Env> &, ReceiveRequest *, ReceiveRequest **) = nullptr;
-	WorkQueues<Env> queues_;
+	Error (*post_send_)(SendQueue<Env> &, SendRequest *, SendRequest **) = refuse_all;
+	Error (*post_receive_)(ReceiveQueue<Env> &, ReceiveRequest *, ReceiveRequest **) = refuse_all;
 	CompletionQueue<Env> *send_cq_ = nullptr;
 	CompletionQueue<Env> *receive_cq_ = nullptr;
 	Format format_{};

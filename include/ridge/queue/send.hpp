@@ -1,157 +1,144 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Send WQEs, apart from their first segment, which each format writes in its own way.
+// From a send request to a WQE that the card has been given.
 #pragma once
 
-#include "ridge/queue/payload.hpp"
-#include "ridge/queue/state.hpp"
+#include "ridge/queue/bodies.hpp"
+#include "ridge/queue/post.hpp"
 
 namespace ridge::queue {
 
-// A send WQE that lacks only its first segment.
-struct Draft {
-	u8 *wqe;
-	hw::SendOpcode opcode;
-	u32 size;
-	Be32 flags;
-	Be32 immediate;
-	bool fence;
-	// The card can start on it without fetching any data.
-	bool is_self_contained;
-};
-
-constexpr u32 allowed_operations(Transport transport)
+template <class... Operations> constexpr u64 set_of(Operations... operations)
 {
-	const auto through = [](Operation last) { return (2U << raw(last)) - 1; };
-	switch (transport) {
-	case Transport::rc:
-		return through(Operation::fetch_add);
-	case Transport::uc:
-		return through(Operation::send_immediate);
-	default:
-		return 1U << raw(Operation::send) | 1U << raw(Operation::send_immediate);
-	}
+	return ((1ULL << raw(operations)) | ...);
 }
 
-constexpr u32 flag_word_index(u32 send_flags)
+template <class Env> constexpr u64 allowed_operations(Format format, Transport transport, bool is_privileged)
 {
-	return (send_flags & (send_flag::signaled | send_flag::solicited)) / send_flag::signaled;
+	using enum Operation;
+	u64 allowed = set_of(send, send_immediate);
+	const bool is_reliable = transport == Transport::rc || transport == Transport::xrc;
+	const bool is_connected = is_reliable || transport == Transport::uc;
+	if (is_connected)
+		allowed |= set_of(rdma_write, rdma_write_immediate);
+	if (is_reliable)
+		allowed |= set_of(rdma_read, compare_swap, fetch_add);
+	if (format != Format::connectx)
+		return allowed;
+
+	if (is_connected)
+		allowed |= set_of(local_invalidate, send_invalidate) |
+			   (HasUserRequests<Env> ? set_of(bind_window) : 0);
+	if (!HasKernelRequests<Env> || !is_privileged)
+		return allowed;
+	return allowed | (is_connected ? set_of(fast_register) : 0) |
+	       (is_reliable ? set_of(masked_compare_swap, masked_fetch_add) : 0) |
+	       (transport == Transport::ud ? set_of(large_send) : 0);
 }
 
-template <class Env, class Hardware>
-RIDGE_HOT bool write_inline(SendQueue<Env> &queue, const typename Env::SendRequest &request, Draft &draft)
-{
-	if constexpr (Env::is_user_space) {
-		const auto entries = entries_of(request);
-		const u64 bytes = entries.size() == 1 ? entries[0].length : measure(entries).bytes;
-		if (bytes > queue.max_inline) [[unlikely]]
-			return false;
-		PayloadWriter<Env, Hardware::format>{draft.wqe}.inline_data(draft.size, entries, bytes);
-		draft.size = inline_end(Hardware::format, draft.size, bytes);
-		draft.is_self_contained = bytes != 0;
-		return true;
-	}
-	return false;
-}
-
-// Appends the request's data at draft.size.
-template <class Env, class Hardware>
-RIDGE_HOT bool write_data(SendQueue<Env> &queue, const typename Env::SendRequest &request, Draft &draft)
-{
-	if (request.send_flags & send_flag::inline_data)
-		return write_inline<Env, Hardware>(queue, request, draft);
-
-	const PayloadWriter<Env, Hardware::format> payload{draft.wqe};
-	const auto entries = entries_of(request);
-	if (is_simple(entries)) [[likely]] {
-		payload.segment(draft.size, entries[0]);
-		draft.size += entry_size;
-		return true;
-	}
-
-	const Extent extent = measure(entries);
-	draft.size += extent.segments * entry_size;
-	if (!extent.is_valid || draft.size > queue.max_size) [[unlikely]]
-		return false;
-	payload.gather(draft.size, entries);
-	return true;
-}
-
-// The body of an RC or UC WQE.
-template <class Env, class Hardware> class ConnectedBody {
-	using Request = typename Env::SendRequest;
+inline constexpr auto send_opcodes = [] {
+	using enum Operation;
 	using Opcode = hw::SendOpcode;
+	std::array<Opcode, raw(fast_register) + 1> opcodes{};
+	opcodes[raw(rdma_write)] = Opcode::rdma_write;
+	opcodes[raw(rdma_write_immediate)] = Opcode::rdma_write_immediate;
+	opcodes[raw(send)] = Opcode::send;
+	opcodes[raw(send_immediate)] = Opcode::send_immediate;
+	opcodes[raw(rdma_read)] = Opcode::rdma_read;
+	opcodes[raw(compare_swap)] = Opcode::compare_swap;
+	opcodes[raw(fetch_add)] = Opcode::fetch_add;
+	opcodes[raw(local_invalidate)] = Opcode::local_invalidate;
+	opcodes[raw(bind_window)] = Opcode::bind_window;
+	opcodes[raw(send_invalidate)] = Opcode::send_invalidate;
+	opcodes[raw(large_send)] = Opcode::lso;
+	opcodes[raw(masked_compare_swap)] = Opcode::masked_compare_swap;
+	opcodes[raw(masked_fetch_add)] = Opcode::masked_fetch_add;
+	opcodes[raw(fast_register)] = Opcode::fast_register;
+	return opcodes;
+}();
 
-public:
-	RIDGE_HOT static bool write(SendQueue<Env> &queue, const Request &request, Draft &draft)
-	{
-		const bool is_inline = request.send_flags & send_flag::inline_data;
-		switch (draft.opcode) {
-		case Opcode::send:
-		case Opcode::send_immediate:
-			break;
-		case Opcode::rdma_write:
-		case Opcode::rdma_write_immediate:
-			append_remote(draft, Env::remote_memory(request));
-			draft.is_self_contained = request.num_sge == 0;
-			break;
-		case Opcode::rdma_read:
-			if (is_inline)
-				return false;
-			append_remote(draft, Env::remote_memory(request));
-			draft.is_self_contained = true;
-			break;
-		default:
-			if (is_inline)
-				return false;
-			append_atomic(draft, Env::atomic_operands(request));
-		}
-		return write_data<Env, Hardware>(queue, request, draft);
-	}
+// The flags that a request may have and keep its shape. They index SendQueue::flag_words.
+inline constexpr u32 plain_flags = send_flag::signaled | send_flag::solicited;
 
-private:
-	RIDGE_HOT static void append_remote(Draft &draft, RemoteMemory remote)
-	{
-		using Segment = hw::RemoteAddressSegment;
-		u8 *at = draft.wqe + draft.size;
-		put(at, Segment::address, remote.address);
-		put(at, Segment::rkey, remote.key);
-		put(at, Segment::reserved, 0);
-		draft.size += sizeof(Segment);
-	}
-
-	RIDGE_HOT static void append_atomic(Draft &draft, const AtomicOperands &operands)
-	{
-		using Segment = hw::AtomicSegment;
-		const bool swaps = draft.opcode == Opcode::compare_swap;
-		append_remote(draft, operands.target);
-		u8 *at = draft.wqe + draft.size;
-		put(at, Segment::swap_or_add, swaps ? operands.swap : operands.compare_or_add);
-		put(at, Segment::compare, swaps ? operands.compare_or_add : 0);
-		draft.size += sizeof(Segment);
-	}
-};
-
-// The body of a UD WQE.
-template <class Env, class Hardware> struct DatagramBody {
-	RIDGE_HOT static bool write(SendQueue<Env> &queue, const typename Env::SendRequest &request,
-				    Draft &draft)
-	{
-		const Destination to = Env::destination(request);
-		auto segment = Hardware::datagram_segment(to.handle);
-		using Segment = decltype(segment);
-		put(draft.wqe + draft.size,
-		    segment.set(Segment::destination_qp, to.qp).set(Segment::qkey, to.qkey));
-		draft.size += sizeof(Segment);
-		return write_data<Env, Hardware>(queue, request, draft);
-	}
-};
-
-// The Writer for post(). A Body fills in a draft, and the format's Sender hands it to the card.
+// The Writer of a send queue. A Body fills in a draft, and the format's Sender hands it to the card.
 template <class Env, class Hardware, class Body> class SendWriter {
+public:
+	using Queue = SendQueue<Env>;
 	using Request = typename Env::SendRequest;
 
-public:
-	explicit SendWriter(SendQueue<Env> &queue) : queue_(queue), sender_(queue) {}
+	explicit SendWriter(Queue &queue) : queue_(queue), sender_(queue) {}
+
+	static bool has_shapes(const Queue &queue)
+	{
+		return queue.geometry.max_entries != 0 && !queue.is_xrc;
+	}
+
+	template <Shape shape> RIDGE_HOT static bool is(const Queue &queue, const Request &request)
+	{
+		if constexpr (!has<shape>()) {
+			return false;
+		} else if constexpr (shape == Shape::short_inline) {
+			return (request.send_flags & ~plain_flags) == send_flag::inline_data &&
+			       request.num_sge == 1 && request.sg_list->length - 1 < queue.max_short_inline &&
+			       carries_data(request);
+		} else {
+			const bool is_known =
+				shape == Shape::plain
+					? carries_data(request)
+					: operation_of(request) == Operation::rdma_read &&
+						  queue.allowed_operations & set_of(Operation::rdma_read);
+			return is_known && !(request.send_flags & ~plain_flags) &&
+			       is_simple(entries_of(request));
+		}
+	}
+
+	template <Shape shape> RIDGE_HOT void append(const Request &request, bool is_last)
+	{
+		using enum Operation;
+		if constexpr (has<shape>()) {
+			const Operation operation = operation_of(request);
+			if constexpr (shape == Shape::read)
+				append<shape, rdma_read>(request, is_last);
+			else if (Body::has_rdma && operation == rdma_write)
+				append<shape, rdma_write>(request, is_last);
+			else if (operation == send)
+				append<shape, send>(request, is_last);
+			else if (Body::has_rdma && operation == rdma_write_immediate)
+				append<shape, rdma_write_immediate>(request, is_last);
+			else
+				append<shape, send_immediate>(request, is_last);
+		}
+	}
+
+	// For a caller that knows the operation.
+	template <Shape shape, Operation operation>
+	RIDGE_HOT void append(const Request &request, bool is_last)
+	{
+		constexpr u32 other_flags = shape == Shape::short_inline ? send_flag::inline_data : 0;
+		const u32 counter = queue_.head;
+		const u32 index = queue_.claim(request.wr_id);
+		Draft draft{
+			.wqe = queue_.wqe(index),
+			.opcode = send_opcodes[raw(operation)],
+			.flags =
+				queue_.flag_words[static_cast<std::size_t>(request.send_flags) - other_flags],
+			.is_self_contained = shape != Shape::plain};
+		if (has_immediate(operation))
+			draft.immediate = Env::immediate(request);
+		Body::write_header(request, draft);
+
+		const PayloadWriter<Env, Hardware::format> payload{draft.wqe};
+		const auto &entry = *request.sg_list;
+		if constexpr (shape == Shape::short_inline) {
+			const u32 end =
+				align_up(draft.size + sizeof(hw::InlineSegment) + entry.length, hw::wqe_unit);
+			payload.short_inline(draft.size, entry);
+			draft.size = end;
+		} else {
+			payload.segment(draft.size, entry);
+			draft.size += entry_size;
+		}
+		sender_.submit(draft, counter, index, is_last);
+	}
 
 	RIDGE_HOT bool append(const Request &request)
 	{
@@ -159,41 +146,77 @@ public:
 		const u32 counter = queue_.head;
 		Draft draft{.wqe = queue_.wqe(queue_.slot(counter)),
 			    .opcode = hw::SendOpcode::send,
-			    .size = first_segment_size,
-			    .flags = queue_.flag_words[flag_word_index(flags)],
-			    .immediate = Be32{0},
-			    .fence = (flags & send_flag::fence) != 0,
-			    .is_self_contained = false};
+			    .flags = queue_.flag_words[flags & plain_flags],
+			    .fence = (flags & send_flag::fence) != 0};
 		if (!write_body(request, draft)) [[unlikely]]
 			return false;
-		queue_.claim(request.wr_id);
-		sender_.submit(draft, counter, request.next == nullptr);
+		sender_.submit(draft, counter, queue_.claim(request.wr_id), request.next == nullptr);
 		return true;
+	}
+
+	// Whether append() would take the request.
+	static bool accepts(Queue &queue, const Request &request)
+	{
+		if (has_shapes(queue) && is<Shape::plain>(queue, request))
+			return true;
+		alignas(u64) std::array<u8, hw::max_wqe_size> scratch;
+		Draft draft{.wqe = scratch.data(), .opcode = hw::SendOpcode::send, .flags = Be32{0}};
+		return static_cast<u32>(request.num_sge) <= queue.geometry.max_entries &&
+		       SendWriter{queue}.write_body(request, draft);
 	}
 
 	RIDGE_HOT void finish() { sender_.finish(); }
 
 private:
-	static constexpr std::array opcodes{
-		hw::SendOpcode::rdma_write, hw::SendOpcode::rdma_write_immediate,
-		hw::SendOpcode::send,	    hw::SendOpcode::send_immediate,
-		hw::SendOpcode::rdma_read,  hw::SendOpcode::compare_swap,
-		hw::SendOpcode::fetch_add,
-	};
+	template <Shape shape> static constexpr bool has()
+	{
+		if constexpr (!Body::has_plain_form)
+			return false;
+		else
+			return shape == Shape::plain ||
+			       (shape == Shape::read ? Body::has_rdma : Env::is_user_space);
+	}
+
+	RIDGE_HOT static Operation operation_of(const Request &request)
+	{
+		// The caller may have put any number there.
+		return get<Operation>(reinterpret_cast<const u8 *>(&request.opcode));
+	}
+
+	// Whether it is a send or an RDMA write that the transport has.
+	RIDGE_HOT static bool carries_data(const Request &request)
+	{
+		constexpr u32 first = raw(Body::has_rdma ? Operation::rdma_write : Operation::send);
+		return raw(operation_of(request)) - first <= raw(Operation::send_immediate) - first;
+	}
+
+	static constexpr bool has_immediate(Operation operation)
+	{
+		return operation == Operation::send_immediate || operation == Operation::rdma_write_immediate;
+	}
 
 	RIDGE_HOT bool write_body(const Request &request, Draft &draft)
 	{
-		const auto operation = static_cast<Operation>(request.opcode);
-		if (request.send_flags & send_flag::ip_checksum) [[unlikely]]
-			return false;
-		if (raw(operation) >= opcodes.size() || !(queue_.allowed_operations >> raw(operation) & 1))
+		const Operation operation = operation_of(request);
+		if (raw(operation) >= send_opcodes.size() || !(queue_.allowed_operations & set_of(operation)))
 			[[unlikely]]
 			return write_drain_marker(request, draft);
+		if (request.send_flags & send_flag::ip_checksum && !ask_for_checksums(draft))
+			return false;
 
-		draft.opcode = opcodes[raw(operation)];
-		if (operation == Operation::send_immediate || operation == Operation::rdma_write_immediate)
+		draft.opcode = send_opcodes[raw(operation)];
+		if (has_immediate(operation))
 			draft.immediate = Env::immediate(request);
 		return Body::write(queue_, request, draft);
+	}
+
+	// IPoIB reuses one request for both of its modes, so the kernel never refuses the flag.
+	RIDGE_HOT bool ask_for_checksums(Draft &draft) const
+	{
+		if (Env::is_user_space && !queue_.offloads_checksums)
+			return false;
+		draft.flags = draft.flags | Hardware::Sender::checksum_flags;
+		return true;
 	}
 
 	// The kernel drains a QP of any transport by posting an empty RDMA write to it in the error state.
@@ -201,14 +224,13 @@ private:
 	RIDGE_HOT bool write_drain_marker(const Request &request, Draft &draft)
 	{
 		if (Env::is_user_space || !queue_.is_flushing ||
-		    static_cast<Operation>(request.opcode) != Operation::rdma_write || request.num_sge != 0)
+		    operation_of(request) != Operation::rdma_write || request.num_sge != 0)
 			return false;
-		put(draft.wqe + draft.size, hw::DatagramSegment{});
-		draft.size += sizeof(hw::DatagramSegment);
+		draft.append(hw::DatagramSegment{});
 		return true;
 	}
 
-	SendQueue<Env> &queue_;
+	Queue &queue_;
 	typename Hardware::Sender sender_;
 };
 

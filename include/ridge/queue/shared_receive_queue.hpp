@@ -25,7 +25,9 @@ public:
 	void init(const SrqSetup<Env> &setup)
 	{
 		format_ = setup.format;
-		queue_.place(setup.buffer, setup.geometry, setup.ids);
+		queue_.place(setup.buffer, setup.geometry);
+		queue_.ids = setup.ids;
+		queue_.links = setup.ids + setup.geometry.depth;
 		queue_.uar = setup.uar;
 		queue_.record = static_cast<u8 *>(setup.record);
 		queue_.last_posted = setup.geometry.depth - 1;
@@ -35,7 +37,7 @@ public:
 		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) {
 			for (u32 index = 1; index < queue_.geometry.depth; ++index)
 				queue_.template append_free<Hardware>(index);
-			post_ = queue::post<Env, typename Hardware::SharedReceiver>;
+			post_ = Poster<Env, typename Hardware::SharedReceiver>::for_queue(queue_);
 		});
 	}
 

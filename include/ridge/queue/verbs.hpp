@@ -19,7 +19,23 @@ enum class Operation : u32 {
 	rdma_read,
 	compare_swap,
 	fetch_add,
+	local_invalidate,
+	bind_window,
+	send_invalidate,
+	// The rest are the kernel's alone.
+	large_send,
+	masked_compare_swap = 12,
+	masked_fetch_add,
+	fast_register = 32,
 };
+
+namespace access {
+inline constexpr u32 local_write = 1;
+inline constexpr u32 remote_write = 2;
+inline constexpr u32 remote_read = 4;
+inline constexpr u32 remote_atomic = 8;
+inline constexpr u32 zero_based = 32;
+} // namespace access
 
 namespace send_flag {
 inline constexpr u32 fence = 1;
@@ -53,6 +69,9 @@ enum class Completed : u8 {
 	rdma_read = 2,
 	compare_swap = 3,
 	fetch_add = 4,
+	bind_window = 5,
+	local_invalidate = 6,
+	large_send = 7,
 	receive = 128,
 	receive_rdma_immediate = 129,
 };
@@ -60,6 +79,9 @@ enum class Completed : u8 {
 namespace completion_flag {
 inline constexpr u32 grh = 1;
 inline constexpr u32 immediate = 2;
+// The two APIs have these the other way round.
+template <class Env> inline constexpr u32 invalidated = Env::is_user_space ? 8 : 4;
+template <class Env> inline constexpr u32 checksum_ok = Env::is_user_space ? 4 : 8;
 } // namespace completion_flag
 
 } // namespace ridge::queue

@@ -44,6 +44,7 @@ struct Recorder {
 	static void reads_before_writes() { note("read-write"); }
 	static void writes_before_doorbell() { note("write-doorbell"); }
 	static void writes_before_blueflame() { note("write-blueflame"); }
+	static void lock_before_blueflame() { note("lock-blueflame"); }
 	static void flush_blueflame() { note("flush"); }
 
 	static inline std::vector<std::string> steps;
@@ -94,6 +95,8 @@ template <bool user_space> struct TestEnv {
 		return std::unique_ptr<bool, decltype(release)>{&lock};
 	}
 
+	static bool is_held(const bool &lock) { return lock; }
+
 	static Be32 immediate(SendRequest &request) { return Be32::from_stored(request.imm_data); }
 	static RemoteMemory remote_memory(SendRequest &request)
 	{
@@ -109,6 +112,27 @@ template <bool user_space> struct TestEnv {
 		const auto &ud = request.wr.ud;
 		return {*reinterpret_cast<AddressHandle *>(ud.ah), QpNumber{ud.remote_qpn}, ud.remote_qkey};
 	}
+	static std::optional<WindowBinding> binding(SendRequest &)
+		requires user_space
+	{
+		return WindowBinding{0x5555555566666668, 0x1000, 0xeeee0002, 0xaaaa0001, 0x2c, true};
+	}
+	static SrqNumber remote_srq(SendRequest &request)
+	{
+		return SrqNumber{request.qp_type.xrc.remote_srqn};
+	}
+	static Registration registration(SendRequest &)
+		requires(!user_space)
+	{
+		return {BusAddress{0x7777777788888880}, 0x5555555566666668, 0x3000, 0xeeee0001, 12, 3};
+	}
+	static AtomicMasks atomic_masks(SendRequest &) { return {0xe0e0e0e0e1e1e1e1, 0xf0f0f0f0f1f1f1f1}; }
+	static LargeSend large_send(SendRequest &request)
+	{
+		return {request.tso.hdr, request.tso.hdr_sz, request.tso.mss};
+	}
+	static constexpr KernelCompletions kernel_completions{10, 11, 12};
+
 	static bool route(QpHandle, SendRequest &, ManagementRoute &found)
 	{
 		found = management_route.value_or(ManagementRoute{});
@@ -128,6 +152,9 @@ template <bool user_space> struct TestEnv {
 using UserEnv = TestEnv<true>;
 using KernelEnv = TestEnv<false>;
 
+// Queue::init(). It brings in the whole data path, so it is compiled once, in bench.cpp.
+template <class Queue, class Setup> void start(Queue &queue, const Setup &setup);
+
 constexpr Limits limits_of(Format format)
 {
 	return {format, 16351, 32};
@@ -145,10 +172,10 @@ template <class Env> struct TestCq {
 		: format(format), geometry(*plan_cq(1 << 20, completions, cqe_size)), pages(geometry.bytes())
 	{
 		Recorder::observer = nullptr;
-		cq.init({format, geometry, {&pages}, {}, &index_record, &arm_record, &table});
-		// ConnectX firmware sets the owner bits itself.
-		for (u32 index = 0; format == Format::connectx && index < geometry.depth; ++index)
-			entry(index)[31] = 0x80;
+		start(cq,
+		      CqSetup<Env>{
+			      format, geometry, {&pages}, {}, &index_record, &arm_record, &table, &is_alive});
+		mark_empty();
 		cq.set_number(CqNumber{number});
 	}
 
@@ -162,7 +189,29 @@ template <class Env> struct TestCq {
 			put(std::exchange(at, at + sizeof(Be32)), Be32{dword});
 	}
 
-	u8 *entry(u32 counter) { return pages.at((counter % geometry.depth + 1) * geometry.entry_size - 32); }
+	// Acts as the card in a resize.
+	void move_to(const CqGeometry &new_geometry, Pages &new_pages)
+	{
+		if (format == Format::connectx)
+			produce({0, 0, 0, 0, 0, 0, 0, 0x16});
+		if (format == Format::tavor)
+			produced %= geometry.depth;
+		geometry = new_geometry;
+		current = &new_pages;
+		mark_empty();
+	}
+
+	// ConnectX firmware sets the owner bits itself.
+	void mark_empty()
+	{
+		for (u32 ahead = 0; format == Format::connectx && ahead < geometry.depth; ++ahead)
+			entry(produced + ahead)[31] = (produced + ahead) & geometry.depth ? 0 : 0x80;
+	}
+
+	u8 *entry(u32 counter)
+	{
+		return current->at((counter % geometry.depth + 1) * geometry.entry_size - 32);
+	}
 
 	std::vector<ibv_wc> poll(int wanted = 64)
 	{
@@ -182,9 +231,11 @@ template <class Env> struct TestCq {
 	Format format;
 	CqGeometry geometry;
 	Pages pages;
+	Pages *current = &pages;
 	u64 index_record = 0;
 	u64 arm_record = 0;
 	u32 produced = 0;
+	u32 is_alive = 1;
 	typename Env::QpTable table;
 	CompletionQueue<Env> cq;
 };
@@ -211,7 +262,7 @@ template <class Env> struct TestSrq {
 		: geometry(*plan_srq(limits_of(format), requests, entries)), pages(geometry.bytes()),
 		  ids(geometry.id_count())
 	{
-		srq.init({format, geometry, {&pages}, {}, ids.data(), &record});
+		start(srq, SrqSetup<Env>{format, geometry, {&pages}, {}, ids.data(), &record});
 		srq.set_number(SrqNumber{number});
 		Recorder::take();
 	}
@@ -235,6 +286,7 @@ struct QpOptions {
 	u32 number = 0xabcdef;
 	bool signal_all = false;
 	u32 blueflame_size = 0;
+	bool offloads_checksums = false;
 };
 
 // Ready to send.
@@ -247,21 +299,22 @@ template <class Env> struct TestQp {
 		  ids(geometry.id_count()), blueflame_register(options.blueflame_size / sizeof(u64))
 	{
 		blueflame.init(blueflame_register.data(), options.blueflame_size);
-		qp.init({cq.format,
-			 geometry,
-			 QpNumber{options.number},
-			 options.number,
-			 options.signal_all,
-			 {&pages},
-			 buffer_key,
-			 {},
-			 ids.data(),
-			 &send_record,
-			 &receive_record,
-			 &cq.cq,
-			 &cq.cq,
-			 srq ? &srq->srq : nullptr,
-			 options.blueflame_size != 0 ? &blueflame : nullptr});
+		start(qp, QpSetup<Env>{cq.format,
+				       geometry,
+				       QpNumber{options.number},
+				       options.number,
+				       options.signal_all,
+				       {&pages},
+				       buffer_key,
+				       {},
+				       ids.data(),
+				       &send_record,
+				       &receive_record,
+				       &cq.cq,
+				       &cq.cq,
+				       srq ? &srq->srq : nullptr,
+				       options.blueflame_size != 0 ? &blueflame : nullptr,
+				       options.offloads_checksums});
 		cq.table[QpNumber{options.number}] = &qp;
 		qp.enter(QpState::ready_to_send);
 		Recorder::take();

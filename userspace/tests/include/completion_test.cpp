@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Posting, polling and purging, which every format must do alike; then ConnectX's receive side.
+#include <random>
+#include <set>
+
 #include "bench.hpp"
 
 namespace ridge::test {
@@ -9,6 +12,10 @@ class AnyFormat : public testing::TestWithParam<Format> {
 protected:
 	// Completes the WQE that was posted as number `counter`, or in an SRQ has that index.
 	void complete(u32 qp, const RingGeometry &ring, u32 counter, bool is_send)
+	{
+		complete(cq, qp, ring, counter, is_send);
+	}
+	static void complete(TestCq<UserEnv> &cq, u32 qp, const RingGeometry &ring, u32 counter, bool is_send)
 	{
 		const u32 address = ring.offset + (counter % ring.depth << ring.log_stride);
 		if (GetParam() == Format::connectx)
@@ -88,7 +95,7 @@ TEST_P(AnyFormat, CountersWrap)
 		TestQp qp{cq, demand_of(Transport::rc)};
 		auto &queues = qp.qp.queues();
 		queues.send.head = queues.send.tail = queues.receive.head = queues.receive.tail = start;
-		cq.cq.ring().consumed = cq.produced = start;
+		cq.cq.ring().seek(cq.cq.ring().announced = cq.produced = start);
 
 		for (u32 counter = start; counter != boundary + 256; counter += 2) {
 			ASSERT_EQ(qp.post(send(counter), 2), Error::none);
@@ -171,6 +178,116 @@ TEST_P(AnyFormat, DropsEntriesThatNameNothing)
 	EXPECT_THAT(cq.poll_ids(), ElementsAre(5));
 }
 
+TEST_P(AnyFormat, NothingCompletesTwiceOrUnasked)
+{
+	TestSrq<UserEnv> srq{GetParam(), 3, 1};
+	TestQp qp{cq, demand_of(Transport::rc), {}, &srq};
+	qp.post(send(5));
+	srq.post(receive_request(6));
+	for (const u32 index : {1, 0, 0}) {
+		complete_send(qp, index);
+		complete(number_of(qp), srq.geometry, index, false);
+	}
+	EXPECT_THAT(cq.poll_ids(), ElementsAre(5, 6));
+}
+
+TEST_P(AnyFormat, SurvivesRandomEntries)
+{
+	TestSrq<UserEnv> srq{GetParam(), 3, 1};
+	TestQp sharing{cq, demand_of(Transport::rc), {.number = 1}, &srq},
+		plain{cq, demand_of(Transport::rc), {.number = 2}};
+	std::mt19937 random{1};
+	std::set<u64> outstanding;
+	u32 completions = 0;
+	for (u64 id = 0; id < 9000; id += 3) {
+		for (const auto &[error, posted] : {std::pair{plain.post(send(id)), id},
+						    {plain.post(receive_request(id + 1)), id + 1},
+						    {srq.post(receive_request(id + 2)), id + 2}})
+			if (error == Error::none)
+				outstanding.insert(posted);
+		Dwords cqe(8);
+		std::ranges::generate(cqe, std::ref(random));
+		cqe[0] %= 4;
+		cqe[6] &= id % 2 ? 0x000301ff : ~0U;
+		cqe[7] &= ~0x80U;
+		cq.produce(cqe);
+		for (const u64 done : cq.poll_ids()) {
+			ASSERT_EQ(outstanding.erase(done), 1U);
+			++completions;
+		}
+		Recorder::take();
+	}
+	EXPECT_GT(completions, 300U);
+}
+
+TEST_P(AnyFormat, ADeadCardsRequestsAreFlushedOnceAfterItsOwnEntries)
+{
+	TestQp qp{cq, demand_of(Transport::rc), {.number = 1}},
+		reset{cq, demand_of(Transport::rc), {.number = 2}};
+	qp.post(send(0), 3);
+	reset.post(send(100));
+	complete_send(qp, 0);
+	cq.is_alive = 0;
+	reset.qp.enter(QpState::reset);
+
+	std::vector<std::array<u64, 3>> seen;
+	const auto poll = [&](int wanted) {
+		for (const ibv_wc &completion : cq.poll(wanted))
+			seen.push_back({completion.wr_id, completion.status, completion.qp_num});
+	};
+	poll(2);
+	EXPECT_TRUE(cq.cq.has_completions());
+	poll(1);
+	EXPECT_FALSE(cq.cq.has_completions());
+	EXPECT_EQ(qp.post(receive_request(10)), Error::none);
+	poll(8);
+	poll(8);
+	constexpr u64 flushed = IBV_WC_WR_FLUSH_ERR;
+	EXPECT_EQ(seen, (decltype(seen){{0, 0, 1}, {1, flushed, 1}, {2, flushed, 1}, {10, flushed, 1}}));
+}
+
+// Every place in the ring, growing and shrinking, with a poll or a purge before or after the command returns.
+TEST_P(AnyFormat, ResizeKeepsEntriesInOrder)
+{
+	for (u32 variant = 0; variant < 16 * 2 * 3; ++variant) {
+		const u32 start = variant % 16, capacity = variant / 16 % 2 ? 31 : 3,
+			  meanwhile = variant / 32;
+		TestCq<UserEnv> fresh{GetParam(), 7, cq.geometry.entry_size};
+		TestQp qp{fresh, demand_of(Transport::rc, 32), {.number = 1}},
+			reset{fresh, demand_of(Transport::rc), {.number = 2}};
+		u32 counter = 0;
+		const auto finish_one = [&] { complete(fresh, 1, qp.geometry.send, counter++, true); };
+		qp.post(send(0), 24);
+		reset.post(send(100));
+		while (counter < start) {
+			finish_one();
+			fresh.poll();
+		}
+		finish_one();
+		finish_one();
+
+		const CqGeometry geometry = *plan_cq(100, capacity, cq.geometry.entry_size);
+		Pages pages{geometry.bytes()};
+		ASSERT_EQ(fresh.cq.begin_resize(*plan_cq(100, 1, geometry.entry_size), {&pages}),
+			  Error::invalid);
+		ASSERT_EQ(fresh.cq.begin_resize(geometry, {&pages}), Error::none);
+		fresh.move_to(geometry, pages);
+		if (meanwhile == 1) {
+			complete(fresh, 2, reset.geometry.send, 0, true);
+			reset.qp.enter(QpState::reset);
+		}
+		finish_one();
+		if (meanwhile != 2)
+			fresh.cq.finish_resize();
+		ASSERT_THAT(fresh.poll_ids(), ElementsAre(start, start + 1, start + 2)) << variant;
+		fresh.cq.finish_resize();
+		for (u32 more = 0; more < 5; ++more) {
+			finish_one();
+			ASSERT_THAT(fresh.poll_ids(), ElementsAre(counter - 1)) << variant;
+		}
+	}
+}
+
 struct ConnectxCompletion : testing::Test {
 	TestCq<UserEnv> cq{Format::connectx};
 	TestQp<UserEnv> qp{cq, demand_of(Transport::rc)};
@@ -206,6 +323,33 @@ TEST_F(ConnectxCompletion, ReadsTheBodyAfterTheOwnerBit)
 			    completion.slid, completion.sl, completion.dlid_path_bits, completion.wc_flags,
 			    completion.pkey_index}),
 		    ElementsAre(IBV_WC_RECV, 0xabcdef, 99, 0x777, 0x1234, 5, 3, IBV_WC_GRH, 0x12));
+}
+
+TEST_F(ConnectxCompletion, ReportsAnInvalidatedKeyInHostOrder)
+{
+	qp.post(receive_request());
+	cq.produce({0xabcdef, 0xeeee0001, 0, 0, 0, 0, 0, 0x03});
+	const ibv_wc completion = cq.poll().at(0);
+	EXPECT_THAT((Dwords{completion.wc_flags, completion.invalidated_rkey}),
+		    ElementsAre(IBV_WC_WITH_INV, 0xeeee0001));
+}
+
+TEST_F(ConnectxCompletion, OnlyAnXrcTargetsEntryNamesAnSrq)
+{
+	TestSrq<UserEnv> xrc{Format::connectx, 3, 1};
+	TestQp plain{cq, demand_of(Transport::rc), {.number = 1}};
+	cq.cq.list(xrc.srq.queue());
+	xrc.post(receive_request(10), 3);
+	plain.post(receive_request(20));
+	cq.produce({1, 0, xrc.number, 0, 0, 0, 0, 0x01});
+	cq.produce({0x800002, 0, xrc.number, 0, 0, 0, 1 << 16, 0x01});
+	const auto done = cq.poll();
+	EXPECT_THAT((std::vector<u64>{done.at(0).wr_id, done.at(1).wr_id, done.at(1).qp_num}),
+		    ElementsAre(20, 11, 0x800002));
+
+	cq.produce({0x800002, 0, xrc.number, 0, 0, 0, 0, 0x01});
+	cq.cq.purge(xrc.srq.queue());
+	EXPECT_FALSE(cq.cq.has_completions());
 }
 
 TEST_F(ConnectxCompletion, TranslatesEachSyndrome)

@@ -92,6 +92,75 @@ TEST_F(ConnectxSend, SplitsInlineDataAtEachBlock)
 				0x68696a6b, stamp));
 }
 
+TEST_F(ConnectxSend, WindowsInvalidationAndXrc)
+{
+	TestQp qp{cq, demand_of(Transport::xrc)};
+	for (const ibv_wr_opcode opcode : {IBV_WR_BIND_MW, IBV_WR_LOCAL_INV, IBV_WR_SEND_WITH_INV}) {
+		ibv_send_wr request = send_request(opcode, {});
+		request.invalidate_rkey = 0xeeee0001;
+		request.qp_type.xrc.remote_srqn = 0x123456;
+		ASSERT_EQ(qp.post(request), Error::none);
+	}
+	EXPECT_THAT(qp.send_wqe(0, 12),
+		    ElementsAre(0x18, 3, 0x1234568c, 0, 0xa0000000, 0xc0000000, 0xeeee0002, 0xaaaa0001,
+				0x55555555, 0x66666668, 0, 0x1000));
+	EXPECT_THAT(qp.send_wqe(1, 12), ElementsAre(0x1b, 3, 0x1234568c, 0, 0, 0, 0xeeee0001, 0, 0, 0, 0, 0));
+	EXPECT_THAT(qp.send_wqe(2, 4), ElementsAre(0x01, 1, 0x1234560c, 0xeeee0001));
+}
+
+ibv_send_wr kernel_request(Operation operation, std::span<ibv_sge> entries = {&first_entry, 1})
+{
+	ibv_send_wr request = send_request(IBV_WR_ATOMIC_CMP_AND_SWP, entries);
+	put(reinterpret_cast<u8 *>(&request.opcode), operation);
+	return request;
+}
+
+QpDemand kernel_demand(Transport transport)
+{
+	QpDemand demand = demand_of(transport);
+	demand.is_privileged = demand.uses_lso = true;
+	return demand;
+}
+
+TEST_F(ConnectxSend, OnlyAPrivilegedQpRegistersAndMasks)
+{
+	TestCq<KernelEnv> kernel_cq{Format::connectx};
+	TestQp plain{kernel_cq, demand_of(Transport::rc), {.number = 1}},
+		qp{kernel_cq, kernel_demand(Transport::rc)};
+	for (const ibv_send_wr &request :
+	     {kernel_request(Operation::fast_register, {}), kernel_request(Operation::masked_compare_swap),
+	      kernel_request(Operation::masked_fetch_add)}) {
+		EXPECT_EQ(plain.post(request), Error::invalid);
+		EXPECT_EQ(qp.post(request), Error::none);
+	}
+	EXPECT_THAT(qp.send_wqe(0, 16),
+		    ElementsAre(0x19, 4, 0x8c, 0, 0x58000000, 0xeeee0001, 0x77777777, 0x88888880, 0x55555555,
+				0x66666668, 0, 0x3000, 0, 12, 0, 0));
+	EXPECT_THAT(qp.send_wqe(1, 17), ElementsAre(0x14, 5, 0x0c, 0, 0x55555555, 0x66666668, 0xbbbb0001, 0,
+						    0xd0d0d0d0, 0xd1d1d1d1, 0xc0c0c0c0, 0xc1c1c1c1,
+						    0xf0f0f0f0, 0xf1f1f1f1, 0xe0e0e0e0, 0xe1e1e1e1, 0x100));
+	EXPECT_THAT(qp.send_wqe(2, 13), ElementsAre(0x15, 4, 0x0c, 0, 0x55555555, 0x66666668, 0xbbbb0001, 0,
+						    0xc0c0c0c0, 0xc1c1c1c1, 0xe0e0e0e0, 0xe1e1e1e1, 0x100));
+
+	kernel_cq.produce({0xabcdef, 0, 0, 0, 0, 0, 0, 0x59});
+	kernel_cq.produce({0xabcdef, 0, 0, 0, 0, 0, 1 << 16, 0x54});
+	const auto done = kernel_cq.poll();
+	EXPECT_THAT((Dwords{done.at(0).opcode, done.at(1).opcode, done.at(1).byte_len}),
+		    ElementsAre(10, 11, 8));
+}
+
+TEST_F(ConnectxSend, ChecksumsNeedTheCapabilityInAProcess)
+{
+	AddressHandle handle{};
+	ibv_send_wr request = datagram_request(handle);
+	request.send_flags |= IBV_SEND_IP_CSUM;
+	TestQp plain{cq, demand_of(Transport::ud)},
+		able{cq, demand_of(Transport::ud), {.offloads_checksums = true}};
+	EXPECT_EQ(plain.post(request), Error::invalid);
+	EXPECT_EQ(able.post(request), Error::none);
+	EXPECT_THAT(able.send_wqe(0, 3), ElementsAre(0x0a, 5, 0x3c));
+}
+
 // Reassembles the inline data of the first WQE, as the card does.
 std::vector<u8> inline_data_of(TestQp<UserEnv> &qp, u32 offset)
 {
@@ -165,6 +234,27 @@ TEST_F(ConnectxSend, OpensEachBlockLast)
 	expect_safe_to_prefetch(management, datagram_request(handle));
 }
 
+TEST_F(ConnectxSend, CarriesLsoHeadersOfEveryLength)
+{
+	TestCq<KernelEnv> kernel_cq{Format::connectx};
+	AddressHandle handle{};
+	ibv_send_wr request = datagram_request(handle, IBV_WR_TSO);
+	for (u16 length = 40; length <= 173; ++length) {
+		TestQp qp{kernel_cq, kernel_demand(Transport::ud)};
+		request.tso = {data.data(), length, 2004};
+		const u32 end = align_up(68 + length, 16);
+		if (end == 256) {
+			EXPECT_EQ(qp.post(request), Error::invalid);
+			continue;
+		}
+		expect_safe_to_prefetch(qp, request);
+		const Dwords wqe = qp.send_wqe(0, 64);
+		ASSERT_THAT((Dwords{wqe[0], wqe[1], wqe[16], wqe[end / 4]}),
+			    ElementsAre(length > 60 ? 0x4e : 0x0e, end / 16 + 1, 2004 << 16 | length, 0x100));
+		ASSERT_EQ(std::memcmp(qp.send_bytes(0) + 68, data.data(), length), 0);
+	}
+}
+
 TEST_F(ConnectxSend, KeepsThePrefetchWindowStampedAndFlipsOwnersEachLap)
 {
 	TestQp qp{cq, demand_of(Transport::rc, 4, 6)};
@@ -195,7 +285,7 @@ TEST_F(ConnectxSend, BlueFlameUsesAlternateHalvesAndMatchesTheRing)
 	ibv_sge entry = piece(0, 8);
 	for (u32 counter = 0; counter < 3; ++counter) {
 		qp.post(send_request(IBV_WR_SEND, {&entry, 1}, IBV_SEND_INLINE));
-		EXPECT_THAT(Recorder::take(), ElementsAre("write-write", "write-blueflame", "flush"));
+		EXPECT_THAT(Recorder::take(), ElementsAre("write-write", "lock-blueflame", "flush"));
 		EXPECT_THAT(qp.send_wqe(counter, 7), ElementsAre(counter << 8 | 0x0a, 0xabcdef02, 0, 0,
 								 0x80000008, 0x00010203, 0x04050607));
 		EXPECT_EQ(dwords_at(&qp.blueflame_register[counter % 2 * 32], 16), qp.send_wqe(counter, 16));

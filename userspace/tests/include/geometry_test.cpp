@@ -15,25 +15,25 @@ constexpr Limits connectx{Format::connectx, 16351, 32};
 constexpr Limits arbel{Format::arbel, 16384, 27, 496};
 constexpr Limits tavor{Format::tavor, 65535, 59};
 
-// The fields of a ring are its depth, log_stride, offset, capacity and max_entries.
+// The fields of a ring are its depth, log_stride, offset, capacity, max_entries and is_shared.
 
 TEST(Geometry, ConnectxKeepsHeadroomAndPutsTheLargerStrideFirst)
 {
 	const auto small = *plan_qp(connectx, {Transport::rc, 100, 100, 1, 1, 0, false});
-	EXPECT_THAT(small.send, FieldsAre(256, 6, 0, 223, 2));
-	EXPECT_THAT(small.receive, FieldsAre(128, 4, 16384, 128, 1));
+	EXPECT_THAT(small.send, FieldsAre(256, 6, 0, 223, 2, false));
+	EXPECT_THAT(small.receive, FieldsAre(128, 4, 16384, 128, 1, false));
 	EXPECT_EQ(small.max_inline, 28U);
 	EXPECT_EQ(small.bytes, 18432U);
 
 	const auto wide = *plan_qp(connectx, {Transport::ud, 1, 2, 1, 9, 0, false});
-	EXPECT_THAT(wide.receive, FieldsAre(2, 8, 0, 2, 16));
-	EXPECT_THAT(wide.send, FieldsAre(32, 7, 512, 15, 4));
+	EXPECT_THAT(wide.receive, FieldsAre(2, 8, 0, 2, 16, false));
+	EXPECT_THAT(wide.send, FieldsAre(32, 7, 512, 15, 4, false));
 }
 
 TEST(Geometry, ConnectxHasOneReceiveWqeUnlessThereIsAnSrq)
 {
 	EXPECT_THAT(plan_qp(connectx, {Transport::rc, 1, 0, 1, 0, 0, false})->receive,
-		    FieldsAre(1, 4, 4096, 1, 1));
+		    FieldsAre(1, 4, 4096, 1, 1, false));
 	EXPECT_EQ(plan_qp(connectx, {Transport::rc, 1, 9, 1, 9, 0, true})->receive.bytes(), 0U);
 }
 
@@ -47,12 +47,12 @@ TEST(Geometry, ConnectxTakesPerftestsInlineSizes)
 TEST(Geometry, InfiniHostPutsReceivesFirst)
 {
 	const auto mem_free = *plan_qp(arbel, {Transport::ud, 5, 3, 27, 1, 0, false});
-	EXPECT_THAT(mem_free.receive, FieldsAre(4, 6, 0, 4, 3));
-	EXPECT_THAT(mem_free.send, FieldsAre(8, 9, 512, 8, 27));
+	EXPECT_THAT(mem_free.receive, FieldsAre(4, 6, 0, 4, 3, false));
+	EXPECT_THAT(mem_free.send, FieldsAre(8, 9, 512, 8, 27, false));
 	EXPECT_EQ(mem_free.max_inline, 428U);
 
 	const auto with_ddr = *plan_qp(tavor, {Transport::rc, 5, 0, 1, 0, 29, false});
-	EXPECT_THAT(with_ddr.send, FieldsAre(8, 7, 0, 5, 6));
+	EXPECT_THAT(with_ddr.send, FieldsAre(8, 7, 0, 5, 6, false));
 	EXPECT_EQ(with_ddr.receive.capacity, 0U);
 }
 
@@ -106,7 +106,8 @@ TEST(Geometry, RefusesWhatIsBeyondTheLimits)
 TEST(Geometry, ChecksAProvidersShifts)
 {
 	const QpDemand demand{Transport::rc, 0, 4, 0, 1, 0, false};
-	EXPECT_THAT(adopt_connectx_qp(connectx, demand, 14, 10)->receive, FieldsAre(4, 4, 1 << 24, 4, 1));
+	EXPECT_THAT(adopt_connectx_qp(connectx, demand, 14, 10)->receive,
+		    FieldsAre(4, 4, 1 << 24, 4, 1, false));
 	for (const u32 depth : {15, 31, 32, 255})
 		EXPECT_FALSE(adopt_connectx_qp(connectx, demand, depth, 6));
 	for (const u32 stride : {0, 5, 11, 31, 32, 255})
@@ -115,9 +116,9 @@ TEST(Geometry, ChecksAProvidersShifts)
 
 TEST(Geometry, SrqsAndCqsKeepOneEntrySpare)
 {
-	EXPECT_THAT(*plan_srq(connectx, 8, 1), FieldsAre(16, 5, 0, 15, 1));
-	EXPECT_THAT(*plan_srq(arbel, 7, 4), FieldsAre(8, 7, 0, 7, 4));
-	EXPECT_THAT(*plan_srq(tavor, 8, 1), FieldsAre(9, 6, 0, 8, 1));
+	EXPECT_THAT(*plan_srq(connectx, 8, 1), FieldsAre(16, 5, 0, 15, 1, true));
+	EXPECT_THAT(*plan_srq(arbel, 7, 4), FieldsAre(8, 7, 0, 7, 4, true));
+	EXPECT_THAT(*plan_srq(tavor, 8, 1), FieldsAre(9, 6, 0, 8, 1, true));
 	EXPECT_FALSE(plan_srq(tavor, 8, 32));
 
 	EXPECT_EQ(plan_cq(1023, 1023, 32)->depth, 1024U);

@@ -21,6 +21,10 @@ struct Cqe : Layout<Cqe, cqe_size> {
 	static constexpr Field<0x00, 23, 0, QpNumber> qp{};
 	static constexpr Field<0x08, 23, 0, QpNumber> source_qp{};
 	static constexpr Field<0x0c, 31, 28> service_level{};
+	// Arbel, of an IPoIB datagram: whether its IP header is sound, and the sum over its payload.
+	static constexpr Flag<0x0c, 24> ip_ok{};
+	static constexpr Field<0x04, 31, 24> checksum_high{};
+	static constexpr Field<0x08, 31, 24> checksum_low{};
 	static constexpr Flag<0x0c, 23> has_grh{};
 	static constexpr Field<0x0c, 22, 16> dlid_path_bits{};
 	static constexpr Field<0x0c, 15, 0> slid{};

@@ -2,6 +2,8 @@
 // BlueFlame: writing a whole WQE to the card in place of a doorbell, which saves the card a fetch.
 #pragma once
 
+#include <utility>
+
 #include "ridge/hw/connectx/wqe.hpp"
 #include "ridge/queue/memory.hpp"
 
@@ -10,16 +12,19 @@ namespace ridge::queue::connectx {
 // Taken under a send queue's lock.
 struct BlueFlameLock;
 
-// One register, mapped write-combining. It adds two steps to the ordering contract:
-//	writes_before_blueflame()   stores to host memory, then stores to the register. It directly follows
-//	                            the taking of a lock, and may count on that.
+// One register, mapped write-combining. It adds three steps to the ordering contract:
+//	writes_before_blueflame()   stores to host memory, then stores to the register.
+//	lock_before_blueflame()     the same, directly after the taking of a lock, which it may count on.
 //	flush_blueflame()           sends the stores to the register on their way, ahead of any later store.
 template <class Env> class BlueFlame {
 public:
-	void init(void *mapping, u32 register_size)
+	// A register that only one thread uses at a time needs no lock.
+	void init(void *mapping, u32 register_size, bool is_shared = true)
 	{
-		register_ = static_cast<u8 *>(mapping);
+		next_half_ = static_cast<u8 *>(mapping);
 		half_size_ = register_size / 2;
+		other_half_ = next_half_ + half_size_;
+		is_shared_ = is_shared;
 	}
 
 	RIDGE_HOT bool holds(u32 wqe_size) const { return wqe_size <= half_size_; }
@@ -27,25 +32,36 @@ public:
 	// The card may discard the copy and read the ring instead, so the WQE is complete there too.
 	RIDGE_HOT void send(const u8 *wqe, u32 size)
 	{
-		constexpr u32 block = hw::connectx::wqe_block_size;
-		[[maybe_unused]] const auto guard = Env::hold(lock_);
-		Env::Order::writes_before_blueflame();
-
-		u8 *to = register_ + next_half_;
-		for (const u8 *end = wqe + size; wqe < end; wqe += block, to += block) {
-#pragma GCC unroll 8
-			for (u32 offset = 0; offset < block; offset += sizeof(Be64))
-				publish(to + offset, get<Be64>(wqe + offset));
+		if (is_shared_) {
+			[[maybe_unused]] const auto guard = Env::hold(lock_);
+			Env::Order::lock_before_blueflame();
+			copy(wqe, size);
+		} else {
+			Env::Order::writes_before_blueflame();
+			copy(wqe, size);
 		}
-		Env::Order::flush_blueflame();
-		next_half_ ^= half_size_;
 	}
 
 private:
+	RIDGE_HOT void copy(const u8 *wqe, u32 size)
+	{
+		constexpr u32 block = hw::connectx::wqe_block_size;
+		u8 *const half = std::exchange(next_half_, other_half_);
+		other_half_ = half;
+		u32 start = 0;
+		do {
+#pragma GCC unroll 8
+			for (u32 offset = 0; offset < block; offset += sizeof(Be64))
+				publish(half + start + offset, get<Be64>(wqe + start + offset));
+		} while ((start += block) < size);
+		Env::Order::flush_blueflame();
+	}
+
 	typename Env::template Lock<BlueFlameLock> lock_{};
-	u8 *register_ = nullptr;
+	bool is_shared_ = true;
 	u32 half_size_ = 0;
-	u32 next_half_ = 0;
+	u8 *next_half_ = nullptr;
+	u8 *other_half_ = nullptr;
 };
 
 } // namespace ridge::queue::connectx

@@ -16,9 +16,9 @@ template <class Env> struct Hardware {
 	using SharedReceiver = RecordedReceiver<Env, SharedQueue<Env>, sizeof(hw::connectx::SrqLinkSegment)>;
 	using Reader = connectx::Reader<Env>;
 
-	RIDGE_HOT static hw::DatagramSegment datagram_segment(const AddressHandle &handle)
+	RIDGE_HOT static void put_address(u8 *segment, const AddressHandle &handle)
 	{
-		return hw::DatagramSegment{}.set(hw::DatagramSegment::address_vector, handle.vector);
+		put(segment, handle.vector);
 	}
 
 	static void rewind(WorkQueues<Env> &qp)
@@ -31,7 +31,7 @@ template <class Env> struct Hardware {
 	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, u32 from, u32 to)
 	{
 		using Link = hw::connectx::SrqLinkSegment;
-		publish(queue.wqe(from), Link{}.set(Link::next_index, to), Link::next_index);
+		publish(queue.wqe(from), Be32{Link::next_index.encode(to)});
 	}
 
 	// The card finds a record by its address.

@@ -5,7 +5,7 @@
 #include "ridge/hw/connectx/cqe.hpp"
 #include "ridge/hw/connectx/doorbell.hpp"
 #include "ridge/queue/arm.hpp"
-#include "ridge/queue/poll.hpp"
+#include "ridge/queue/completion.hpp"
 
 namespace ridge::queue::connectx {
 
@@ -16,54 +16,101 @@ template <class Env> class Reader {
 public:
 	using Cqe = hw::connectx::Cqe;
 
-	// The firmware sets the owner bits when it takes the CQ.
-	static void prepare(Cq &) {}
+	static constexpr bool can_invalidate = true;
 
-	RIDGE_HOT static bool is_ready(const Cq &cq, const u8 *at, u32 counter)
+	// The firmware sets the owner bits when it takes the buffer.
+	static void prepare(const CqeArray<Env> &) {}
+
+	RIDGE_HOT static bool is_ready(const u8 *cqe, u8 lap)
 	{
-		return peek(at, Cqe::owner) == is_odd_lap(cq, counter);
+		return !(tag_of(cqe, lap) & Cqe::owner.mask);
 	}
-	RIDGE_HOT static bool is_send(const Cqe &cqe) { return cqe.get(Cqe::is_send); }
-	RIDGE_HOT static bool is_error(const Cqe &cqe) { return cqe.get(Cqe::opcode) == Cqe::error_opcode; }
 
-	RIDGE_HOT static Received received(const Cqe &cqe)
+	// One byte tells all.
+	RIDGE_HOT static Glance glance(const u8 *cqe, u8 lap)
 	{
-		switch (static_cast<hw::connectx::ReceiveOpcode>(cqe.get(Cqe::opcode))) {
-		case hw::connectx::ReceiveOpcode::rdma_write_immediate:
-			return Received::rdma_write_immediate;
-		case hw::connectx::ReceiveOpcode::send_immediate:
-			return Received::send_immediate;
-		default:
-			return Received::send;
+		const u32 tag = tag_of(cqe, lap);
+		Glance found{Glance::plain_send, tag - Cqe::is_send.mask};
+		if (!is_plain_send(found.code)) {
+			if (tag > raw(Received::send_invalidate))
+				return {tag & Cqe::owner.mask ? Glance::empty : Glance::other};
+			found = {Glance::plain_receive, tag};
 		}
+		Env::Order::reads_before_reads();
+		return found;
 	}
 
-	template <class Queue> RIDGE_HOT static u32 index_in(const Queue &, const Cqe &cqe)
+	RIDGE_HOT static bool is_send(const u8 *cqe) { return get(cqe, Cqe::is_send); }
+	RIDGE_HOT static bool is_error(const u8 *cqe) { return get(cqe, Cqe::opcode) == Cqe::error_opcode; }
+
+	RIDGE_HOT static Received received(const u8 *cqe)
 	{
-		return cqe.get(Cqe::wqe_counter);
+		using enum hw::connectx::ReceiveOpcode;
+		static_assert(raw(rdma_write_immediate) == raw(Received::rdma_write_immediate) &&
+			      raw(send_invalidate) == raw(Received::send_invalidate));
+		const u32 opcode = get(cqe, Cqe::opcode);
+		return opcode <= raw(send_invalidate) ? static_cast<Received>(opcode) : Received::send;
 	}
-	RIDGE_HOT static u32 receive_index(const ReceiveQueue<Env> &queue, const Cqe &) { return queue.tail; }
+
+	// libibverbs' flag promises IPv4, and the kernel's does not.
+	RIDGE_HOT static bool has_good_checksums(const u8 *cqe)
+	{
+		if constexpr (Env::is_user_space)
+			return get(cqe, Cqe::l4_checksum_ok) && get(cqe, Cqe::ip_ok) && get(cqe, Cqe::ipv4);
+		return get(cqe, Cqe::l4_checksum_ok) ||
+		       (get(cqe, Cqe::ip_ok) && (get(cqe, Cqe::tcp) || get(cqe, Cqe::udp)) &&
+			get(cqe, Cqe::checksum) == Cqe::good_checksum);
+	}
+
+	static std::optional<SrqNumber> xrc_srq(const u8 *cqe)
+	{
+		if (!Env::is_user_space || is_send(cqe) ||
+		    !(raw(get(cqe, Cqe::qp)) & hw::connectx::xrc_qp_bit))
+			return std::nullopt;
+		return get(cqe, Cqe::xrc_srq);
+	}
+
+	static u64 timestamp(const u8 *cqe)
+	{
+		return u64{get(cqe, Cqe::timestamp_high)} << Cqe::timestamp_low_bits |
+		       get(cqe, Cqe::timestamp_low);
+	}
+
+	template <class Queue> RIDGE_HOT static u32 index_in(const Queue &, const u8 *cqe)
+	{
+		return get(cqe, Cqe::wqe_counter);
+	}
+
+	template <class Id> RIDGE_HOT static bool retire_receive(ReceiveQueue<Env> &queue, const u8 *, Id &id)
+	{
+		return queue.retire_oldest(id);
+	}
 
 	// Each flushed WQE has an entry of its own.
-	RIDGE_HOT static bool flush_next(const WorkQueues<Env> &, const Cqe &, u8 *) { return false; }
+	static std::optional<Cqe> flush_next(const WorkQueues<Env> &, const u8 *) { return std::nullopt; }
 	RIDGE_HOT static void hand_back(u8 *) {}
 
-	static Cqe moved_to(const Cq &cq, Cqe cqe, u32 counter)
+	static Cqe on_lap(Cqe cqe, u8 lap) { return cqe.set(Cqe::owner, lap != 0); }
+
+	// In a resize the card ends the old ring with a marker, which takes up one count.
+	static bool ends_ring(const u8 *cqe) { return get(cqe, Cqe::opcode) == Cqe::resize_opcode; }
+	static u32 resumes_at(const Cq &, u32 end) { return end + 1; }
+	static bool has_moved(const Cq &cq, u32 end)
 	{
-		return cqe.set(Cqe::owner, is_odd_lap(cq, counter));
+		const u8 *cqe = cq.entries.cqe(end);
+		return is_ready(cqe, cq.entries.lap_of(end)) && ends_ring(cqe);
 	}
 
-	RIDGE_HOT static void publish_index(const Cq &cq, u32)
+	RIDGE_HOT static void publish_index(const Cq &cq)
 	{
 		Env::Order::reads_before_writes();
-		publish(cq.index_record, Record{}.set(Record::consumer_index, cq.consumed),
-			Record::consumer_index);
+		publish(cq.index_record, Be32{Record::consumer_index.encode(cq.consumed)});
 	}
 
 	static void arm(const Cq &cq, bool solicited_only)
 	{
 		using Doorbell = hw::CqArmDoorbell;
-		const u32 index = cq.consumed & Record::arm_index.max;
+		const u32 index = read_once(cq.consumed) & Record::arm_index.max;
 		const Doorbell doorbell = arm_doorbell(cq, solicited_only, index);
 		const auto record = Record{}.set(Record::arm_sequence, doorbell.get(Doorbell::sequence))
 					    .set(Record::arm_command, doorbell.get(Doorbell::command))
@@ -73,10 +120,8 @@ public:
 	}
 
 private:
-	RIDGE_HOT static bool is_odd_lap(const Cq &cq, u32 counter)
-	{
-		return (counter & cq.geometry.depth) != 0;
-	}
+	// An entry's last byte, whose owner bit is clear here if the entry is ready.
+	RIDGE_HOT static u8 tag_of(const u8 *cqe, u8 lap) { return peek(cqe + sizeof(Cqe) - 1) ^ lap; }
 };
 
 } // namespace ridge::queue::connectx

@@ -3,16 +3,21 @@
 #pragma once
 
 #include "ridge/hw/connectx/doorbell.hpp"
+#include "ridge/queue/bodies.hpp"
 #include "ridge/queue/connectx/blueflame.hpp"
-#include "ridge/queue/send.hpp"
 
 namespace ridge::queue::connectx {
 
 template <class Env> class Sender {
 	using Control = hw::connectx::ControlSegment;
+	using Doorbell = hw::connectx::SendDoorbell;
 
 public:
-	explicit Sender(SendQueue<Env> &queue) : queue_(queue), first_(queue.head) {}
+	explicit Sender(SendQueue<Env> &queue) : queue_(queue) {}
+
+	static constexpr Be32 checksum_flags{Control::ip_checksum.mask | Control::l4_checksum.mask};
+
+	static u32 doorbell_of(QpNumber qp) { return as_word(Doorbell{}.set(Doorbell::qp, qp)).stored(); }
 
 	static Be32 flag_word(bool signaled, bool solicited, bool signal_all)
 	{
@@ -34,25 +39,25 @@ public:
 		}
 	}
 
-	RIDGE_HOT void submit(const Draft &draft, u32 counter, bool is_last)
+	RIDGE_HOT void submit(const Draft &draft, u32 counter, u32, bool is_last)
 	{
-		auto control = Control{}
-				       .set(Control::owner, (counter & queue_.geometry.depth) != 0)
-				       .set(Control::opcode, draft.opcode)
-				       .set(Control::fence, draft.fence)
-				       .set(Control::size, draft.size / hw::wqe_unit);
-		if (is_last && counter == first_ && suits_blueflame(draft)) {
-			control.set(Control::blueflame_counter, counter)
-				.set(Control::blueflame_qp, QpNumber{queue_.number});
+		Be32 ownership = Be32{Control::opcode.encode(draft.opcode) |
+				      Control::big_lso_header.encode(draft.has_long_lso_header)} |
+				 Be32{counter & queue_.geometry.depth ? Control::owner.mask : 0};
+		Be32 size{Control::fence.encode(draft.fence) | draft.size / hw::wqe_unit};
+		if (std::exchange(is_first_, false) && is_last && suits_blueflame(draft)) {
+			static_assert(Control::blueflame_qp.mask == Doorbell::qp.mask);
+			ownership = ownership | Be32{Control::blueflame_counter.encode(counter)};
+			size = size | Be32::from_stored(queue_.doorbell);
 			blueflame_wqe_ = draft.wqe;
 			blueflame_size_ = draft.size;
 		}
 
-		put(draft.wqe + Control::size.offset, control.dword_of(Control::size));
+		put(draft.wqe + Control::size.offset, size);
 		put(draft.wqe + Control::completion.offset, draft.flags);
 		put(draft.wqe + Control::immediate.offset, draft.immediate);
 		Env::Order::writes_before_writes();
-		publish(draft.wqe, control, Control::owner);
+		publish(draft.wqe, ownership);
 
 		// The last one waits until the card is on its way.
 		if (!is_last)
@@ -61,9 +66,8 @@ public:
 
 	RIDGE_HOT void finish()
 	{
-		using Doorbell = hw::connectx::SendDoorbell;
-		if (!blueflame_wqe_)
-			ring<Env>(queue_.uar, Doorbell{}.set(Doorbell::qp, QpNumber{queue_.number}));
+		if (blueflame_size_ == 0)
+			ring<Env>(queue_.uar, std::bit_cast<Doorbell>(queue_.doorbell));
 		else if constexpr (Env::is_user_space)
 			queue_.blueflame->send(blueflame_wqe_, blueflame_size_);
 		renew_stamps(queue_.head - 1);
@@ -93,11 +97,11 @@ private:
 		if (queue_.max_size <= block)
 			return;
 		u8 *old = queue_.wqe(queue_.slot(counter + send_headroom(queue_.geometry.log_stride)));
-		stamp(old, peek(old, Control::size) * hw::wqe_unit);
+		stamp(old, get(old, Control::size) * hw::wqe_unit);
 	}
 
 	SendQueue<Env> &queue_;
-	const u32 first_;
+	bool is_first_ = true;
 	const u8 *blueflame_wqe_ = nullptr;
 	u32 blueflame_size_ = 0;
 };

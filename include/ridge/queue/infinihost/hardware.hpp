@@ -25,15 +25,16 @@ public:
 	using SharedReceiver = ReceiverOf<SharedQueue<Env>>;
 	using Reader = infinihost::Reader<Env, format>;
 
-	RIDGE_HOT static auto datagram_segment(const AddressHandle &handle)
+	RIDGE_HOT static void put_address(u8 *segment, const AddressHandle &handle)
 	{
 		using Tavor = hw::infinihost::TavorDatagramSegment;
-		if constexpr (is_tavor)
-			return Tavor{}
-				.set(Tavor::address_vector_key, handle.key)
-				.set(Tavor::address_vector, handle.address);
-		else
-			return hw::DatagramSegment{}.set(hw::DatagramSegment::address_vector, handle.vector);
+		if constexpr (is_tavor) {
+			put(segment, hw::AddressVector{});
+			put(segment, Tavor::address_vector_key, handle.key);
+			put(segment, Tavor::address_vector, handle.address);
+		} else {
+			put(segment, handle.vector);
+		}
 	}
 
 	static void rewind(WorkQueues<Env> &qp)
@@ -42,15 +43,15 @@ public:
 			put(qp.send.wqe(index), is_tavor ? Next{} : link_to_next(qp.send, index));
 		for (u32 index = 0; index < qp.receive.geometry.depth; ++index)
 			prepare_receive(qp.receive, index);
+		if (qp.send.geometry.depth != 0)
+			qp.send.last_wqe = qp.send.wqe(qp.send.mask);
 		label(qp.send.record, RecordType::send, qp.send.number);
 		label(qp.receive.record, RecordType::receive, qp.receive.number);
 	}
 
 	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, u32 from, u32 to)
 	{
-		const auto link = Next{}.set(Next::next_address, link_address(queue, to))
-					  .set(Next::next_is_receive, true);
-		publish(queue.wqe(from), link, Next::next_address);
+		publish(queue.wqe(from), Be32{queue.offset_of(to) | Next::next_is_receive.mask});
 	}
 
 	static void label_records(SharedQueue<Env> &srq)

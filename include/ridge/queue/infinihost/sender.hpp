@@ -2,9 +2,11 @@
 // Hands send WQEs to an InfiniHost: each is linked to its predecessor, and a doorbell describes the first.
 #pragma once
 
+#include <utility>
+
 #include "ridge/hw/infinihost/doorbell.hpp"
+#include "ridge/queue/bodies.hpp"
 #include "ridge/queue/receive.hpp"
-#include "ridge/queue/send.hpp"
 
 namespace ridge::queue::infinihost {
 
@@ -20,6 +22,11 @@ template <class Env, Format format> class Sender {
 public:
 	explicit Sender(SendQueue<Env> &queue) : queue_(queue) {}
 
+	static constexpr Be32 checksum_flags{
+		format == Format::arbel ? Next::ip_checksum.mask | Next::l4_checksum.mask : 0};
+
+	static u32 doorbell_of(QpNumber qp) { return Doorbell::qp.encode(qp); }
+
 	// To signal every request is a setting of the QP's context.
 	static Be32 flag_word(bool signaled, bool solicited, bool)
 	{
@@ -30,17 +37,22 @@ public:
 			.dword_of(Next::signaled);
 	}
 
-	RIDGE_HOT void submit(const Draft &draft, u32 counter, bool is_last)
+	RIDGE_HOT void submit(const Draft &draft, u32 counter, u32 index, bool is_last)
 	{
 		// Only an empty link stops Tavor. Arbel stops at the count in the doorbell record.
 		if constexpr (format == Format::tavor)
 			put(draft.wqe, Be64{0});
 		put(draft.wqe + Next::signaled.offset, draft.flags);
 		put(draft.wqe + Next::immediate.offset, draft.immediate);
-		link(draft, counter);
+
+		// A WQE's offset is aligned, so it is its own address field.
+		const u32 address = queue_.offset_of(index);
+		link(draft, address);
 
 		if (count_++ == 0)
-			describe_first(draft, counter);
+			describe_first(draft, format == Format::tavor
+						      ? address
+						      : Doorbell::arbel_counter.encode(counter));
 		if (format == Format::arbel && count_ == Doorbell::arbel_max_count && !is_last) [[unlikely]] {
 			finish();
 			count_ = 0;
@@ -49,46 +61,38 @@ public:
 
 	RIDGE_HOT void finish()
 	{
+		u32 high = doorbell_high_;
 		if constexpr (format == Format::arbel) {
 			if (count_ == 0) [[unlikely]]
 				return;
-			doorbell_.set(Doorbell::arbel_count, count_);
+			high |= Doorbell::arbel_count.encode(count_);
 			publish_head<Env>(queue_);
 		}
-		ring<Env>(queue_.uar, doorbell_);
+		ring<Env, Doorbell>(queue_.uar, high, queue_.doorbell | first_size_);
 	}
 
 private:
 	// The card may follow the link as soon as it has a size.
-	RIDGE_HOT void link(const Draft &draft, u32 counter) const
+	RIDGE_HOT void link(const Draft &draft, u32 address) const
 	{
-		const auto next =
-			Next{}.set(Next::next_address, link_address(queue_, queue_.slot(counter)))
-				.set(Next::next_opcode, draft.opcode)
-				.set(Next::next_has_doorbell, format == Format::arbel || count_ == 0)
-				.set(Next::next_fence, draft.fence)
-				.set(Next::next_size, draft.size / hw::wqe_unit);
-		u8 *previous = queue_.wqe(queue_.slot(counter - 1));
-		publish(previous, next, Next::next_address);
+		u8 *previous = std::exchange(queue_.last_wqe, draft.wqe);
+		publish(previous, Be32{address | Next::next_opcode.encode(draft.opcode)});
 		Env::Order::writes_before_writes();
-		publish(previous, next, Next::next_size);
+		publish(previous + Next::next_size.offset,
+			Be32{Next::next_has_doorbell.encode(format == Format::arbel || count_ == 0) |
+			     Next::next_fence.encode(draft.fence) | draft.size / hw::wqe_unit});
 	}
 
-	RIDGE_HOT void describe_first(const Draft &draft, u32 counter)
+	RIDGE_HOT void describe_first(const Draft &draft, u32 place)
 	{
-		doorbell_ = Doorbell{}
-				    .set(Doorbell::opcode, draft.opcode)
-				    .set(Doorbell::fence, draft.fence)
-				    .set(Doorbell::qp, QpNumber{queue_.number})
-				    .set(Doorbell::size, draft.size / hw::wqe_unit);
-		if constexpr (format == Format::arbel)
-			doorbell_.set(Doorbell::arbel_counter, counter);
-		else
-			doorbell_.set(Doorbell::tavor_address, link_address(queue_, queue_.slot(counter)));
+		doorbell_high_ =
+			place | Doorbell::opcode.encode(draft.opcode) | Doorbell::fence.encode(draft.fence);
+		first_size_ = draft.size / hw::wqe_unit;
 	}
 
 	SendQueue<Env> &queue_;
-	Doorbell doorbell_{};
+	u32 doorbell_high_ = 0;
+	u32 first_size_ = 0;
 	u32 count_ = 0;
 };
 
