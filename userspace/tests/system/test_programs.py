@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-import googletest
+from behaviours import Behaviours
 from harness import Session
-from ridgelab import paths
 
 ITERATIONS = 40
 PATIENCE = "timeout 120"
@@ -15,7 +14,6 @@ CLIENT_ONLY = "((LAB_GUEST == 0)) ||"
 PINGPONG_RESULT = rf"^{ITERATIONS} iters in [\d.]+ seconds"
 PERFTEST_RESULT = rf"^ *\d+ +{ITERATIONS} +\d+\.\d+ +\d+\.\d+"
 
-BEHAVIOURS = googletest.listed_tests(paths.BUILD / "bin/ridge-verbs-test")
 CONDITIONS = {"plain": "", "hostile": "--kernel debug --cpus 2 --hostile 1", "iommu": "--iommu",
               "intx": "--intx"}
 
@@ -41,9 +39,9 @@ class Pairing(Session):
 
     def __init__(self, card, driver="ridge", provider="ridge", condition="plain", soak=False):
         suites = ("Any", *["RidgeModule"] * (driver == "ridge"), *["RidgeProvider"] * (provider == "ridge"))
-        self.behaviours = [name for name in BEHAVIOURS if name.startswith(suites)]
+        self.behaviours = Behaviours(card, *suites)
         steps = {step: command for step, (command, _) in PROGRAMS.items()}
-        steps["verbs"] = f"{CLIENT_ONLY} {PATIENCE} ridge-verbs-test --gtest_filter='{'*:'.join(suites)}*'"
+        steps["verbs"] = f"{CLIENT_ONLY} {PATIENCE} {self.behaviours.command}"
         name = f"{card.replace(',', '-')}-{driver}-module-{provider}-provider-{condition}"
         options = f"--guests 2 --card {card} --driver {driver} --provider {provider} {CONDITIONS[condition]}"
         super().__init__(name, options, steps, soak)
@@ -77,9 +75,7 @@ def test_program(boot, program):
 
 @pytest.mark.parametrize("boot", [boot.param() for boot in SESSIONS])
 def test_verbs_behaviour(boot):
-    assert boot.behaviours
-    for name in boot.behaviours:
-        googletest.assert_passed(boot.output("verbs"), name)
+    boot.behaviours.assert_passed(boot.output("verbs"))
 
 
 @pytest.mark.parametrize("boot", [boot.param() for boot in SESSIONS])

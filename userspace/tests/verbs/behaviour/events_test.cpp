@@ -47,6 +47,20 @@ TEST_F(AnyArming, WaitsForASolicitedMessage)
 	}
 }
 
+TEST_F(AnyArming, KeepsItsSequenceOverManyRearms)
+{
+	for (u64 id = 0; id < 200; id += 2) {
+		const bool solicited_only = id % 10 != 0;
+		arm(solicited_only);
+		deliver(id);
+		ASSERT_EQ(server.cq.take_event(solicited_only ? no_time : patience), !solicited_only) << id;
+		deliver(id + 1, IBV_SEND_SOLICITED);
+		ASSERT_EQ(server.cq.take_event(solicited_only ? patience : no_time), solicited_only) << id;
+		ASSERT_TRUE(completes(server.cq, id));
+		ASSERT_TRUE(completes(server.cq, id + 1));
+	}
+}
+
 TEST_F(AnyArming, TakesAnErrorForSolicited)
 {
 	ASSERT_EQ(server.post(server.receive(1)), 0);

@@ -2,6 +2,7 @@
 #include "loopback.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <thread>
 
 namespace ridge::test {
@@ -14,7 +15,7 @@ std::string device_under_test()
 
 End::End(const Port &port, ibv_qp_type type, ibv_srq *srq, ibv_cq *shared_cq, ibv_qp_cap wanted)
 	: memory(port.pd.get(), memory_size),
-	  cq(port, static_cast<int>(2 * (wanted.max_send_wr + wanted.max_recv_wr) + 128))
+	  cq(port, std::min<int>(2 * (wanted.max_send_wr + wanted.max_recv_wr) + 128, port.limits.max_cqe))
 {
 	ibv_cq *completions = shared_cq ? shared_cq : cq.cq.get();
 	ibv_qp_init_attr attributes{
@@ -68,10 +69,21 @@ ibv_recv_wr End::receive(u64 id, u32 length)
 
 ibv_qp_state End::state() const
 {
+	return query().qp_state;
+}
+
+ibv_qp_attr End::query() const
+{
+	constexpr int everything = 2 * IBV_QP_DEST_QPN - 1;
 	ibv_qp_attr attributes{};
 	ibv_qp_init_attr creation{};
-	check(ibv_query_qp(qp.get(), &attributes, IBV_QP_STATE, &creation), "query a QP");
-	return attributes.qp_state;
+	check(ibv_query_qp(qp.get(), &attributes, everything, &creation), "query a QP");
+	return attributes;
+}
+
+int End::modify(ibv_qp_attr attributes, int mask) const
+{
+	return ibv_modify_qp(qp.get(), &attributes, mask);
 }
 
 testing::AssertionResult completes(const Cq &cq, u64 id, ibv_wc_status status)
@@ -96,6 +108,21 @@ testing::AssertionResult stays_empty(const Cq &cq)
 bool is_zero(std::span<const u8> bytes)
 {
 	return std::ranges::all_of(bytes, [](u8 byte) { return byte == 0; });
+}
+
+void fill(std::span<u8> bytes, u64 seed)
+{
+	constexpr u64 odd_noise = 0x9e3779b97f4a7c15;
+	u64 word = seed;
+	for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(word)) {
+		word = (word + 1) * odd_noise;
+		std::memcpy(&bytes[offset], &word, std::min(sizeof(word), bytes.size() - offset));
+	}
+}
+
+bool is_same(std::span<const u8> one, std::span<const u8> other)
+{
+	return one.size() == other.size() && std::memcmp(one.data(), other.data(), one.size()) == 0;
 }
 
 void Loopback::join(const End &one, const End &other) const

@@ -5,6 +5,10 @@
 //	Any*             nothing: they hold for the stock modules and providers too
 //	RidgeProvider*   Ridge's provider, on either module
 //	RidgeModule*     Ridge's module, under either provider
+//	Long*            more time than every boot can spare; they hold for the stock software too
+//	Unmanaged*       a port with no subnet manager, since they play it; likewise
+//	SmallTables*     Ridge's module, with tables small enough to fill
+// A name that ends in OnConnectX, OnConnectX3 or OnInfiniHost needs such a card as well.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -15,6 +19,7 @@ namespace ridge::test {
 
 // Long enough for the card to have done something that it should not.
 inline constexpr std::chrono::milliseconds quiet_time{150};
+inline constexpr std::chrono::milliseconds no_time{0};
 
 std::string device_under_test();
 
@@ -37,6 +42,8 @@ struct End {
 	ibv_recv_wr receive(u64 id, u32 length = page_size);
 
 	ibv_qp_state state() const;
+	ibv_qp_attr query() const;
+	int modify(ibv_qp_attr attributes, int mask) const;
 
 	Memory memory;
 	Cq cq;
@@ -49,6 +56,9 @@ struct End {
 testing::AssertionResult completes(const Cq &cq, u64 id, ibv_wc_status status = IBV_WC_SUCCESS);
 testing::AssertionResult stays_empty(const Cq &cq);
 bool is_zero(std::span<const u8> bytes);
+// Bytes that differ for each seed and each place.
+void fill(std::span<u8> bytes, u64 seed);
+bool is_same(std::span<const u8> one, std::span<const u8> other);
 
 class Loopback : public testing::Test {
 protected:

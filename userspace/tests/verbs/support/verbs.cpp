@@ -5,6 +5,7 @@
 #include <cstring>
 #include <system_error>
 
+#include <fcntl.h>
 #include <poll.h>
 
 namespace ridge::test {
@@ -15,18 +16,6 @@ namespace {
 constexpr u32 first_psn = 0xffffe0;
 constexpr u8 reads_in_flight = 4;
 
-Owned<ibv_context> open_device(const std::string &name)
-{
-	int count = 0;
-	const std::unique_ptr<ibv_device *, void (*)(ibv_device **)> devices{ibv_get_device_list(&count),
-									     ibv_free_device_list};
-	for (ibv_device *device : std::span(devices.get(), count))
-		if (name.empty() || name == ibv_get_device_name(device))
-			return own(ibv_open_device(device), "open the device");
-	throw std::runtime_error(name.empty() ? "there is no RDMA device"
-					      : "there is no device named " + name);
-}
-
 void enter_ready_to_send(ibv_qp *qp, const Connection &connection)
 {
 	ibv_qp_attr attributes{.qp_state = IBV_QPS_RTS,
@@ -36,8 +25,10 @@ void enter_ready_to_send(ibv_qp *qp, const Connection &connection)
 			       .retry_cnt = connection.retries,
 			       .rnr_retry = connection.rnr_retries};
 	int mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
-	if (qp->qp_type == IBV_QPT_RC)
+	if (qp->qp_type == IBV_QPT_RC || qp->qp_type == IBV_QPT_XRC_SEND)
 		mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+	if (qp->qp_type == IBV_QPT_XRC_RECV)
+		mask |= IBV_QP_TIMEOUT;
 	check(ibv_modify_qp(qp, &attributes, mask), "move a QP to RTS");
 }
 
@@ -77,6 +68,18 @@ bool wait_readable(int fd, std::chrono::milliseconds limit)
 	const int ready = ::poll(&wanted, 1, static_cast<int>(limit.count()));
 	check_errno(ready >= 0, "wait");
 	return ready > 0;
+}
+
+Owned<ibv_context> open_device(const std::string &name)
+{
+	int count = 0;
+	const std::unique_ptr<ibv_device *, void (*)(ibv_device **)> devices{ibv_get_device_list(&count),
+									     ibv_free_device_list};
+	for (ibv_device *device : std::span(devices.get(), count))
+		if (name.empty() || name == ibv_get_device_name(device))
+			return own(ibv_open_device(device), "open the device");
+	throw std::runtime_error(name.empty() ? "there is no RDMA device"
+					      : "there is no device named " + name);
 }
 
 Port::Port(const std::string &device, u8 number)
@@ -167,6 +170,39 @@ Owned<ibv_srq> create_srq(const Port &port, u32 requests, u32 entries)
 	return own(ibv_create_srq(port.pd.get(), &attributes), "create an SRQ");
 }
 
+Owned<ibv_xrcd> open_xrc_domain(const Port &port)
+{
+	ibv_xrcd_init_attr attributes{
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, .fd = -1, .oflags = O_CREAT};
+	return own(ibv_open_xrcd(port.context.get(), &attributes), "open an XRC domain");
+}
+
+Owned<ibv_srq> create_xrc_srq(const Port &port, ibv_xrcd *domain, ibv_cq *cq, u32 requests, u32 entries)
+{
+	ibv_srq_init_attr_ex attributes{.attr = {.max_wr = requests, .max_sge = entries},
+					.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+						     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+					.srq_type = IBV_SRQT_XRC,
+					.pd = port.pd.get(),
+					.xrcd = domain,
+					.cq = cq};
+	return own(ibv_create_srq_ex(port.context.get(), &attributes), "create an XRC SRQ");
+}
+
+Owned<ibv_qp> create_xrc_target(const Port &port, ibv_xrcd *domain)
+{
+	ibv_qp_init_attr_ex attributes{
+		.qp_type = IBV_QPT_XRC_RECV, .comp_mask = IBV_QP_INIT_ATTR_XRCD, .xrcd = domain};
+	return own(ibv_create_qp_ex(port.context.get(), &attributes), "create an XRC target QP");
+}
+
+u32 number_of(ibv_srq *xrc_srq)
+{
+	u32 number = 0;
+	check(ibv_get_srq_num(xrc_srq, &number), "get an SRQ's number");
+	return number;
+}
+
 void enter_state(ibv_qp *qp, ibv_qp_state state)
 {
 	ibv_qp_attr attributes{.qp_state = state};
@@ -194,7 +230,7 @@ void enter_ready_to_receive(ibv_qp *qp, const Connection &connection)
 	int mask = IBV_QP_STATE;
 	if (qp->qp_type != IBV_QPT_UD)
 		mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-	if (qp->qp_type == IBV_QPT_RC)
+	if (qp->qp_type == IBV_QPT_RC || qp->qp_type == IBV_QPT_XRC_RECV)
 		mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 	check(ibv_modify_qp(qp, &attributes, mask), "move a QP to RTR");
 }

@@ -35,6 +35,8 @@ struct Release {
 	void operator()(ibv_context *context) const { ibv_close_device(context); }
 	void operator()(ibv_pd *pd) const { ibv_dealloc_pd(pd); }
 	void operator()(ibv_mr *mr) const { ibv_dereg_mr(mr); }
+	void operator()(ibv_mw *window) const { ibv_dealloc_mw(window); }
+	void operator()(ibv_xrcd *domain) const { ibv_close_xrcd(domain); }
 	void operator()(ibv_comp_channel *channel) const { ibv_destroy_comp_channel(channel); }
 	void operator()(ibv_cq *cq) const { ibv_destroy_cq(cq); }
 	void operator()(ibv_srq *srq) const { ibv_destroy_srq(srq); }
@@ -50,6 +52,9 @@ template <class T> Owned<T> own(T *object, const char *what)
 	check_errno(object != nullptr, what);
 	return Owned<T>{object};
 }
+
+// An empty name stands for the first device.
+Owned<ibv_context> open_device(const std::string &name);
 
 struct PortAddress {
 	u16 lid;
@@ -108,6 +113,10 @@ struct Connection {
 };
 
 Owned<ibv_srq> create_srq(const Port &port, u32 requests, u32 entries);
+Owned<ibv_xrcd> open_xrc_domain(const Port &port);
+Owned<ibv_srq> create_xrc_srq(const Port &port, ibv_xrcd *domain, ibv_cq *cq, u32 requests, u32 entries = 1);
+Owned<ibv_qp> create_xrc_target(const Port &port, ibv_xrcd *domain);
+u32 number_of(ibv_srq *xrc_srq);
 void enter_state(ibv_qp *qp, ibv_qp_state state);
 void enter_init(ibv_qp *qp, u8 port, unsigned access = full_access);
 void enter_ready_to_receive(ibv_qp *qp, const Connection &connection);
