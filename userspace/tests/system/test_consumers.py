@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""IPoIB, storage and middleware between two guests: on the stock drivers, and then on Ridge."""
+
+import re
+
+import pytest
+
+from harness import Session
+
+MEBIBYTE = 1 << 20
+CARDS = ("connectx3", "connectx2", "sinai", "arbel", "arbel-compat", "tavor")
+CONNECTX = CARDS[:2]
+NUMBER = {card: number for number, card in enumerate(CARDS, 1)}
+IPOIB_MTUS = {"datagram": 2044, "connected": 65520}
+IPOIB_BYTES = MEBIBYTE // 2
+PROTOCOLS = ("nvme", "nfs", "srp")
+DISK_BYTES = 4 * MEBIBYTE
+
+MPI_OPTIONS = {
+    "mpi_ucx": "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any --mca btl self",
+    "mpi_libfabric": "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm' "
+                     "--mca btl self",
+}
+ITERATIONS, MESSAGE_BYTES = 16, 65536
+UCX_TESTS = {"tag_bw": "", "put_bw": "-x rc_verbs -d mlx4_0:1 -D zcopy"}
+
+
+def boots(name, cards, steps):
+    options = " ".join(f"--card {card}" for card in cards)
+    steps = {step: f". /ridge/userspace/tests/consumers/workloads.bash; {command}"
+             for step, command in steps.items()}
+    return [Session(f"{name}-{software}", f"--guests 2 {options} --driver {software} --provider {software}",
+                    steps, soak=True) for software in ("stock", "ridge")]
+
+
+def ipoib_steps():
+    yield "names", f"ipoib_name_interfaces {len(CARDS)} {IPOIB_BYTES}"
+    for mode, mtu in IPOIB_MTUS.items():
+        yield mode, f"ipoib_set_mode {mode} {mtu}"
+        for card, number in NUMBER.items():
+            yield f"{mode}_{card}", f"ipoib_traced_transfer {number}"
+        for card in CONNECTX * (mode == "datagram"):
+            yield f"offloads_{card}", f"ethtool -k card{NUMBER[card]}; ethtool -K card{NUMBER[card]} rx off"
+            yield f"stack_checks_{card}", f"ipoib_traced_transfer {NUMBER[card]}"
+
+
+def storage_steps():
+    yield "prepare", "storage_prepare"
+    for protocol in PROTOCOLS:
+        yield f"{protocol}_serve", f"on_server {protocol}_serve"
+        yield f"{protocol}_use", f"on_client measured {protocol}_use"
+        yield f"{protocol}_stored", f"on_server stored {protocol}"
+
+
+IPOIB = boots("ipoib", CARDS, dict(ipoib_steps()))
+STORAGE = boots("storage", ["connectx3"], dict(storage_steps()))
+MIDDLEWARE = boots("middleware", ["connectx3"], {
+    **{job: f"measured mpi_job {options}" for job, options in MPI_OPTIONS.items()},
+    **{test: f"measured ucx_pair -t {test} {options} -s {MESSAGE_BYTES} -n {ITERATIONS} -w 1"
+       for test, options in UCX_TESTS.items()},
+    "fi_pingpong": "measured lab-pair 'timeout 300 fi_pingpong "
+                   f"-p verbs -d mlx4_0 -e msg -c -S {MESSAGE_BYTES} -I {ITERATIONS}'",
+})
+
+
+def each(sessions, *choices):
+    return [boot.param(*choice) for boot in sessions for choice in choices or [()]]
+
+
+def checksums(*outputs):
+    return dict(re.findall(r"^checksum (\w+) (\w{32})", "".join(outputs), re.M))
+
+
+def assert_transferred(output):
+    sums = checksums(output)
+    assert sums["received"] == sums["sent"], output
+
+
+def assert_went_by_verbs(output, payload_bytes):
+    """The model's port counters saw the payload, and IPoIB, the only other way, did not."""
+    port, ipoib = map(int, re.search(r"^traffic port (\d+) ipoib (\d+)", output, re.M).groups())
+    assert port - ipoib >= payload_bytes and ipoib < payload_bytes / 10, output
+
+
+def vouched_for(server_output):
+    return int(re.search(r"^vouched for (\d+)", server_output, re.M)[1])
+
+
+@pytest.mark.parametrize("boot, mode, card",
+                         each(IPOIB, *((mode, card) for mode in IPOIB_MTUS for card in CARDS)))
+def test_ipoib(boot, mode, card):
+    boot.outputs(mode)
+    assert_transferred(boot.output(f"{mode}_{card}"))
+    counters = boot.counters()
+    server, client = counters[CARDS.index(card)], counters[len(CARDS) + CARDS.index(card)]
+    assert min(server["bytes_received"], client["bytes_sent"]) >= len(IPOIB_MTUS) * IPOIB_BYTES
+
+
+@pytest.mark.parametrize("boot, card", each(IPOIB, *zip(CONNECTX)))
+def test_ipoib_offloads(boot, card):
+    for feature in ("rx-checksumming", "tx-checksum-ipv4", "tx-tcp-segmentation"):
+        assert f"{feature}: on" in boot.outputs(f"offloads_{card}")[1]
+    assert vouched_for(boot.outputs(f"datagram_{card}")[0]) >= IPOIB_BYTES // IPOIB_MTUS["datagram"]
+    assert boot.counters()[len(CARDS) + CARDS.index(card)]["segmented_sends"] > 0
+
+    # With the receiver's offload off, its stack checks the sums that the sender's card has put in.
+    assert vouched_for(boot.outputs(f"stack_checks_{card}")[0]) == 0
+    assert_transferred(boot.output(f"stack_checks_{card}"))
+
+
+@pytest.mark.parametrize("boot, protocol", each(STORAGE, *zip(PROTOCOLS)))
+def test_storage(boot, protocol):
+    outputs = [boot.output(f"{protocol}_{stage}") for stage in ("serve", "use", "stored")]
+    sums = checksums(*outputs)
+    assert sums["read"] == sums["offered"] != sums["written"] == sums["stored"]
+    assert protocol == "srp" or "transport rdma" in outputs[1]
+    assert_went_by_verbs(outputs[1], 2 * DISK_BYTES)
+
+
+@pytest.mark.parametrize("boot", each(STORAGE))
+def test_the_storage_server_moves_the_data_by_rdma(boot):
+    server, _ = boot.counters()
+    assert min(server["rdma_reads"], server["rdma_writes"]) >= len(PROTOCOLS) * DISK_BYTES // MEBIBYTE
+
+
+@pytest.mark.parametrize("boot, job", each(MIDDLEWARE, *zip(MPI_OPTIONS)))
+def test_open_mpi(boot, job):
+    output = boot.outputs(job)[0]
+    sums = {host: sums for host, *sums in re.findall(r"^(guest\d) sent (\w+) received (\w+)", output, re.M)}
+    assert sums["guest0"] == sums["guest1"][::-1] != sums["guest1"]
+    assert_went_by_verbs(output, 2 * MEBIBYTE)
+
+
+@pytest.mark.parametrize("boot, test", each(MIDDLEWARE, *zip(UCX_TESTS)))
+def test_ucx_perftest(boot, test):
+    output = boot.outputs(test)[1]
+    assert re.search(rf"^Final: +{ITERATIONS} ", output, re.M) and "ERROR" not in output, output
+    assert_went_by_verbs(output, ITERATIONS * MESSAGE_BYTES)
+
+
+@pytest.mark.parametrize("boot", each(MIDDLEWARE))
+def test_fi_pingpong(boot):
+    output = boot.outputs("fi_pingpong")[1]
+    assert re.search(rf"^64k +{ITERATIONS} +={ITERATIONS} ", output, re.M), output
+    assert_went_by_verbs(output, 2 * ITERATIONS * MESSAGE_BYTES)
+
+
+@pytest.mark.parametrize("boot", each(MIDDLEWARE))
+def test_middleware_moves_large_messages_by_rdma(boot):
+    """A receiver fetches a large tagged message, and only MPI sends any to guest 1."""
+    server, client = boot.counters()
+    assert server["rdma_reads"] >= ITERATIONS and client["rdma_writes"] >= ITERATIONS
+    assert client["rdma_reads"] >= len(MPI_OPTIONS)
+
+
+@pytest.mark.parametrize("boot", each(IPOIB + STORAGE + MIDDLEWARE))
+def test_no_broken_rule_or_kernel_report(boot):
+    boot.assert_clean()
