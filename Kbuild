@@ -7,7 +7,7 @@ driver := drivers/infiniband/hw/ridge
 objects-in = $(patsubst $(root)/%.$(1),%.o,$(sort $(wildcard $(addprefix $(root)/,$(2:%=%/*.$(1))))))
 
 runtime-c := $(filter-out %bindings.o,$(call objects-in,c,$(driver)/runtime))
-driver-c := $(call objects-in,c,$(driver)/device)
+driver-c := $(call objects-in,c,$(addprefix $(driver)/,verbs device))
 kunit-c := kunit/support.o
 core-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,runtime firmware))
 driver-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,chips chips/* abi verbs device))

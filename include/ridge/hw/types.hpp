@@ -22,6 +22,7 @@ enum class CqNumber : u32 {};
 enum class SrqNumber : u32 {};
 enum class EqNumber : u32 {};
 enum class PdNumber : u32 {};
+enum class XrcdNumber : u32 {};
 enum class UarIndex : u32 {};
 enum class MptIndex : u32 {};
 

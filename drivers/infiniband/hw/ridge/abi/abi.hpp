@@ -5,6 +5,7 @@
 
 #include "firmware/records.hpp"
 #include "firmware/rings.hpp"
+#include "ridge/abi/extension.hpp"
 
 namespace ridge::abi {
 
@@ -31,7 +32,7 @@ struct UserQp {
 	ib_qp_cap granted;
 };
 
-enum class Mapping : u8 { doorbells, blueflame };
+enum class Mapping : u8 { doorbells, blueflame, clock };
 
 struct Binding {
 	const char *name_pattern;
@@ -46,10 +47,11 @@ public:
 	virtual Binding binding(const Capabilities &capabilities) const = 0;
 
 	virtual Status answer_open(ib_udata &udata, const Capabilities &capabilities) const = 0;
-	virtual Status answer_query(ib_udata &udata) const = 0;
+	virtual Status answer_query(ib_udata &udata, const Capabilities &capabilities) const = 0;
 	virtual Result<Mapping> decode_mapping(u64 page_offset, const Capabilities &capabilities) const = 0;
 
 	virtual Result<UserCq> decode_cq(ib_udata &udata, const Capabilities &capabilities) const = 0;
+	virtual Result<UserRing> decode_resize(ib_udata &udata) const = 0;
 	virtual Result<UserSrq> decode_srq(ib_udata &udata, const Capabilities &capabilities) const = 0;
 	virtual Result<UserQp> decode_qp(ib_udata &udata, const Capabilities &capabilities,
 					 const queue::QpDemand &demand) const = 0;
@@ -60,6 +62,13 @@ protected:
 
 const Abi &mlx4();
 const Abi &mthca();
+
+// Answers a provider's offer of Ridge's extension, and returns the features that are granted: those of
+// `available` that it wants. A stock provider makes no offer, and gets none. It comes before answer_open().
+Result<u32> negotiate(ib_udata &udata, u32 available);
+
+// For a request that has no part of the driver's.
+Status decode_nothing(ib_udata &udata);
 
 // In both ABIs, the answer to making a PD, a CQ or an SRQ is the card's number for it.
 Status answer_number(ib_udata &udata, u32 number);

@@ -39,7 +39,6 @@ public:
 
 	Status answer_open(ib_udata &udata, const Capabilities &capabilities) const override
 	{
-		TRY(require_zeroes_from(udata, 0));
 		const u32 qps = capabilities.qps.end;
 		const auto size = static_cast<u16>(capabilities.uar.blueflame_size);
 		const auto per_page = static_cast<u16>(capabilities.uar.blueflames_per_page);
@@ -49,19 +48,29 @@ public:
 								       per_page, capabilities.cqe_size});
 	}
 
-	// All zeroes: no clock page, inline receive, RSS or TSO.
-	Status answer_query(ib_udata &udata) const override
+	// Inline receives, RSS and TSO are left at zero.
+	Status answer_query(ib_udata &udata, const Capabilities &capabilities) const override
 	{
 		TRY(require_zeroes_from(udata, 0));
 		mlx4_uverbs_ex_query_device_resp answer{};
 		answer.response_length = min(udata.outlen, sizeof(answer));
+		if (const auto clock = capabilities.clock.for_processes) {
+			answer.comp_mask = MLX4_IB_QUERY_DEV_RESP_MASK_CORE_CLOCK_OFFSET;
+			answer.hca_core_clock_offset = raw(*clock) % page_size;
+		}
 		return write_answer(udata, answer, 0);
 	}
 
 	Result<Mapping> decode_mapping(u64 page_offset, const Capabilities &capabilities) const override
 	{
-		TRY(require(page_offset == 0 || (page_offset == 1 && capabilities.uar.blueflame_size > 0)));
-		return page_offset == 0 ? Mapping::doorbells : Mapping::blueflame;
+		constexpr u64 doorbell_page = 0, blueflame_page = 1, clock_page = 3;
+		if (page_offset == doorbell_page)
+			return Mapping::doorbells;
+		if (page_offset == blueflame_page && capabilities.uar.blueflame_size > 0)
+			return Mapping::blueflame;
+		if (page_offset == clock_page && capabilities.clock.for_processes)
+			return Mapping::clock;
+		return Error{EINVAL};
 	}
 
 	Result<UserCq> decode_cq(ib_udata &udata, const Capabilities &) const override
@@ -69,6 +78,11 @@ public:
 		const auto request = TRY(read_request<mlx4_ib_create_cq>(udata));
 		return UserCq{.ring = TRY(ring_at(request.buf_addr)),
 			      .index_record = TRY(record_at<hw::connectx::CqRecord>(request.db_addr))};
+	}
+
+	Result<UserRing> decode_resize(ib_udata &udata) const override
+	{
+		return ring_at(TRY(read_request<mlx4_ib_resize_cq>(udata)).buf_addr);
 	}
 
 	Result<UserSrq> decode_srq(ib_udata &udata, const Capabilities &) const override

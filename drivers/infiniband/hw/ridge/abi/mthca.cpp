@@ -27,12 +27,11 @@ public:
 
 	Status answer_open(ib_udata &udata, const Capabilities &capabilities) const override
 	{
-		TRY(require_zeroes_from(udata, 0));
 		return write_answer(udata, mthca_alloc_ucontext_resp{capabilities.qps.end,
 								     capabilities.uar.context_size});
 	}
 
-	Status answer_query(ib_udata &udata) const override
+	Status answer_query(ib_udata &udata, const Capabilities &) const override
 	{
 		return require(udata.inlen == 0 && udata.outlen == 0);
 	}
@@ -52,6 +51,11 @@ public:
 				      TRY(record_at(capabilities, request.set_db_page, request.set_db_index)),
 			      .arm_record = TRY(
 				      record_at(capabilities, request.arm_db_page, request.arm_db_index))};
+	}
+
+	Result<UserRing> decode_resize(ib_udata &udata) const override
+	{
+		return UserRing{.key = TRY(read_request<mthca_resize_cq>(udata)).lkey};
 	}
 
 	Result<UserSrq> decode_srq(ib_udata &udata, const Capabilities &capabilities) const override

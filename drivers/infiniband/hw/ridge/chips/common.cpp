@@ -64,6 +64,7 @@ Status read_device_limits(PciFunction &pci, const Limits &limits, Capabilities &
 	capabilities.min_page_size = 1U << limits.get(Limits::log_min_page_size);
 	capabilities.ack_delay = limits.get(Limits::ack_delay);
 	capabilities.device_flags = device_flags(limits);
+	capabilities.page_sizes = page_size;
 	capabilities.has_atomics = limits.get(Limits::atomics);
 	return {};
 }
@@ -89,12 +90,6 @@ u64 uar_bytes(const Limits &limits)
 	return megabyte << limits.get(Limits::log_uar_megabytes);
 }
 
-u64 mtts_for_host(u64 least)
-{
-	constexpr u64 most = 1U << 31;
-	return min(std::bit_ceil(max(2 * u64{totalram_pages()}, least)), most);
-}
-
 Supply supply_from(const TablePlan &table, const decltype(Supply::tables) &backing)
 {
 	return {static_cast<u32>(table.reserved), static_cast<u32>(table.count), backing};
@@ -115,6 +110,16 @@ void CommonTables::read_limits(const Limits &limits)
 	cq.reserved = 1U << limits.get(Limits::log_reserved_cqs);
 	mpt.reserved = 1U << limits.get(Limits::log_reserved_mpts);
 	mtt.reserved = 1U << limits.get(Limits::log_reserved_mtts);
+}
+
+void CommonTables::set_counts(const TableSizes &sizes)
+{
+	qp.count = alternate.count = responder.count = sizes.qps;
+	cq.count = sizes.cqs;
+	srq.count = sizes.srqs;
+	mpt.count = sizes.mpts;
+	mtt.count = u64{sizes.mtt_segments} * Regions::mtts_per_segment;
+	group.count = group.reserved = sizes.groups;
 }
 
 void CommonTables::describe(hw::InitHca &init) const

@@ -2,6 +2,7 @@
 // The parts of bring-up that both families do alike.
 #pragma once
 
+#include "chips/table_sizes.hpp"
 #include "firmware/chip.hpp"
 
 namespace ridge::chips {
@@ -12,9 +13,6 @@ Status read_device_limits(PciFunction &pci, const hw::DeviceLimits &limits, Capa
 void read_board_id(const hw::AdapterInfo &info, Identity &identity);
 
 u64 uar_bytes(const hw::DeviceLimits &limits);
-
-// Enough MTT entries to register twice the host's memory, and no fewer than `least`.
-u64 mtts_for_host(u64 least);
 
 // The numbers of a table that are not the firmware's.
 Supply supply_from(const TablePlan &table, const decltype(Supply::tables) &backing = {});
@@ -48,6 +46,7 @@ struct CommonTables {
 
 	// Sets the entry sizes and reserved counts that QUERY_DEV_CAP gives in the same way on every chip.
 	void read_limits(const hw::DeviceLimits &limits);
+	void set_counts(const TableSizes &sizes);
 	void describe(hw::InitHca &init) const;
 };
 

@@ -25,6 +25,19 @@ MODULE_PARM_DESC(msi_x, "Try MSI-X before INTx (default: on)");
 module_param_named(poll_commands, parameters.poll_commands, bool, 0444);
 MODULE_PARM_DESC(poll_commands, "Poll for firmware commands, one at a time, instead of using events");
 
+#define TABLE_SIZE(name, member, what)                                 \
+	module_param_named(name, parameters.sizes.member, uint, 0444); \
+	MODULE_PARM_DESC(name, what " (default: 0, which suits the card)")
+
+TABLE_SIZE(num_qp, qps, "Size of the QP table");
+TABLE_SIZE(num_cq, cqs, "Size of the CQ table");
+TABLE_SIZE(num_srq, srqs, "Size of the SRQ table");
+TABLE_SIZE(num_mpt, mpts, "Size of the table of memory regions and windows");
+TABLE_SIZE(num_mtt, mtt_segments, "Size of the memory translation table, in segments of 8 pages");
+TABLE_SIZE(num_mcg, groups, "Size of the multicast group table");
+TABLE_SIZE(rdb_per_qp, responder_reads, "Incoming reads and atomics per QP");
+TABLE_SIZE(num_udav, address_vectors, "Address vectors in a Tavor's DDR");
+
 /* In driver.cpp. */
 int ridge_register_driver(const struct ridge_parameters *parameters);
 void ridge_unregister_driver(void);

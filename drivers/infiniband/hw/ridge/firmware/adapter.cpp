@@ -33,6 +33,7 @@ Status Adapter::start_tables()
 	cqs.start(pci.log(), "CQ", capabilities.cqs);
 	srqs.start(pci.log(), "SRQ", capabilities.srqs);
 	qps.start(pci.log(), "QP", capabilities.qps, Reuse::late);
+	xrcds.start(pci.log(), "XRC domain", capabilities.xrc.domains);
 	eqs_.start(pci.log(), "EQ", capabilities.eqs);
 	doorbell_pages_.start(pci.log(), "doorbell page", capabilities.doorbell_pages);
 	return regions.start(capabilities.mpts, capabilities.mtts);

@@ -32,6 +32,7 @@ public:
 	ObjectTable<CqNumber> cqs;
 	ObjectTable<SrqNumber> srqs;
 	ObjectTable<QpNumber> qps;
+	ObjectTable<XrcdNumber> xrcds;
 	Regions regions;
 	Rings rings;
 	MulticastTable multicast;

@@ -4,6 +4,7 @@
 
 #include "firmware/object_table.hpp"
 #include "ridge/queue/geometry.hpp"
+#include "runtime/mmio.hpp"
 
 namespace ridge {
 
@@ -49,6 +50,22 @@ struct MulticastCapabilities {
 	bool blocks_loopback;
 };
 
+struct XrcCapabilities {
+	Supply domains;
+	// What the context of an SRQ that is in no domain names.
+	XrcdNumber no_domain;
+	// Set in a target QP's number, so that its completions are known to name their SRQ.
+	u32 target_qp_bit;
+	queue::QpGeometry target_geometry;
+};
+
+struct ClockCapabilities {
+	u32 kilohertz; // 0 without timestamps.
+	u64 timestamp_mask;
+	// The clock's register, if its page holds nothing that a process may not read.
+	std::optional<MmioAddress> for_processes;
+};
+
 struct Capabilities {
 	Identity identity;
 	u32 max_commands;
@@ -71,9 +88,19 @@ struct Capabilities {
 	u32 max_message_size;
 	ib_mtu max_mtu;
 	u32 min_page_size;
+	u64 page_sizes; // A bit for each size of page that a process's region is made of.
 	u8 ack_delay;
 	u64 device_flags; // ib_device_cap_flags
 	bool has_atomics;
+	bool has_masked_atomics;
+	// A region can be changed in place, and keep its key.
+	bool rewrites_regions;
+	// The kernel can post and poll for a process, since its queues need no region in that process's PD.
+	bool relays_requests;
+	// Each of these is 0 on a chip that lacks the feature.
+	u32 max_fast_pages;
+	u16 max_cq_moderation; // Both completions and microseconds.
+	u32 log_max_lso_size;
 	// The key with which a kernel QP reaches all of memory.
 	std::optional<u32> reserved_lkey;
 
@@ -88,7 +115,17 @@ struct Capabilities {
 
 	UarCapabilities uar;
 	MulticastCapabilities multicast;
+	XrcCapabilities xrc;
+	ClockCapabilities clock;
 
+	bool has(ib_device_cap_flags feature) const { return (device_flags & feature) != 0; }
+	bool has_windows(ib_mw_type type) const
+	{
+		return type == IB_MW_TYPE_1
+			       ? has(IB_DEVICE_MEM_WINDOW)
+			       : has(IB_DEVICE_MEM_WINDOW_TYPE_2A) || has(IB_DEVICE_MEM_WINDOW_TYPE_2B);
+	}
+	bool has_windows() const { return has_windows(IB_MW_TYPE_1) || has_windows(IB_MW_TYPE_2); }
 	queue::Format format() const { return qp_limits.format; }
 	bool has_port(u32 port) const { return port >= 1 && port <= port_count; }
 	const PortCapabilities &port(PortNumber number) const { return ports[number - 1]; }

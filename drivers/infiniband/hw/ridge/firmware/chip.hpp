@@ -18,6 +18,7 @@ struct CqSpec {
 	EqNumber error_eq;
 	const Record &index_record;
 	const Record &arm_record;
+	bool has_timestamps;
 };
 
 struct SrqSpec {
@@ -27,6 +28,8 @@ struct SrqSpec {
 	PdNumber pd;
 	UarIndex uar;
 	const Record &record;
+	XrcdNumber xrcd;
+	CqNumber xrc_cq;
 };
 
 // A copy of an address vector, for a chip that fetches it at each send. It works in any context.
@@ -39,6 +42,8 @@ struct VectorCopy {
 // A chip whose firmware is running. Destroying it stops the firmware.
 class Chip : public RegionFormat, public EventHardware, public QpFormat, Pinned {
 public:
+	static constexpr PortNumber whole_card = 0;
+
 	using SpecialQps = std::array<Undo, 2>;
 
 	virtual ~Chip() = default;
@@ -49,6 +54,12 @@ public:
 	virtual Result<Box<UserRecords>> user_records(UarIndex uar, ib_device &device) = 0;
 
 	virtual Result<Undo> create_cq(const CqSpec &spec) = 0;
+	// Fails with ENOSPC if the completions that wait do not fit.
+	virtual Status resize_cq(CqNumber cq, u32 log_depth, const RingPlace &ring) = 0;
+	virtual Status moderate_cq(CqNumber, u16 /* count */, u16 /* microseconds */)
+	{
+		return Error{EOPNOTSUPP};
+	}
 	virtual Result<Undo> create_srq(const SrqSpec &spec) = 0;
 	virtual Result<u32> query_srq_limit(SrqNumber srq) = 0;
 
@@ -56,10 +67,12 @@ public:
 	virtual u8 encode_rate(ib_rate rate, u32 link_rate) const = 0;
 	virtual ib_rate decode_rate(u8 code, u32 link_rate) const = 0;
 	// The card does not read the vectors of QP0 and QP1, so those need no fast place.
-	virtual Result<VectorCopy> copy_vector(const hw::AddressVector &, bool /* for_special_qps */, gfp_t)
-	{
-		return VectorCopy{};
-	}
+	virtual Result<VectorCopy> place_vector(bool /* for_special_qps */, gfp_t) { return VectorCopy{}; }
+	virtual void write_vector(const VectorCopy &, const hw::AddressVector &) {}
+
+	// Of a port or of the whole card. Reading them gives a value for each.
+	virtual std::span<const rdma_stat_desc> counters(PortNumber) const { return {}; }
+	virtual Status read_counters(PortNumber, u64 * /* values */) { return {}; }
 
 	// The last step of bring-up: sets the special QPs aside and configures the ports.
 	virtual Result<SpecialQps> prepare_ports() = 0;

@@ -63,7 +63,8 @@ int errno_of(hw::Status status)
 bool is_routine(hw::Status status)
 {
 	using enum hw::Status;
-	return status == bad_packet || status == bad_size || status == no_local_memory;
+	return status == bad_packet || status == bad_size || status == no_local_memory ||
+	       status == windows_bound;
 }
 
 } // namespace

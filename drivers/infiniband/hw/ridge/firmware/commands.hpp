@@ -37,10 +37,12 @@ using UnmapIcm = Command<Opcode::unmap_icm, u32, u64>;
 
 using Sw2HwMpt = Command<Opcode::sw2hw_mpt, MptIndex, hw::Mpt>;
 using Hw2SwMpt = Command<Opcode::hw2sw_mpt, MptIndex>;
+using SyncTpt = Command<Opcode::sync_tpt>;
 
 using Sw2HwEq = Command<Opcode::sw2hw_eq, EqNumber, hw::EqContext>;
 using MapEq = Command<Opcode::map_eq, hw::MapEqModifier, u64>;
 using Sw2HwCq = Command<Opcode::sw2hw_cq, CqNumber, hw::CqContext>;
+using ModifyCq = Command<Opcode::modify_cq, CqNumber, hw::CqContext>;
 using ArmSrq = Command<Opcode::arm_srq, SrqNumber, u64>;
 
 using QueryQp = Command<Opcode::query_qp, QpNumber, Nothing, hw::QpMailbox>;

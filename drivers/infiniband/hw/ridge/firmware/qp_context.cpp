@@ -61,6 +61,9 @@ hw::QpService service_of(ib_qp_type type)
 		return hw::QpService::uc;
 	case IB_QPT_UD:
 		return hw::QpService::ud;
+	case IB_QPT_XRC_INI:
+	case IB_QPT_XRC_TGT:
+		return hw::QpService::xrc;
 	default:
 		return hw::QpService::mlx;
 	}

@@ -11,20 +11,24 @@ namespace ridge {
 struct QpSpec {
 	QpNumber number;
 	ib_qp_type type;
-	bool is_kernel;
+	bool is_kernel; // A kernel consumer's, and so privileged.
 	bool signals_all;
 	bool no_prefetch;
+	bool segments_sends;
 	queue::QpGeometry geometry;
 	PdNumber pd;
 	UarIndex uar;
 	CqNumber send_cq;
 	CqNumber receive_cq;
 	std::optional<SrqNumber> srq;
+	XrcdNumber xrcd;
 	RingPlace ring;
 	const Record *send_record;
 	const Record *receive_record;
 
-	bool is_connected() const { return type == IB_QPT_RC || type == IB_QPT_UC; }
+	bool is_xrc() const { return type == IB_QPT_XRC_INI || type == IB_QPT_XRC_TGT; }
+	bool is_connected() const { return type == IB_QPT_RC || type == IB_QPT_UC || is_xrc(); }
+	bool has_receive_queue() const { return !srq && !is_xrc(); }
 	bool is_special() const { return type == IB_QPT_SMI || type == IB_QPT_GSI; }
 };
 

@@ -13,6 +13,25 @@ struct RegionSpec {
 	int access; // ib_access_flags. Local reads are always allowed.
 };
 
+// A run of MTT entries, one for each page of a buffer.
+struct Translation {
+	u64 address = 0;
+	u32 count = 0;
+	u32 log_page_size = page_shift;
+	RunPool::Run segments;
+	IcmTable::Pin backing;
+};
+
+// All but a plain region are given their memory later, by a work request.
+enum class MptKind : u8 { region, fast, type_1_window, type_2_window };
+
+struct MptSpec {
+	MptKind kind;
+	RegionSpec region;
+	// A plain region without one has bus addresses.
+	const Translation *translation;
+};
+
 // What a chip contributes to a region.
 class RegionFormat {
 public:
@@ -24,7 +43,7 @@ public:
 	// From an MPT index whose higher bits tell it apart from the index's earlier uses.
 	virtual Keys keys_for(u32 tagged_index) const = 0;
 	// Adds the page size, and anything else that only this chip has.
-	virtual void complete_mpt(hw::Mpt &entry) const = 0;
+	virtual void complete_mpt(const MptSpec &spec, hw::Mpt &entry) const = 0;
 	// How a context names an MTT entry.
 	virtual u64 mtt_address(u32 index) const = 0;
 	// At most max_mtts_per_write entries. Their context memory is pinned.
@@ -35,13 +54,6 @@ public:
 
 protected:
 	~RegionFormat() = default;
-};
-
-// A run of MTT entries, one for each host page of a buffer.
-struct Translation {
-	u64 address = 0;
-	RunPool::Run segments;
-	IcmTable::Pin backing;
 };
 
 struct Region {
@@ -62,12 +74,19 @@ public:
 
 	Status start(const Supply &mpts, const Supply &mtts);
 
-	Result<Translation> translate(PageWalk &&pages);
+	// The entries are left for the card to write.
+	Result<Translation> reserve(std::size_t count);
+	Result<Translation> translate(PageWalk &&pages, u32 log_page_size = page_shift);
 
-	// Without a translation, the region's addresses are bus addresses.
-	Result<Region> create(const RegionSpec &spec, const Translation *translation);
+	Result<Region> create(const MptSpec &spec);
+	// Takes a region from the card. Fails only with EBUSY, if windows are bound to it, and then changes
+	// nothing.
+	Status withdraw(Region &region);
+	// Gives a withdrawn region back, changed but for its key. After a failure it is still withdrawn.
+	Status reinstate(Region &region, const MptSpec &spec);
 
 private:
+	void describe(const MptSpec &spec, hw::Mpt &entry) const;
 	RegionFormat::Keys next_keys(MptIndex index);
 
 	Firmware &firmware_;
@@ -75,6 +94,7 @@ private:
 	device *log_;
 
 	ObjectTable<MptIndex> mpts_;
+	IcmTable *mpt_backing_ = nullptr;
 	u32 log_mpts_ = 0;
 	u32 next_tag_ = 0; // Atomic.
 

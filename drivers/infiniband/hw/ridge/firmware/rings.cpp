@@ -13,8 +13,8 @@ Result<Ring> Rings::allocate(std::size_t size, PdNumber pd, Writer writer)
 	ring.translation_ = TRY(regions_.translate(ring.kernel_pages_.pages()));
 	if (queues_are_regions_) {
 		const int access = writer == Writer::card ? IB_ACCESS_LOCAL_WRITE : ib_access_flags{};
-		ring.region_ =
-			TRY(regions_.create({pd, 0, round_up(size, page_size), access}, &ring.translation_));
+		const RegionSpec whole{pd, 0, round_up(size, page_size), access};
+		ring.region_ = TRY(regions_.create({MptKind::region, whole, &ring.translation_}));
 	}
 	return ring;
 }

@@ -22,6 +22,19 @@ struct RingPlace {
 
 class Ring {
 public:
+	Ring() = default;
+	Ring(Ring &&) = default;
+	// Member by member, the old pages would be freed before the card had let go of their region.
+	Ring &operator=(Ring &&other) noexcept
+	{
+		region_.live = {};
+		region_ = std::move(other.region_);
+		translation_ = std::move(other.translation_);
+		user_pages_ = std::move(other.user_pages_);
+		kernel_pages_ = std::move(other.kernel_pages_);
+		return *this;
+	}
+
 	RingPlace place() const { return {translation_.address, region_.key}; }
 	// Only for a kernel ring.
 	PagedBuffer::View view() const { return kernel_pages_.view(); }

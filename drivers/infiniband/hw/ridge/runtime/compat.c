@@ -54,9 +54,9 @@ struct ib_umem *wrap_ib_umem_get(struct ib_device *device, unsigned long address
 #endif
 }
 
-void wrap_ib_umem_first_page(struct ib_block_iter *iterator, struct ib_umem *umem)
+void wrap_ib_umem_first_page(struct ib_block_iter *iterator, struct ib_umem *umem, size_t size)
 {
-	__rdma_umem_block_iter_start(iterator, umem, PAGE_SIZE);
+	__rdma_umem_block_iter_start(iterator, umem, size);
 }
 
 dma_addr_t wrap_ib_umem_next_page(struct ib_block_iter *iterator)

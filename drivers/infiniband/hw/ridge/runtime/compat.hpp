@@ -17,15 +17,24 @@ inline ib_udata *udata_of(uverbs_attr_bundle *bundle)
 	return bundle ? &bundle->driver_udata : nullptr;
 }
 
-// reg_user_mr is given a DMA handle before its udata from Linux 6.17 on.
-inline bool has_dma_handle(ib_udata *)
+// From Linux 6.17 on, a registration is given a DMA handle before the process's request.
+inline bool has_dma_handle(const void * /* request */)
 {
 	return false;
 }
 
-inline bool has_dma_handle(const void *handle, ib_udata *)
+inline bool has_dma_handle(const void *handle, const void * /* request */)
 {
 	return handle != nullptr;
+}
+
+// Linux 7 has renamed resize_cq, which the kernel's own consumers can no longer call.
+template <class Operations> constexpr auto &resize_cq_of(Operations &operations)
+{
+	if constexpr (requires { operations.resize_cq; })
+		return operations.resize_cq;
+	else
+		return operations.resize_user_cq;
 }
 
 } // namespace ridge

@@ -5,12 +5,25 @@
 
 #include <linux/types.h>
 
+/* Zero stands for the chip's default. */
+struct ridge_table_sizes {
+	unsigned int qps;
+	unsigned int cqs;
+	unsigned int srqs;
+	unsigned int mpts;
+	unsigned int mtt_segments;
+	unsigned int groups;
+	unsigned int responder_reads;
+	unsigned int address_vectors;
+};
+
 struct ridge_parameters {
 	unsigned int command_timeout_ms;
 	unsigned int health_poll_ms;
 	bool force_ib;
 	bool msi_x;
 	bool poll_commands;
+	struct ridge_table_sizes sizes;
 };
 
 #endif

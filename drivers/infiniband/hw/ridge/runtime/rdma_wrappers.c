@@ -1,12 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* As wrappers.c, for the RDMA core. */
+#include <linux/sched/mm.h>
+#include <net/netlink.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 
 /* clang-format off */
 
-size_t wrap_ib_umem_num_pages(struct ib_umem *umem) { return ib_umem_num_pages(umem); }
+size_t wrap_ib_umem_num_dma_blocks(struct ib_umem *umem, size_t size) { return ib_umem_num_dma_blocks(umem, size); }
+bool wrap_ib_umem_is_writable(struct ib_umem *umem) { return umem->writable; }
+size_t wrap_ib_umem_find_best_pgsz(struct ib_umem *umem, u64 sizes, u64 start)
+{ return ib_umem_find_best_pgsz(umem, sizes, start); }
+
+struct ib_umem *wrap_ib_umem_get_dma_buf(struct ib_device *device, u64 offset, size_t size, int fd, int access)
+{
+	struct ib_umem_dmabuf *shared = ib_umem_dmabuf_get_pinned(device, offset, size, fd, access);
+
+	return IS_ERR(shared) ? ERR_CAST(shared) : &shared->umem;
+}
+
+struct mm_struct *wrap_grab_current_mm(void) { mmgrab(current->mm); return current->mm; }
+void wrap_mmdrop(struct mm_struct *mm) { mmdrop(mm); }
+bool wrap_ib_access_writable(int access) { return ib_access_writable(access); }
+struct ib_cq *wrap_ib_create_silent_cq(struct ib_device *device, const struct ib_cq_init_attr *attributes)
+{ return ib_create_cq(device, NULL, NULL, NULL, attributes); }
+void wrap_ib_destroy_cq(struct ib_cq *cq) { ib_destroy_cq(cq); }
+struct nlattr *wrap_start_driver_attributes(struct sk_buff *message)
+{ return nla_nest_start_noflag(message, RDMA_NLDEV_ATTR_DRIVER); }
+void wrap_nla_nest_end(struct sk_buff *message, struct nlattr *start) { nla_nest_end(message, start); }
 int wrap_ib_copy_from_udata(void *to, struct ib_udata *udata, size_t size)
 { return copy_from_user(to, udata->inbuf, size) ? -EFAULT : 0; }
 int wrap_ib_copy_to_udata(struct ib_udata *udata, const void *from, size_t size)

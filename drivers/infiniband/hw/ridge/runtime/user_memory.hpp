@@ -2,6 +2,7 @@
 // A range of a process's memory, pinned, charged to its limit and mapped for the card.
 #pragma once
 
+#include "runtime/arithmetic.hpp"
 #include "runtime/dma.hpp"
 
 namespace ridge {
@@ -10,12 +11,16 @@ class UserMemory {
 public:
 	class Walk final : public PageWalk {
 	public:
-		explicit Walk(ib_umem *umem) : umem_(umem) { ib_umem_first_page(&iterator_, umem); }
-		std::size_t count() const override { return ib_umem_num_pages(umem_); }
+		Walk(ib_umem *umem, std::size_t size) : umem_(umem), size_(size)
+		{
+			ib_umem_first_page(&iterator_, umem, size);
+		}
+		std::size_t count() const override { return ib_umem_num_dma_blocks(umem_, size_); }
 		BusAddress next() override { return BusAddress{ib_umem_next_page(&iterator_)}; }
 
 	private:
 		ib_umem *umem_;
+		std::size_t size_;
 		ib_block_iter iterator_;
 	};
 
@@ -30,12 +35,56 @@ public:
 		return memory;
 	}
 
-	Walk pages() const { return Walk{umem_.get()}; }
+	// Part of a dma-buf, which its exporter may then not move.
+	static Result<UserMemory> pin_shared(ib_device &device, int descriptor, u64 offset, std::size_t size,
+					     int access)
+	{
+		UserMemory memory;
+		memory.umem_ = Umem{TRY(
+			from_error_pointer(ib_umem_get_dma_buf(&device, offset, size, descriptor, access)))};
+		return memory;
+	}
+
+	bool is_writable() const { return ib_umem_is_writable(umem_.get()); }
+
+	// The best of `sizes` for a region that starts at `start`, or 0 if none will do.
+	std::size_t best_page_size(u64 sizes, u64 start)
+	{
+		return ib_umem_find_best_pgsz(umem_.get(), sizes, start);
+	}
+
+	// `size` is the host's page size, or the best one.
+	Walk pages(std::size_t size = page_size) const { return {umem_.get(), size}; }
 
 private:
 	using Umem = Handle<ib_umem, ib_umem_release>;
 
 	Umem umem_;
+};
+
+// Kernel memory that is held for the calling process, and so counts against its limit of locked memory.
+class MemoryCharge {
+public:
+	static Result<MemoryCharge> create(std::size_t bytes)
+	{
+		MemoryCharge charge;
+		auto account = TRY(make<Account>());
+		const std::size_t pages = divide_up(bytes, page_size);
+		TRY(from_errno(account_locked_vm(account->memory.get(), pages, true)));
+		account->pages = pages;
+		charge.account_ = std::move(account);
+		return charge;
+	}
+
+private:
+	struct Account : Pinned {
+		~Account() { account_locked_vm(memory.get(), pages, false); }
+
+		Handle<mm_struct, mmdrop> memory{grab_current_mm()};
+		std::size_t pages = 0;
+	};
+
+	Box<Account> account_;
 };
 
 } // namespace ridge

@@ -31,6 +31,7 @@
 
 WRAP_LOGGER(dev_err)
 WRAP_LOGGER(dev_info)
+WRAP_LOGGER(dev_notice_ratelimited)
 WRAP_LOGGER(dev_warn)
 WRAP_LOGGER(dev_warn_ratelimited)
 

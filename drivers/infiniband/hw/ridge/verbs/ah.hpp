@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Address handles for kernel consumers. A provider makes its own.
+// Address handles for the QPs that the kernel posts to. A direct client makes its own.
 #pragma once
 
 #include "ridge/queue/address.hpp"
@@ -13,12 +13,17 @@ public:
 	// Sleeps only if the flags allow it.
 	Status start(const rdma_ah_init_attr &init);
 
+	// Sends that are outstanding may go to either address. No post may use the handle meanwhile.
+	Status modify(const rdma_ah_attr &address);
 	void query(rdma_ah_attr &address) const;
 
 	const queue::AddressHandle &handle() const { return handle_; }
 	const hw::ib::Gid &source_gid() const { return source_gid_; }
 
 private:
+	Status check(const rdma_ah_attr &address) const;
+	void encode(const rdma_ah_attr &address);
+
 	rdma_ah_attr address_{};
 	queue::AddressHandle handle_{};
 	hw::ib::Gid source_gid_{};

@@ -6,7 +6,14 @@ namespace ridge::verbs {
 Status Context::start(ib_udata &udata)
 {
 	Adapter &adapter = device_.adapter();
+	const u32 available =
+		extension::feature::liveness_page |
+		(adapter.capabilities.relays_requests ? extension::feature::kernel_data_path : 0);
+	features_ = TRY(abi::negotiate(udata, available));
 	TRY(device_.abi().answer_open(udata, adapter.capabilities));
+	if (client() == Client::relayed)
+		return {};
+
 	page_ = TRY(adapter.take_doorbell_page());
 	records_ = TRY(adapter.chip.user_records(page_.uar, device_.core()));
 	return {};
@@ -17,10 +24,24 @@ Status Context::map(vm_area_struct &area)
 {
 	const Capabilities &capabilities = device_.capabilities();
 	TRY(require(vma_pages(&area) == 1));
-	const bool is_blueflame = TRY(device_.abi().decode_mapping(vma_page_offset(&area), capabilities)) ==
-				  abi::Mapping::blueflame;
+	if (has(extension::feature::liveness_page) &&
+	    vma_page_offset(&area) == extension::liveness_page_offset)
+		return device_.liveness().map(area);
 
-	const u64 offset = page_.bar_offset() + (is_blueflame ? capabilities.uar.blueflame_offset : 0);
+	const abi::Mapping mapping = TRY(device_.abi().decode_mapping(vma_page_offset(&area), capabilities));
+	if (mapping != abi::Mapping::clock)
+		return map_doorbells(area, mapping == abi::Mapping::blueflame);
+
+	TRY(require(!vma_is_writable(&area), EPERM));
+	vma_forbid_writing(&area);
+	return from_errno(rdma_user_mmap_io(&core(), &area, raw(*capabilities.clock.for_processes), false));
+}
+
+Status Context::map_doorbells(vm_area_struct &area, bool is_blueflame)
+{
+	TRY(require(client() == Client::direct));
+	const u64 offset =
+		page_.bar_offset() + (is_blueflame ? device_.capabilities().uar.blueflame_offset : 0);
 	const MmioAddress address = device_.adapter().pci.address_in(Bar::doorbells, offset);
 	return from_errno(rdma_user_mmap_io(&core(), &area, raw(address), is_blueflame));
 }

@@ -10,16 +10,22 @@ Status Cq::start(const ib_cq_init_attr &attributes, ib_udata *udata)
 	Adapter &adapter = device_.adapter();
 	const Capabilities &capabilities = adapter.capabilities;
 	const Interrupts &interrupts = adapter.interrupts();
-	TRY(require(attributes.flags == 0, EOPNOTSUPP));
+	client_ = Context::client_of(udata);
+	const bool is_direct = client_ == Client::direct;
+	// Only a provider can return a timestamp, which takes the place of the sender's LID.
+	const bool can_stamp = is_direct && capabilities.clock.kilohertz > 0;
+	const bool has_timestamps = attributes.flags == IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
+	TRY(require(attributes.flags == 0 || (has_timestamps && can_stamp), EOPNOTSUPP));
 	TRY(require(attributes.comp_vector < interrupts.completion_vectors()));
-	const auto geometry = TRY(abi::feasible(
-		queue::plan_cq(capabilities.max_completions, attributes.cqe, capabilities.cqe_size)));
-	const auto user = udata ? TRY(device_.abi().decode_cq(*udata, capabilities)) : abi::UserCq{};
+	const auto geometry = TRY(plan(attributes.cqe));
+	if (client_ == Client::relayed)
+		TRY(abi::decode_nothing(*udata));
+	const auto user = is_direct ? TRY(device_.abi().decode_cq(*udata, capabilities)) : abi::UserCq{};
 	if (user.pd)
 		user_pd_ = TRY(Context::of(*udata).share_pd(*user.pd));
 
 	number_ = TRY(adapter.cqs.take());
-	TRY(udata ? adopt_memory(geometry, Context::of(*udata), user) : allocate_memory(geometry));
+	TRY(is_direct ? adopt_memory(geometry, Context::of(*udata), user) : allocate_memory(geometry));
 	core().cqe = static_cast<int>(geometry.capacity());
 
 	const EventSources sources = interrupts.sources(attributes.comp_vector);
@@ -34,6 +40,7 @@ Status Cq::start(const ib_cq_init_attr &attributes, ib_udata *udata)
 		.error_eq = interrupts.asynchronous_eq(),
 		.index_record = index_record_,
 		.arm_record = arm_record_,
+		.has_timestamps = has_timestamps,
 	}));
 	if (udata)
 		TRY(abi::answer_number(*udata, raw(number())));
@@ -41,9 +48,16 @@ Status Cq::start(const ib_cq_init_attr &attributes, ib_udata *udata)
 	return {};
 }
 
+Result<queue::CqGeometry> Cq::plan(u32 completions) const
+{
+	const Capabilities &can = device_.capabilities();
+	return abi::feasible(queue::plan_cq(can.max_completions, completions, can.cqe_size));
+}
+
 Status Cq::allocate_memory(const queue::CqGeometry &geometry)
 {
 	Adapter &adapter = device_.adapter();
+	charge_ = TRY(Context::charge(client_, geometry.bytes()));
 	ring_ = TRY(adapter.rings.allocate(geometry.bytes(), adapter.kernel_pd(), Rings::Writer::card));
 	index_record_ = TRY(adapter.kernel_records().allocate(RecordUse::cq_index));
 	arm_record_ = TRY(adapter.kernel_records().allocate(RecordUse::cq_arm));
@@ -56,9 +70,9 @@ Status Cq::allocate_memory(const queue::CqGeometry &geometry)
 		.index_record = index_record_.cpu,
 		.arm_record = arm_record_.cpu,
 		.table = &device_.kernel_qps(),
+		.liveness = device_.liveness().is_alive(),
 	});
 	data_path_.set_number(number());
-	is_kernel_ = true;
 	return {};
 }
 
@@ -70,10 +84,59 @@ Status Cq::adopt_memory(const queue::CqGeometry &geometry, Context &context, con
 	return {};
 }
 
+Status Cq::resize(u32 completions, ib_udata *udata)
+{
+	const auto geometry = TRY(plan(completions));
+	if (client_ == Client::relayed)
+		TRY(abi::decode_nothing(*udata));
+	const auto held = lock_.hold();
+	if (static_cast<int>(geometry.capacity()) == core().cqe)
+		return {};
+
+	if (client_ == Client::direct) {
+		const UserRing user = TRY(device_.abi().decode_resize(*udata));
+		Ring ring = TRY(device_.adapter().rings.adopt(device_.core(), user, geometry.bytes()));
+		TRY(move_card_to(ring, geometry));
+		ring_ = std::move(ring);
+	} else {
+		TRY(move_kernel_ring(geometry));
+	}
+	core().cqe = static_cast<int>(geometry.capacity());
+	return {};
+}
+
+// Polls go on meanwhile, and follow the card from one ring to the other.
+Status Cq::move_kernel_ring(const queue::CqGeometry &geometry)
+{
+	Adapter &adapter = device_.adapter();
+	auto charge = TRY(Context::charge(client_, geometry.bytes()));
+	Ring ring = TRY(adapter.rings.allocate(geometry.bytes(), adapter.kernel_pd(), Rings::Writer::card));
+	TRY(require(data_path_.begin_resize(geometry, ring.view()) == queue::Error::none));
+	// A card that reports a failure may have moved all the same.
+	if (const Status moved = move_card_to(ring, geometry); !moved && data_path_.cancel_resize())
+		return moved;
+	data_path_.finish_resize();
+	ring_ = std::move(ring);
+	charge_ = std::move(charge);
+	return {};
+}
+
+Status Cq::move_card_to(const Ring &ring, const queue::CqGeometry &geometry)
+{
+	const Status moved =
+		device_.adapter().chip.resize_cq(number(), log2_up(geometry.depth), ring.place());
+	return moved.error().number == ENOSPC ? Error{EINVAL} : moved;
+}
+
+Status Cq::moderate(u16 count, u16 microseconds)
+{
+	return device_.adapter().chip.moderate_cq(number(), count, microseconds);
+}
+
 // The card raises an event for whatever lies beyond the index that it is armed with, so none is ever missed.
 int Cq::arm(ib_cq_notify_flags flags)
 {
-	if (!is_kernel_)
+	if (client_ == Client::direct)
 		return -EINVAL;
 	data_path_.arm((flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED);
 	return 0;

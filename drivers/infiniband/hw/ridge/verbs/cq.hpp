@@ -12,28 +12,45 @@ public:
 	explicit Cq(ib_cq &cq) : Embedded(cq), device_(Device::of(cq.device)) {}
 	Status start(const ib_cq_init_attr &attributes, ib_udata *udata);
 
+	Status resize(u32 completions, ib_udata *udata);
+	Status moderate(u16 count, u16 microseconds);
+
 	CqNumber number() const { return *number_; }
+	Client client() const { return client_; }
 	// Null if a process does the polling.
-	queue::CompletionQueue<Kernel> *data_path() { return is_kernel_ ? &data_path_ : nullptr; }
+	queue::CompletionQueue<Kernel> *data_path()
+	{
+		return client_ != Client::direct ? &data_path_ : nullptr;
+	}
 
 	int poll(int wanted, ib_wc *completions)
 	{
-		return is_kernel_ ? data_path_.poll(wanted, completions) : -EINVAL;
+		if (client_ == Client::kernel) [[likely]]
+			return data_path_.poll(wanted, completions);
+		return relay_poll(wanted, completions);
 	}
+	// After a QP's completions were purged: no relayed poll still looks at that QP.
+	void wait_for_relayed_polls() { const auto held = lock_.hold(); }
 	int arm(ib_cq_notify_flags flags);
 
 	void on_event(const hw::Eqe &event) override;
 
 private:
+	Result<queue::CqGeometry> plan(u32 completions) const;
+	Status move_kernel_ring(const queue::CqGeometry &geometry);
+	Status move_card_to(const Ring &ring, const queue::CqGeometry &geometry);
+	int relay_poll(int wanted, ib_wc *completions); // relay.cpp
 	Status allocate_memory(const queue::CqGeometry &geometry);
 	Status adopt_memory(const queue::CqGeometry &geometry, Context &context, const abi::UserCq &user);
 
 	Device &device_;
-	bool is_kernel_ = false;
+	Client client_ = Client::kernel;
+	Mutex<"ridge.cq.ring"> lock_; // Serialises resizing, and relayed polls.
 	queue::CompletionQueue<Kernel> data_path_;
 
 	ObjectTable<CqNumber>::Entry number_;
 	Context::PdClaim user_pd_;
+	MemoryCharge charge_;
 	Ring ring_;
 	Record index_record_;
 	Record arm_record_;

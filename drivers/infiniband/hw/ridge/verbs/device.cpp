@@ -31,7 +31,12 @@ void report_features(const Capabilities &can, ib_device_attr &attributes)
 		attributes.kernel_cap_flags |= IBK_LOCAL_DMA_LKEY;
 	if (can.multicast.blocks_loopback)
 		attributes.kernel_cap_flags |= IBK_BLOCK_MULTICAST_LOOPBACK;
+	if (can.log_max_lso_size > 0)
+		attributes.kernel_cap_flags |= IBK_UD_TSO;
 	attributes.atomic_cap = can.has_atomics ? IB_ATOMIC_HCA : IB_ATOMIC_NONE;
+	attributes.masked_atomic_cap = can.has_masked_atomics ? IB_ATOMIC_HCA : IB_ATOMIC_NONE;
+	attributes.hca_core_clock = can.clock.kilohertz;
+	attributes.timestamp_mask = can.clock.timestamp_mask;
 	attributes.local_ca_ack_delay = can.ack_delay;
 	attributes.max_mr_size = ~0ULL;
 	attributes.page_size_cap = ~(can.min_page_size - 1);
@@ -42,13 +47,17 @@ void report_limits(const Capabilities &can, ib_device_attr &attributes)
 {
 	attributes.max_pd = count_of(can.pds);
 	attributes.max_mr = count_of(can.mpts);
+	attributes.max_mw = can.has_windows() ? count_of(can.mpts) : 0;
+	attributes.max_fast_reg_page_list_len = can.max_fast_pages;
 	attributes.max_ah = __INT_MAX__;
 	attributes.max_pkeys = can.port(1).pkeys;
 
 	attributes.max_cq = count_of(can.cqs);
 	attributes.max_cqe = can.max_completions;
+	attributes.cq_caps = {can.max_cq_moderation, can.max_cq_moderation};
 
-	attributes.max_qp = count_of(can.qps);
+	// With each port's QP0 and QP1.
+	attributes.max_qp = count_of(can.qps) + 2 * can.port_count;
 	attributes.max_qp_wr = can.qp_limits.max_requests;
 	attributes.max_send_sge = attributes.max_recv_sge = can.qp_limits.max_entries;
 	attributes.max_sge_rd = can.max_read_entries;
@@ -94,7 +103,7 @@ Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name)
 	}
 
 	const abi::Binding binding = abi.binding(capabilities());
-	set_operations(core(), binding);
+	set_operations(core(), binding, adapter.chip);
 	TRY(from_errno(
 		ib_register_device(&core(), *name ? name : binding.name_pattern, adapter.pci.dma().owner())));
 	registration_ = decltype(registration_){&core()};
@@ -140,7 +149,7 @@ Status Device::describe()
 Status Device::query(ib_device_attr &attributes, ib_udata *udata) const
 {
 	if (udata && (udata->inlen > 0 || udata->outlen > 0))
-		TRY(abi_->answer_query(*udata));
+		TRY(abi_->answer_query(*udata, capabilities()));
 	const auto node = TRY(query_agent<NodeInfo>(adapter_->firmware, 1, Attribute::node_info));
 
 	attributes = {};

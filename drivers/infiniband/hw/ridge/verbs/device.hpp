@@ -52,6 +52,6 @@ private:
 };
 
 // operations.cpp
-void set_operations(ib_device &device, const abi::Binding &binding);
+void set_operations(ib_device &device, const abi::Binding &binding, const Chip &chip);
 
 } // namespace ridge::verbs

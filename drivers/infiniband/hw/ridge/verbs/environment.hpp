@@ -68,6 +68,27 @@ struct Kernel {
 		return {{atomic.remote_addr, atomic.rkey}, atomic.compare_add, atomic.swap};
 	}
 
+	static queue::AtomicMasks atomic_masks(const ib_send_wr &request)
+	{
+		return {as<ib_atomic_wr>(request).compare_add_mask, as<ib_atomic_wr>(request).swap_mask};
+	}
+
+	static queue::LargeSend large_send(const ib_send_wr &request)
+	{
+		const auto &datagram = as<ib_ud_wr>(request);
+		return {datagram.header, static_cast<u32>(datagram.hlen), static_cast<u32>(datagram.mss)};
+	}
+
+	static constexpr queue::KernelCompletions kernel_completions{IB_WC_REG_MR, IB_WC_MASKED_COMP_SWAP,
+								     IB_WC_MASKED_FETCH_ADD};
+
+	// Defined beside the region.
+	static queue::Registration registration(const ib_send_wr &request);
+
+	// In completion_errors.cpp.
+	static void report_error(const ib_wc &completion);
+	static void report_stray(CqNumber cq, QpNumber qp);
+
 	// Defined beside the QP.
 	static queue::Destination destination(const ib_send_wr &request);
 	static bool route(ib_qp *qp, const ib_send_wr &request, queue::ManagementRoute &route);
@@ -79,13 +100,6 @@ struct Kernel {
 		completion.ex.imm_data = __be32{value.stored()};
 	}
 };
-
-// For a post to a queue that belongs to a process.
-template <class Request> int refuse(const Request *requests, const Request **refused)
-{
-	*refused = requests;
-	return -EINVAL;
-}
 
 // The data path's numbers are the kernel's own.
 static_assert(raw(queue::Error::full) == ENOMEM && raw(queue::Error::invalid) == EINVAL);

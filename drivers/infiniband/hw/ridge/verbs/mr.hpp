@@ -6,24 +6,84 @@
 
 namespace ridge::verbs {
 
-// The one kind of object that the driver allocates for the core.
+// The one kind of object that the driver allocates for the core. What it covers is one of these four.
 class Mr : public Embedded<Mr, ib_mr> {
 public:
-	static Result<ib_mr *> register_user(ib_pd &pd, UserAddress address, u64 length, u64 start,
-					     int access);
-	// A region over every bus address.
-	static Result<ib_mr *> register_physical(ib_pd &pd, int access);
-	static void deregister(ib_mr *mr);
+	struct ProcessMemory {
+		UserAddress address;
+	};
+	struct DmaBuf {
+		int descriptor;
+		u64 offset;
+	};
+	struct AllBusAddresses {};
+	// Work requests give it its memory, in up to this many pages.
+	struct FastPages {
+		u32 count;
+	};
 
-	explicit Mr(ib_mr &mr) : Embedded(mr) {}
-	Status start(ib_device &device, const RegionSpec &spec, std::optional<UserAddress> address);
+	// The addresses by which a region is known.
+	struct Range {
+		u64 start;
+		u64 length;
+	};
+
+	template <class Source>
+	static Result<ib_mr *> add(ib_pd &pd, const Source &source, const Range &range, int access)
+	{
+		TRY(check_access(access));
+		Handle<ib_mr, kvfree> mr{static_cast<ib_mr *>(kvzalloc(allocation_size(), GFP_KERNEL))};
+		TRY(require(bool{mr}, ENOMEM));
+		mr->device = pd.device;
+		TRY(create(mr.get(), Pd::of(&pd), source, range, access));
+		return mr.leak();
+	}
+	// Fails only with EBUSY, while windows are bound to the region.
+	static Status remove(ib_mr *mr);
+
+	explicit Mr(ib_mr &mr) : Embedded(mr), device_(Device::of(mr.device)) {}
+	template <class Source>
+	Status start(const Pd &pd, const Source &source, const Range &range, int access)
+	{
+		spec_ = {pd.number(), range.start, range.length, access};
+		region_ = TRY(regions().create(TRY(cover(pd, source))));
+		core().lkey = core().rkey = region_.key;
+		core().page_size = 1U << pages_.translation.log_page_size;
+		return {};
+	}
+
+	// `changes` are ib_mr_rereg_flags. The key stays, and a request that is refused changes nothing.
+	Status change(int changes, const Pd &pd, UserAddress address, const Range &range, int access);
+
+	// For the next fast registration. Returns the number of elements that fit, or a negative errno.
+	int list_pages(scatterlist *elements, int count, unsigned int *offset);
+	BusAddress page_list() const { return page_list_->bus; }
 
 private:
-	static Result<ib_mr *> allocate(ib_pd &pd, const RegionSpec &spec,
-					std::optional<UserAddress> address);
+	struct Pages {
+		UserMemory memory;
+		Translation translation;
+	};
 
-	UserMemory memory_;
-	Translation translation_;
+	static Status check_access(int access);
+	Regions &regions() const { return device_.adapter().regions; }
+
+	Result<MptSpec> cover(const Pd &pd, const ProcessMemory &source);
+	Result<MptSpec> cover(const Pd &pd, const DmaBuf &source);
+	Result<MptSpec> cover(const Pd &pd, AllBusAddresses);
+	Result<MptSpec> cover(const Pd &pd, FastPages source);
+	Result<Pages> pin(UserAddress address, const RegionSpec &spec);
+	Result<Pages> translate(UserMemory memory, u64 start);
+	int list_page(BusAddress page);
+
+	Device &device_;
+	RegionSpec spec_{};
+	std::optional<UserAddress> address_;
+	u32 max_listed_ = 0;
+	u32 listed_ = 0;
+
+	Dma::Block page_list_;
+	Pages pages_;
 	Region region_;
 };
 

@@ -4,10 +4,13 @@
 #include "verbs/ah.hpp"
 #include "verbs/cq.hpp"
 #include "verbs/mad.hpp"
+#include "verbs/monitoring.hpp"
 #include "verbs/mr.hpp"
+#include "verbs/mw.hpp"
 #include "verbs/qp.hpp"
 #include "verbs/srq.hpp"
 #include "verbs/sysfs.hpp"
+#include "verbs/xrcd.hpp"
 
 namespace ridge::verbs {
 namespace {
@@ -95,17 +98,22 @@ constexpr void add_memory_operations(ib_device_ops &ops)
 	ops.dealloc_pd = destroy<Pd>;
 
 	ops.get_dma_mr = [](ib_pd *pd, int access) {
-		return to_error_pointer(Mr::register_physical(*pd, access));
+		return to_error_pointer(Mr::add(*pd, Mr::AllBusAddresses{}, {0, ~0ULL}, access));
 	};
 	ops.reg_user_mr = [](ib_pd *pd, u64 address, u64 length, u64 start, int access, auto... rest) {
 		if (has_dma_handle(rest...))
 			return to_error_pointer<ib_mr>(Error{EOPNOTSUPP});
-		return to_error_pointer(Mr::register_user(*pd, UserAddress{address}, length, start, access));
+		return to_error_pointer(
+			Mr::add(*pd, Mr::ProcessMemory{UserAddress{address}}, {start, length}, access));
 	};
-	ops.dereg_mr = [](ib_mr *mr, ib_udata *) {
-		Mr::deregister(mr);
-		return 0;
+	ops.reg_user_mr_dmabuf = [](ib_pd *pd, u64 offset, u64 length, u64 start, int descriptor, int access,
+				    auto... rest) {
+		if (has_dma_handle(rest...))
+			return to_error_pointer<ib_mr>(Error{EOPNOTSUPP});
+		return to_error_pointer(
+			Mr::add(*pd, Mr::DmaBuf{descriptor, offset}, {start, length}, access));
 	};
+	ops.dereg_mr = [](ib_mr *mr, ib_udata *) { return to_errno(Mr::remove(mr)); };
 }
 
 constexpr void add_ah_operations(ib_device_ops &ops)
@@ -115,6 +123,9 @@ constexpr void add_ah_operations(ib_device_ops &ops)
 		return to_errno(Ah::create(ah, *init));
 	};
 	ops.destroy_ah = destroy<Ah>;
+	ops.modify_ah = [](ib_ah *ah, rdma_ah_attr *address) {
+		return to_errno(Ah::of(ah).modify(*address));
+	};
 	ops.query_ah = [](ib_ah *ah, rdma_ah_attr *address) {
 		Ah::of(ah).query(*address);
 		return 0;
@@ -128,6 +139,12 @@ constexpr void add_cq_operations(ib_device_ops &ops)
 		return to_errno(Cq::create(cq, *attributes, udata_of(request)));
 	};
 	ops.destroy_cq = destroy<Cq>;
+	resize_cq_of(ops) = [](ib_cq *cq, auto completions, ib_udata *udata) {
+		return to_errno(Cq::of(cq).resize(completions, udata));
+	};
+	ops.fill_res_cq_entry = [](sk_buff *message, ib_cq *cq) {
+		return to_errno(describe(message, Cq::of(cq)));
+	};
 	ops.poll_cq = [](ib_cq *cq, int wanted, ib_wc *completions) {
 		return Cq::of(cq).poll(wanted, completions);
 	};
@@ -159,11 +176,14 @@ constexpr void add_qp_operations(ib_device_ops &ops)
 		return to_errno(Qp::create(qp, *init, udata));
 	};
 	ops.destroy_qp = destroy<Qp>;
-	ops.modify_qp = [](ib_qp *qp, ib_qp_attr *attributes, int mask, ib_udata *) {
-		return to_errno(Qp::of(qp).modify(*attributes, mask));
+	ops.modify_qp = [](ib_qp *qp, ib_qp_attr *attributes, int mask, ib_udata *udata) {
+		return to_errno(Qp::of(qp).modify(*attributes, mask, udata));
 	};
 	ops.query_qp = [](ib_qp *qp, ib_qp_attr *attributes, int, ib_qp_init_attr *init) {
 		return to_errno(Qp::of(qp).query(*attributes, *init));
+	};
+	ops.fill_res_qp_entry = [](sk_buff *message, ib_qp *qp) {
+		return to_errno(describe(message, Qp::of(qp)));
 	};
 	ops.attach_mcast = [](ib_qp *qp, ib_gid *group, u16) { return to_errno(Qp::of(qp).attach(*group)); };
 	ops.detach_mcast = [](ib_qp *qp, ib_gid *group, u16) { return to_errno(Qp::of(qp).detach(*group)); };
@@ -188,11 +208,70 @@ constexpr ib_device_ops operations = [] {
 	return ops;
 }();
 
+// The core and its consumers take a missing operation for a missing feature.
+void add_optional_memory_operations(ib_device_ops &ops, const Capabilities &can)
+{
+	if (can.rewrites_regions)
+		ops.rereg_user_mr = [](ib_mr *mr, int changes, u64 address, u64 length, u64 start, int access,
+				       ib_pd *pd, ib_udata *) -> ib_mr * {
+			const Status changed = Mr::of(mr).change(changes, Pd::of(pd), UserAddress{address},
+								 {start, length}, access);
+			return changed ? nullptr : to_error_pointer<ib_mr>(changed.error());
+		};
+	if (can.max_fast_pages > 0) {
+		ops.alloc_mr = [](ib_pd *pd, ib_mr_type type, u32 pages) {
+			if (type != IB_MR_TYPE_MEM_REG)
+				return to_error_pointer<ib_mr>(Error{EINVAL});
+			return to_error_pointer(Mr::add(*pd, Mr::FastPages{pages}, {}, 0));
+		};
+		ops.map_mr_sg = [](ib_mr *mr, scatterlist *elements, int count, unsigned int *offset) {
+			return Mr::of(mr).list_pages(elements, count, offset);
+		};
+	}
+	if (can.has_windows()) {
+		ops.size_ib_mw = Mw::allocation_size();
+		ops.alloc_mw = [](ib_mw *mw, ib_udata *) { return to_errno(Mw::create(mw)); };
+		ops.dealloc_mw = destroy<Mw>;
+	}
+}
+
+void add_optional_operations(ib_device_ops &ops, const Chip &chip)
+{
+	const Capabilities &can = chip.capabilities();
+	add_optional_memory_operations(ops, can);
+	if (can.has(IB_DEVICE_XRC)) {
+		ops.size_ib_xrcd = Xrcd::allocation_size();
+		ops.alloc_xrcd = [](ib_xrcd *xrcd, ib_udata *) { return to_errno(Xrcd::create(xrcd)); };
+		ops.dealloc_xrcd = destroy<Xrcd>;
+	}
+	if (can.max_cq_moderation > 0)
+		ops.modify_cq = [](ib_cq *cq, u16 count, u16 microseconds) {
+			return to_errno(Cq::of(cq).moderate(count, microseconds));
+		};
+	if (can.relays_requests)
+		ops.create_user_ah = ops.create_ah;
+
+	ops.get_hw_stats = read_counters;
+	if (!chip.counters(Chip::whole_card).empty())
+		ops.alloc_hw_device_stats = [](ib_device *device) {
+			return allocate_counters(device, Chip::whole_card);
+		};
+	if (!chip.counters(1).empty())
+		ops.alloc_hw_port_stats = allocate_counters;
+}
+
+constexpr u64 relayed_commands = 1ULL << IB_USER_VERBS_CMD_POST_SEND | 1ULL << IB_USER_VERBS_CMD_POST_RECV |
+				 1ULL << IB_USER_VERBS_CMD_POST_SRQ_RECV | 1ULL << IB_USER_VERBS_CMD_POLL_CQ |
+				 1ULL << IB_USER_VERBS_CMD_REQ_NOTIFY_CQ;
+
 } // namespace
 
-void set_operations(ib_device &device, const abi::Binding &binding)
+void set_operations(ib_device &device, const abi::Binding &binding, const Chip &chip)
 {
 	ib_set_device_ops(&device, &operations);
+	add_optional_operations(device.ops, chip);
+	if (chip.capabilities().relays_requests)
+		device.uverbs_cmd_mask |= relayed_commands;
 	device.ops.owner = this_module();
 	device.ops.driver_id = binding.driver_id;
 	device.ops.uverbs_abi_ver = binding.version;

@@ -12,6 +12,7 @@ public:
 
 	Status start(ib_udata *udata)
 	{
+		client_ = Context::client_of(udata);
 		if (!udata) {
 			kernel_number_ = TRY(Device::of(core().device).adapter().pds.take());
 			return {};
@@ -20,12 +21,18 @@ public:
 		return abi::answer_number(*udata, raw(number()));
 	}
 
-	bool is_kernel() const { return !user_number_; }
+	Client client() const { return client_; }
+	bool is_kernel() const { return client_ == Client::kernel; }
 	PdNumber number() const { return is_kernel() ? *kernel_number_ : *user_number_; }
+
+	void count_windows(int change) { __atomic_fetch_add(&windows_, change, __ATOMIC_RELAXED); }
+	bool has_windows() const { return __atomic_load_n(&windows_, __ATOMIC_RELAXED) > 0; }
 
 	Relaxed<bool> has_special_qps;
 
 private:
+	Client client_ = Client::kernel;
+	int windows_ = 0;
 	ObjectTable<PdNumber>::Entry kernel_number_;
 	Context::PdClaim user_number_;
 };

@@ -6,6 +6,7 @@
 #include "verbs/ah.hpp"
 #include "verbs/cq.hpp"
 #include "verbs/srq.hpp"
+#include "verbs/xrcd.hpp"
 
 namespace ridge::verbs {
 namespace {
@@ -19,6 +20,8 @@ Result<queue::Transport> transport_of(ib_qp_type type)
 		return queue::Transport::uc;
 	case IB_QPT_UD:
 		return queue::Transport::ud;
+	case IB_QPT_XRC_INI:
+		return queue::Transport::xrc;
 	case IB_QPT_SMI:
 	case IB_QPT_GSI:
 		return queue::Transport::management;
@@ -28,7 +31,7 @@ Result<queue::Transport> transport_of(ib_qp_type type)
 }
 
 // The receive sizes count even with an SRQ, because the mthca provider leaves room for them in its buffer.
-queue::QpDemand demand_of(const ib_qp_init_attr &init, queue::Transport transport)
+queue::QpDemand demand_of(const ib_qp_init_attr &init, queue::Transport transport, Client client)
 {
 	return {.transport = transport,
 		.send_requests = init.cap.max_send_wr,
@@ -36,7 +39,9 @@ queue::QpDemand demand_of(const ib_qp_init_attr &init, queue::Transport transpor
 		.send_entries = init.cap.max_send_sge,
 		.receive_entries = init.cap.max_recv_sge,
 		.inline_bytes = init.cap.max_inline_data,
-		.uses_srq = init.srq != nullptr};
+		.uses_srq = init.srq || transport == queue::Transport::xrc,
+		.is_privileged = client == Client::kernel,
+		.uses_lso = (init.create_flags & IB_QP_CREATE_IPOIB_UD_LSO) != 0};
 }
 
 ib_event_type event_type_of(hw::EventType type)
@@ -67,32 +72,11 @@ ib_event_type event_type_of(hw::EventType type)
 Status Qp::start(ib_qp_init_attr &init, ib_udata *udata)
 {
 	Adapter &adapter = device_.adapter();
-	const queue::QpDemand demand = demand_of(init, TRY(transport_of(init.qp_type)));
-	TRY(check_creation(init, !udata));
-	const auto user =
-		udata ? TRY(device_.abi().decode_qp(*udata, adapter.capabilities, demand)) : abi::UserQp{};
-	spec_ = {
-		.type = init.qp_type,
-		.is_kernel = !udata,
-		.signals_all = init.sq_sig_type == IB_SIGNAL_ALL_WR,
-		.no_prefetch = user.no_prefetch,
-		.geometry =
-			udata ? user.geometry
-			      : TRY(abi::feasible(queue::plan_qp(adapter.capabilities.qp_limits, demand))),
-		.pd = Pd::of(core().pd).number(),
-		.uar = udata ? Context::of(*udata).uar() : adapter.kernel_uar(),
-		.send_cq = Cq::of(init.send_cq).number(),
-		.receive_cq = Cq::of(init.recv_cq).number(),
-		.srq = init.srq ? std::optional{Srq::of(init.srq).number()} : std::nullopt,
-		.send_record = &send_record_,
-		.receive_record = &receive_record_,
-	};
-	blocks_loopback_ = init.create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
-
-	TRY(take_number(init));
-	TRY(udata ? adopt_memory(Context::of(*udata), user) : allocate_memory(init));
-	granted_.max_rdma_ctxs = init.cap.max_rdma_ctxs;
-	init.cap = granted_;
+	spec_.type = init.qp_type;
+	spec_.signals_all = init.sq_sig_type == IB_SIGNAL_ALL_WR;
+	spec_.send_record = &send_record_;
+	spec_.receive_record = &receive_record_;
+	TRY(init.qp_type == IB_QPT_XRC_TGT ? start_xrc_target(init) : start_queues(init, udata));
 
 	const EventSources sources = adapter.interrupts().sources();
 	quarantine_ = adapter.events.quarantine(sources);
@@ -100,24 +84,95 @@ Status Qp::start(ib_qp_init_attr &init, ib_udata *udata)
 	return {};
 }
 
-Status Qp::check_creation(const ib_qp_init_attr &init, bool is_kernel) const
+Status Qp::start_queues(ib_qp_init_attr &init, ib_udata *udata)
 {
-	const Capabilities &capabilities = device_.capabilities();
+	Adapter &adapter = device_.adapter();
+	client_ = Context::client_of(udata);
+	const bool is_direct = client_ == Client::direct;
+	const queue::QpDemand demand = demand_of(init, TRY(transport_of(init.qp_type)), client_);
+	TRY(check_kind(init));
+	TRY(check_creation(init));
+	if (client_ == Client::relayed)
+		TRY(abi::decode_nothing(*udata));
+	const auto user = is_direct ? TRY(device_.abi().decode_qp(*udata, adapter.capabilities, demand))
+				    : abi::UserQp{};
+
+	Cq &send_cq = Cq::of(init.send_cq);
+	Cq &receive_cq = spec_.is_xrc() ? send_cq : Cq::of(init.recv_cq);
+	spec_.is_kernel = client_ == Client::kernel;
+	spec_.no_prefetch = user.no_prefetch;
+	spec_.segments_sends = demand.uses_lso;
+	spec_.geometry = is_direct
+				 ? user.geometry
+				 : TRY(abi::feasible(queue::plan_qp(adapter.capabilities.qp_limits, demand)));
+	spec_.pd = Pd::of(core().pd).number();
+	spec_.uar = udata ? Context::of(*udata).uar() : adapter.kernel_uar();
+	spec_.send_cq = send_cq.number();
+	spec_.receive_cq = receive_cq.number();
+	if (init.srq)
+		spec_.srq = Srq::of(init.srq).number();
+	blocks_loopback_ = init.create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+
+	TRY(take_number(init));
+	TRY(is_direct ? adopt_memory(Context::of(*udata), user)
+		      : allocate_memory(send_cq, receive_cq, init.srq));
+	granted_.max_rdma_ctxs = init.cap.max_rdma_ctxs;
+	init.cap = granted_;
+	return {};
+}
+
+// The core makes it as if for the kernel, since it may outlive its process. But nobody posts to it, and it
+// gets no privilege.
+Status Qp::start_xrc_target(const ib_qp_init_attr &init)
+{
+	const Capabilities &can = device_.capabilities();
+	TRY(require(can.has(IB_DEVICE_XRC) && init.create_flags == 0, EOPNOTSUPP));
+	TRY(require(init.xrcd != nullptr));
+	const Xrcd &xrcd = Xrcd::of(init.xrcd);
+	Cq &cq = Cq::of(xrcd.cq());
+	client_ = Client::direct;
+	spec_.geometry = can.xrc.target_geometry;
+	spec_.pd = xrcd.pd();
+	spec_.uar = device_.adapter().kernel_uar();
+	spec_.send_cq = spec_.receive_cq = cq.number();
+	spec_.xrcd = xrcd.number();
+
+	number_ = TRY(device_.adapter().qps.take());
+	core().qp_num = raw(*number_) | can.xrc.target_qp_bit;
+	spec_.number = QpNumber{core().qp_num};
+	TRY(allocate_memory(cq, cq, nullptr));
+	granted_ = {};
+	return {};
+}
+
+// Whether the card has such QPs, for this kind of client.
+Status Qp::check_kind(const ib_qp_init_attr &init) const
+{
+	const Capabilities &can = device_.capabilities();
+	const bool can_segment =
+		can.log_max_lso_size > 0 && client_ == Client::kernel && spec_.type == IB_QPT_UD;
 	const u32 known_flags =
-		capabilities.multicast.blocks_loopback ? u32{IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK} : 0;
+		(can.multicast.blocks_loopback ? u32{IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK} : 0) |
+		(can_segment ? u32{IB_QP_CREATE_IPOIB_UD_LSO} : 0);
 	TRY(require((init.create_flags & ~known_flags) == 0 && !init.rwq_ind_tbl, EOPNOTSUPP));
-	TRY(require(core().pd && init.send_cq && init.recv_cq));
+	if (spec_.is_xrc())
+		return require(can.has(IB_DEVICE_XRC) && client_ == Client::direct, EOPNOTSUPP);
+	return require(client_ != Client::relayed || spec_.type == IB_QPT_RC || spec_.type == IB_QPT_UD,
+		       EOPNOTSUPP);
+}
 
-	// A kernel QP is privileged, and its queues' memory is the kernel's. Nothing of a process's may mix
-	// in.
-	const auto belongs = [is_kernel](auto &object) {
-		return (object.data_path() != nullptr) == is_kernel;
-	};
-	TRY(require(Pd::of(core().pd).is_kernel() == is_kernel && belongs(Cq::of(init.send_cq)) &&
-		    belongs(Cq::of(init.recv_cq)) && (!init.srq || belongs(Srq::of(init.srq)))));
-
-	const bool is_special = init.qp_type == IB_QPT_SMI || init.qp_type == IB_QPT_GSI;
-	return require(!is_special || (is_kernel && !init.srq && capabilities.has_port(init.port_num)));
+// A kernel QP is privileged, and its queues' memory is the kernel's. Nothing of a process's may mix in.
+Status Qp::check_creation(const ib_qp_init_attr &init) const
+{
+	TRY(require(core().pd && Pd::of(core().pd).client() == client_));
+	TRY(require(init.send_cq && Cq::of(init.send_cq).client() == client_));
+	TRY(require(spec_.is_xrc() ? !init.srq : init.recv_cq && Cq::of(init.recv_cq).client() == client_));
+	TRY(require(!init.srq ||
+		    (Srq::of(init.srq).client() == client_ && init.srq->srq_type == IB_SRQT_BASIC)));
+	// The kernel would have to read the process's memory to copy it.
+	TRY(require(client_ != Client::relayed || init.cap.max_inline_data == 0));
+	return require(!spec_.is_special() || (client_ == Client::kernel && !init.srq &&
+					       device_.capabilities().has_port(init.port_num)));
 }
 
 Status Qp::take_number(const ib_qp_init_attr &init)
@@ -140,9 +195,11 @@ Status Qp::take_number(const ib_qp_init_attr &init)
 	return {};
 }
 
-Status Qp::allocate_memory(const ib_qp_init_attr &init)
+Status Qp::allocate_memory(Cq &send_cq, Cq &receive_cq, ib_srq *srq)
 {
 	Adapter &adapter = device_.adapter();
+	charge_ =
+		TRY(Context::charge(client_, spec_.geometry.bytes + spec_.geometry.id_count() * sizeof(u64)));
 	ring_ = TRY(adapter.rings.allocate(spec_.geometry.bytes, spec_.pd, Rings::Writer::driver));
 	receive_record_ = TRY(adapter.kernel_records().allocate(receive_use()));
 	send_record_ = TRY(adapter.kernel_records().allocate(RecordUse::send));
@@ -161,9 +218,9 @@ Status Qp::allocate_memory(const ib_qp_init_attr &init)
 		.ids = request_ids_.data(),
 		.send_record = send_record_.cpu,
 		.receive_record = receive_record_.cpu,
-		.send_cq = Cq::of(init.send_cq).data_path(),
-		.receive_cq = Cq::of(init.recv_cq).data_path(),
-		.srq = init.srq ? Srq::of(init.srq).data_path() : nullptr,
+		.send_cq = send_cq.data_path(),
+		.receive_cq = receive_cq.data_path(),
+		.srq = srq ? Srq::of(srq).data_path() : nullptr,
 	});
 	pollable_ = TRY(device_.kernel_qps().insert(raw(spec_.number), data_path_));
 
@@ -191,6 +248,10 @@ Qp::~Qp()
 	live_ = {};
 	if (pollable_)
 		data_path_.enter(queue::QpState::reset);
+	if (pollable_ && client_ == Client::relayed) {
+		Cq::of(core().send_cq).wait_for_relayed_polls();
+		Cq::of(core().recv_cq).wait_for_relayed_polls();
+	}
 }
 
 Status Qp::attach(const ib_gid &group)

@@ -7,6 +7,8 @@
 
 namespace ridge::verbs {
 
+class Cq;
+
 class Qp final : public Embedded<Qp, ib_qp>, public EventListener {
 public:
 	// qp.cpp
@@ -19,28 +21,42 @@ public:
 
 	int post_send(const ib_send_wr *requests, const ib_send_wr **refused)
 	{
-		return spec_.is_kernel ? -raw(data_path_.post_send(requests, refused))
-				       : refuse(requests, refused);
+		if (spec_.is_kernel) [[likely]]
+			return -raw(data_path_.post_send(requests, refused));
+		return relay_sends(requests, refused);
 	}
 	int post_receive(const ib_recv_wr *requests, const ib_recv_wr **refused)
 	{
-		return spec_.is_kernel ? -raw(data_path_.post_receive(requests, refused))
-				       : refuse(requests, refused);
+		if (spec_.is_kernel) [[likely]]
+			return -raw(data_path_.post_receive(requests, refused));
+		return relay_receives(requests, refused);
 	}
+	const QpSpec &spec() const { return spec_; }
+	Client client() const { return client_; }
 	bool route(const ib_ud_wr &request, queue::ManagementRoute &route) const;
 
 	void on_event(const hw::Eqe &event) override;
 
 	// qp_state.cpp
-	Status modify(const ib_qp_attr &attributes, int mask);
+	Status modify(const ib_qp_attr &attributes, int mask, ib_udata *udata);
 	Status query(ib_qp_attr &attributes, ib_qp_init_attr &init);
 
 private:
-	Status check_creation(const ib_qp_init_attr &init, bool is_kernel) const;
+	Status check_creation(const ib_qp_init_attr &init) const;
+	Status check_kind(const ib_qp_init_attr &init) const;
+	Status start_xrc_target(const ib_qp_init_attr &init);
+	Status start_queues(ib_qp_init_attr &init, ib_udata *udata);
 	Status take_number(const ib_qp_init_attr &init);
-	Status allocate_memory(const ib_qp_init_attr &init);
+	Status allocate_memory(Cq &send_cq, Cq &receive_cq, ib_srq *srq);
 	Status adopt_memory(Context &context, const abi::UserQp &user);
-	RecordUse receive_use() const { return spec_.srq ? RecordUse::idle_receive : RecordUse::receive; }
+	RecordUse receive_use() const
+	{
+		return spec_.has_receive_queue() ? RecordUse::receive : RecordUse::idle_receive;
+	}
+
+	// relay.cpp
+	int relay_sends(const ib_send_wr *requests, const ib_send_wr **refused);
+	int relay_receives(const ib_recv_wr *requests, const ib_recv_wr **refused);
 
 	Result<QpChange> check_change(const ib_qp_attr &attributes, int mask) const;
 	Status check_paths(const ib_qp_attr &attributes, int mask, u32 port) const;
@@ -49,6 +65,7 @@ private:
 	Status follow_with_port(const QpChange &change);
 
 	Device &device_;
+	Client client_ = Client::kernel;
 	QpSpec spec_{};
 	ib_qp_cap granted_{};
 	bool blocks_loopback_ = false;
@@ -65,6 +82,7 @@ private:
 	Relaxed<u32> qkey_;
 
 	ObjectTable<QpNumber>::Entry number_;
+	MemoryCharge charge_;
 	Ring ring_;
 	Record send_record_;
 	Record receive_record_;

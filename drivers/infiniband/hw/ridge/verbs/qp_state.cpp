@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // A QP's state: modify_qp and query_qp.
 #include "verbs/qp.hpp"
+#include "verbs/trace.hpp"
 
 namespace ridge::verbs {
 namespace {
@@ -27,11 +28,16 @@ bool values_fit(const ib_qp_attr &attributes, int mask, const Capabilities &can)
 
 } // namespace
 
-Status Qp::modify(const ib_qp_attr &attributes, int mask)
+Status Qp::modify(const ib_qp_attr &attributes, int mask, ib_udata *udata)
 {
 	const auto held = lock_.hold();
 	const QpChange change = TRY(check_change(attributes, mask));
-	TRY(transition(change));
+	// An XRC target's doorbells would be those of whichever process sets it up.
+	if (spec_.type == IB_QPT_XRC_TGT && udata)
+		spec_.uar = verbs::Context::of(*udata).uar();
+	const Status moved = transition(change);
+	ridge_trace_transition(&core(), change.from, change.to, mask, to_errno(moved));
+	TRY(moved);
 	remember(change);
 	return follow_with_port(change);
 }
@@ -116,7 +122,7 @@ void Qp::remember(const QpChange &change)
 	if (change.has(IB_QP_QKEY))
 		qkey_.store(attributes.qkey);
 
-	if (!spec_.is_kernel)
+	if (!pollable_)
 		return;
 	if (change.has(IB_QP_SQ_PSN))
 		data_path_.set_next_psn(attributes.sq_psn);
@@ -158,6 +164,8 @@ Status Qp::query(ib_qp_attr &attributes, ib_qp_init_attr &init)
 	attributes.cap = init.cap = granted_;
 	init.sq_sig_type = spec_.signals_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
 	init.create_flags = blocks_loopback_ ? u32{IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK} : 0;
+	if (spec_.segments_sends)
+		init.create_flags |= IB_QP_CREATE_IPOIB_UD_LSO;
 	return {};
 }
 

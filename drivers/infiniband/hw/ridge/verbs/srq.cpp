@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "verbs/srq.hpp"
 
+#include "verbs/cq.hpp"
+#include "verbs/xrcd.hpp"
+
 namespace ridge::verbs {
 
 Status Srq::start(ib_srq_init_attr &init, ib_udata *udata)
@@ -8,15 +11,22 @@ Status Srq::start(ib_srq_init_attr &init, ib_udata *udata)
 	Adapter &adapter = device_.adapter();
 	const Capabilities &capabilities = adapter.capabilities;
 	const Pd &pd = Pd::of(core().pd);
-	TRY(require(init.srq_type == IB_SRQT_BASIC && capabilities.srqs.available() > 0, EOPNOTSUPP));
-	TRY(require(pd.is_kernel() == !udata));
+	client_ = Context::client_of(udata);
+	const bool is_direct = client_ == Client::direct;
+	const bool is_xrc = init.srq_type == IB_SRQT_XRC && is_direct && capabilities.has(IB_DEVICE_XRC);
+	TRY(require((init.srq_type == IB_SRQT_BASIC || is_xrc) && capabilities.srqs.available() > 0,
+		    EOPNOTSUPP));
+	TRY(require(pd.client() == client_));
+	if (client_ == Client::relayed)
+		TRY(abi::decode_nothing(*udata));
 	geometry_ = TRY(
 		abi::feasible(queue::plan_srq(capabilities.srq_limits, init.attr.max_wr, init.attr.max_sge)));
-	const auto user = udata ? TRY(device_.abi().decode_srq(*udata, capabilities)) : abi::UserSrq{};
+	const auto user = is_direct ? TRY(device_.abi().decode_srq(*udata, capabilities)) : abi::UserSrq{};
 
 	number_ = TRY(adapter.srqs.take());
-	TRY(udata ? adopt_memory(Context::of(*udata), user) : allocate_memory(pd.number()));
+	TRY(is_direct ? adopt_memory(Context::of(*udata), user) : allocate_memory(pd.number()));
 	init.attr.max_wr = geometry_.capacity;
+	core().ext.xrc.srq_num = raw(number());
 
 	// An Arbel SRQ's context names the first completion EQ, so its events may come by that one too.
 	const EventSources sources = adapter.interrupts().sources(0);
@@ -28,6 +38,8 @@ Status Srq::start(ib_srq_init_attr &init, ib_udata *udata)
 		.pd = pd.number(),
 		.uar = udata ? Context::of(*udata).uar() : adapter.kernel_uar(),
 		.record = record_,
+		.xrcd = is_xrc ? Xrcd::of(init.ext.xrc.xrcd).number() : capabilities.xrc.no_domain,
+		.xrc_cq = is_xrc ? Cq::of(init.ext.cq).number() : CqNumber{},
 	}));
 	if (udata)
 		TRY(abi::answer_number(*udata, raw(number())));
@@ -38,6 +50,7 @@ Status Srq::start(ib_srq_init_attr &init, ib_udata *udata)
 Status Srq::allocate_memory(PdNumber pd)
 {
 	Adapter &adapter = device_.adapter();
+	charge_ = TRY(Context::charge(client_, geometry_.bytes() + geometry_.id_count() * sizeof(u64)));
 	ring_ = TRY(adapter.rings.allocate(geometry_.bytes(), pd, Rings::Writer::driver));
 	record_ = TRY(adapter.kernel_records().allocate(RecordUse::shared_receive));
 	request_ids_ = TRY(Array<u64>::create(geometry_.id_count()));
@@ -51,7 +64,6 @@ Status Srq::allocate_memory(PdNumber pd)
 		.record = record_.cpu,
 	});
 	data_path_.set_number(number());
-	is_kernel_ = true;
 	return {};
 }
 
@@ -82,7 +94,9 @@ Status Srq::query(ib_srq_attr &attributes)
 
 int Srq::post(const ib_recv_wr *requests, const ib_recv_wr **refused)
 {
-	return is_kernel_ ? -raw(data_path_.post(requests, refused)) : refuse(requests, refused);
+	if (client_ == Client::kernel) [[likely]]
+		return -raw(data_path_.post(requests, refused));
+	return relay(requests, refused);
 }
 
 void Srq::on_event(const hw::Eqe &event)

@@ -16,23 +16,29 @@ public:
 	Status query(ib_srq_attr &attributes);
 
 	SrqNumber number() const { return *number_; }
+	Client client() const { return client_; }
 	// Null if a process does the posting.
-	queue::SharedReceiveQueue<Kernel> *data_path() { return is_kernel_ ? &data_path_ : nullptr; }
+	queue::SharedReceiveQueue<Kernel> *data_path()
+	{
+		return client_ != Client::direct ? &data_path_ : nullptr;
+	}
 
 	int post(const ib_recv_wr *requests, const ib_recv_wr **refused);
 
 	void on_event(const hw::Eqe &event) override;
 
 private:
+	int relay(const ib_recv_wr *requests, const ib_recv_wr **refused); // relay.cpp
 	Status allocate_memory(PdNumber pd);
 	Status adopt_memory(Context &context, const abi::UserSrq &user);
 
 	Device &device_;
-	bool is_kernel_ = false;
+	Client client_ = Client::kernel;
 	queue::RingGeometry geometry_{};
 	queue::SharedReceiveQueue<Kernel> data_path_;
 
 	ObjectTable<SrqNumber>::Entry number_;
+	MemoryCharge charge_;
 	Ring ring_;
 	Record record_;
 	Array<u64> request_ids_;

@@ -14,6 +14,7 @@ struct Options {
 	// Chips before ConnectX-3 can sense a port's link type, and do not say so.
 	bool always_senses;
 	bool force_infiniband;
+	TableSizes sizes;
 };
 
 // Fails with ENODEV, and says why, unless the port is to run as InfiniBand.
@@ -33,10 +34,12 @@ public:
 
 	// contexts.cpp
 	Keys keys_for(u32 tagged_index) const override;
-	void complete_mpt(hw::Mpt &entry) const override;
+	void complete_mpt(const MptSpec &spec, hw::Mpt &entry) const override;
 	u64 mtt_address(u32 index) const override;
 	Status write_mtts(u32 first, std::span<const hw::Mtt> entries) override;
 	Result<Undo> create_cq(const CqSpec &spec) override;
+	Status resize_cq(CqNumber cq, u32 log_depth, const RingPlace &ring) override;
+	Status moderate_cq(CqNumber cq, u16 count, u16 microseconds) override;
 	Result<Undo> create_srq(const SrqSpec &spec) override;
 	Result<u32> query_srq_limit(SrqNumber srq) override;
 	void complete_qp(const QpSpec &spec, const QpChange &change, QpImage &image) const override;
@@ -50,6 +53,10 @@ public:
 	Result<Box<EqDoorbells>> eq_doorbells(const EqSpec &spec, const Mmio &kernel_uar) override;
 	Result<Undo> create_eq(const EqSpec &spec) override;
 	bool acknowledge_intx() override;
+
+	// features.cpp
+	std::span<const rdma_stat_desc> counters(PortNumber port) const override;
+	Status read_counters(PortNumber port, u64 *values) override;
 
 	// records.cpp
 	Result<Box<KernelRecords>> kernel_records(UarIndex uar) override;
@@ -68,10 +75,12 @@ private:
 	Status start_firmware();
 	Status read_limits(const Options &options);
 	void read_uar_limits();
+	void read_features();
 	u64 plan(Tables &tables) const;
 	Status map(const Tables &tables);
 	Status initialise(const Tables &tables);
 	Status read_eq_limits();
+	Status read_clock();
 	Status read_adapter();
 	Status configure_mad_demux();
 	Status configure_port(PortNumber port);
@@ -80,6 +89,7 @@ private:
 	Firmware &firmware_;
 	hw::FirmwareInfo firmware_info_{};
 	hw::DeviceLimits limits_{};
+	TableSizes sizes_{};
 	Capabilities capabilities_{};
 
 	LentMemory firmware_area_;

@@ -55,15 +55,16 @@ void set_schedules(const QpSpec &spec, const QpChange &change, QpImage &image)
 					   attributes.alt_ah_attr.sl));
 }
 
-void set_message_limits(const QpSpec &spec, const QpChange &change, u32 max_message_size,
+void set_message_limits(const QpSpec &spec, const QpChange &change, const Capabilities &can,
 			hw::QpContext &context)
 {
+	const u32 log_max_datagram = spec.segments_sends ? can.log_max_lso_size : log_max_datagram_message;
 	if (!spec.is_connected())
 		context.set(Context::mtu, IB_MTU_4096)
 			.set(Context::log_max_message,
-			     spec.is_special() ? log_max_management_message : log_max_datagram_message);
+			     spec.is_special() ? log_max_management_message : log_max_datagram);
 	else if (change.has(IB_QP_PATH_MTU))
-		context.set(Context::log_max_message, log2_up(max_message_size));
+		context.set(Context::log_max_message, log2_up(can.max_message_size));
 }
 
 void report_schedule(const ScheduleQueue &schedule, rdma_ah_attr &address)
@@ -79,12 +80,22 @@ Chip::Keys ConnectX::keys_for(u32 tagged_index) const
 	return {.in_entry = tagged_index, .in_use = hw::rotated_key(tagged_index)};
 }
 
-void ConnectX::complete_mpt(hw::Mpt &entry) const
+void ConnectX::complete_mpt(const MptSpec &spec, hw::Mpt &entry) const
 {
 	using cx::Mpt;
-	entry.set(Mpt::log_page_size, entry.get(Mpt::physical) ? hw::log_icm_page_size : page_shift)
-		.set(Mpt::local_invalidate_enable, true)
-		.set(Mpt::remote_invalidate_enable, true);
+	const bool can_be_invalidated = spec.kind != MptKind::type_1_window;
+	entry.set(Mpt::local_invalidate_enable, can_be_invalidated)
+		.set(Mpt::remote_invalidate_enable, can_be_invalidated)
+		.set(Mpt::binds_to_qp, spec.kind == MptKind::type_2_window)
+		.set(Mpt::bind_enable, spec.region.access & IB_ACCESS_MW_BIND);
+
+	if (spec.kind == MptKind::fast)
+		entry.set(Mpt::fast_register_enable, true)
+			.set(Mpt::remote_access_enable, true)
+			.set(Mpt::mtt_capacity, spec.translation->count);
+	else if (spec.kind == MptKind::region)
+		entry.set(Mpt::log_page_size,
+			  spec.translation ? spec.translation->log_page_size : hw::log_icm_page_size);
 }
 
 u64 ConnectX::mtt_address(u32 index) const
@@ -102,6 +113,7 @@ Result<Undo> ConnectX::create_cq(const CqSpec &spec)
 {
 	using cx::CqContext;
 	const auto context = CqContext{}
+				     .set(CqContext::timestamps, spec.has_timestamps)
 				     .set(CqContext::log_size, spec.log_depth)
 				     .set(CqContext::uar, spec.uar)
 				     .set(CqContext::eq, spec.completion_eq)
@@ -110,6 +122,25 @@ Result<Undo> ConnectX::create_cq(const CqSpec &spec)
 				     .set(CqContext::record, spec.index_record.bus);
 	return firmware_.hand_over(command::Sw2HwCq{spec.number}, context,
 				   Hw2SwCq{spec.number, hw::no_output_mailbox});
+}
+
+Status ConnectX::resize_cq(CqNumber cq, u32 log_depth, const RingPlace &ring)
+{
+	using cx::CqContext;
+	return firmware_.run(command::ModifyCq{cq, CqContext::resize},
+			     CqContext{}
+				     .set(CqContext::log_size, log_depth)
+				     .set(CqContext::log_page_size, log_icm_pages_per_page)
+				     .set(CqContext::mtt_offset, ring.mtt_address));
+}
+
+Status ConnectX::moderate_cq(CqNumber cq, u16 count, u16 microseconds)
+{
+	using cx::CqContext;
+	return firmware_.run(command::ModifyCq{cq, CqContext::moderate},
+			     CqContext{}
+				     .set(CqContext::moderation_count, count)
+				     .set(CqContext::moderation_microseconds, microseconds));
 }
 
 Result<Undo> ConnectX::create_srq(const SrqSpec &spec)
@@ -121,6 +152,8 @@ Result<Undo> ConnectX::create_srq(const SrqSpec &spec)
 				     .set(SrqContext::log_stride, log_stride_in_units(spec.geometry))
 				     .set(SrqContext::log_page_size, log_icm_pages_per_page)
 				     .set(SrqContext::mtt_offset, spec.ring.mtt_address)
+				     .set(SrqContext::xrcd, raw(spec.xrcd))
+				     .set(SrqContext::xrc_cq, spec.xrc_cq)
 				     .set(SrqContext::pd, spec.pd)
 				     .set(SrqContext::record, spec.record.bus);
 	return firmware_.hand_over(Sw2HwSrq{spec.number}, context,
@@ -138,9 +171,9 @@ void ConnectX::complete_qp(const QpSpec &spec, const QpChange &change, QpImage &
 {
 	hw::QpContext &context = image.context;
 	set_queue_sizes(context, spec.geometry);
-	if (spec.srq)
+	if (!spec.has_receive_queue())
 		context.set(Context::receive_shape, Context::shape_with_srq);
-	set_message_limits(spec, change, capabilities_.max_message_size, context);
+	set_message_limits(spec, change, capabilities_, context);
 	set_schedules(spec, change, image);
 	// The two privileges reach all of host memory, so only the kernel's QPs get them (rule 18).
 	context.set(Context::pd, spec.pd)
@@ -150,6 +183,7 @@ void ConnectX::complete_qp(const QpSpec &spec, const QpChange &change, QpImage &
 	if (change.is(IB_QPS_RESET, IB_QPS_INIT))
 		context.set(Context::reserved_lkey_enable, spec.is_kernel)
 			.set(Context::no_prefetch, spec.no_prefetch)
+			.set(Context::xrcd, raw(spec.xrcd))
 			.set(Context::record, spec.receive_record->bus)
 			.set(Context::log_page_size, log_icm_pages_per_page)
 			.set(Context::mtt_offset, spec.ring.mtt_address);

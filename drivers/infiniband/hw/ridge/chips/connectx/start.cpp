@@ -16,19 +16,12 @@ using Limits = cx::DeviceLimits;
 
 using ModStatCfg = Command<Opcode::mod_stat_cfg, Nothing, cx::StaticConfig>;
 using QueryFunc = Command<Opcode::query_func, u32, Nothing, cx::FunctionLimits>;
+using QueryHca = Command<Opcode::query_hca, Nothing, Nothing, hw::InitHca>;
 using QueryMadDemux = Command<Opcode::mad_demux, u32, Nothing, cx::MadDemux>;
 using SetMadDemux = Command<Opcode::mad_demux, u32, cx::MadDemux>;
 
-// Unused entries cost only address space.
-constexpr u32 qp_count = 1 << 18;
-constexpr u32 srq_count = 1 << 16;
-constexpr u32 cq_count = 1 << 16;
-constexpr u32 mpt_count = 1 << 19;
-constexpr u32 least_mtt_count = 1 << 20;
 constexpr u32 pd_count = 1 << 15;
-constexpr u32 group_count = 1 << 13;
 constexpr u32 log_group_entry_size = GroupEntry::log_size;
-constexpr u32 responder_reads = 16;
 constexpr u32 max_eqs = 128;
 // The firmware touches the contexts of EQs that belong to other functions, so all are mapped (rule 10).
 constexpr u32 physical_eqs = 1024;
@@ -36,6 +29,18 @@ constexpr u32 physical_eqs = 1024;
 // An RDMA read's WQE may not exceed 512 bytes.
 constexpr u32 max_read_entries =
 	(512 - sizeof(hw::RemoteAddressSegment) - hw::wqe_unit) / sizeof(hw::DataSegment);
+
+// Unused entries cost only address space.
+TableSizes default_sizes()
+{
+	return {.qps = 1 << 18,
+		.cqs = 1 << 16,
+		.srqs = 1 << 16,
+		.mpts = 1 << 19,
+		.mtt_segments = mtt_segments_for_host(1 << 17),
+		.groups = 1 << 13,
+		.responder_reads = 16};
+}
 
 u32 eq_count_of(u32 offered)
 {
@@ -68,6 +73,7 @@ Status ConnectX::start(const Options &options)
 	TRY(initialise(tables));
 
 	TRY(read_eq_limits());
+	TRY(read_clock());
 	TRY(read_adapter());
 	return configure_mad_demux();
 }
@@ -101,6 +107,7 @@ Status ConnectX::read_limits(const Options &options)
 	Capabilities &can = capabilities_;
 	TRY(firmware_.read(command::QueryDevCap{}, limits_));
 	TRY(read_device_limits(pci_, limits_, can));
+	sizes_ = TRY(choose_table_sizes(pci_.log(), options.sizes, default_sizes(), limits_));
 	for (PortNumber port = 1; port <= can.port_count; ++port)
 		can.ports[port - 1] = TRY(admit_port(firmware_, pci_.log(), limits_, options, port));
 
@@ -118,7 +125,7 @@ Status ConnectX::read_limits(const Options &options)
 		.max_entries = max(receive_entries, 1) - 1,
 	};
 	can.max_read_entries = max_read_entries;
-	can.max_responder_reads = responder_reads;
+	can.max_responder_reads = sizes_.responder_reads;
 	can.max_message_size = 1U << limits_.get(Limits::log_max_message);
 	can.max_mtu = IB_MTU_4096;
 	can.cqe_size = limits_.get(Limits::large_cqes) ? 2 * hw::cqe_size : hw::cqe_size;
@@ -127,10 +134,11 @@ Status ConnectX::read_limits(const Options &options)
 
 	can.reports_port_changes = limits_.get(Limits::port_management_events);
 	can.gsi_needs_lane = true;
-	can.multicast = {group_count, log_group_entry_size, /* counts_members */ true,
+	can.multicast = {sizes_.groups, log_group_entry_size, /* counts_members */ true,
 			 /* blocks_loopback */ true};
 	can.pds = {.first = limits_.get(Limits::reserved_pds), .end = pd_count};
 	read_uar_limits();
+	read_features();
 	return {};
 }
 
@@ -159,18 +167,14 @@ void ConnectX::read_uar_limits()
 u64 ConnectX::plan(Tables &tables) const
 {
 	tables.read_limits(limits_);
-	tables.qp.count = tables.alternate.count = qp_count;
-	tables.srq.count = srq_count;
-	tables.cq.count = cq_count;
-	tables.mpt.count = mpt_count;
-	tables.mtt.count = mtts_for_host(least_mtt_count);
+	tables.set_counts(sizes_);
 
 	const u32 system_eqs = limits_.get(Limits::system_eqs);
 	tables.eq.count = tables.eq.reserved = system_eqs ? system_eqs : physical_eqs;
-	tables.responder = {u64{limits_.get(Limits::responder_entry_size)} * responder_reads, qp_count,
-			    tables.qp.reserved};
-	tables.auxiliary = {limits_.get(Limits::auxiliary_entry_size), qp_count, tables.qp.reserved};
-	tables.group = {1U << log_group_entry_size, group_count, group_count};
+	tables.responder.entry_size = u64{limits_.get(Limits::responder_entry_size)} * sizes_.responder_reads;
+	tables.responder.reserved = tables.qp.reserved;
+	tables.auxiliary = {limits_.get(Limits::auxiliary_entry_size), sizes_.qps, tables.qp.reserved};
+	tables.group.entry_size = 1U << log_group_entry_size;
 	tables.cmpt = {limits_.get(Limits::cmpt_entry_size), cx::cmpt_ranges << cx::log_cmpt_range_entries};
 
 	std::array all{&tables.qp,   &tables.responder, &tables.alternate, &tables.auxiliary,
@@ -219,8 +223,8 @@ Status ConnectX::initialise(const Tables &tables)
 		.set(Init::cmpt_base, tables.cmpt.base)
 		.set(Init::log_eqs, system_eqs ? Init::log_eqs_by_count : log_eqs)
 		.set(Init::system_eqs, system_eqs)
-		.set(Init::log_responder_entries, log2_up(responder_reads))
-		.set(Init::log_group_buckets, log2_up(group_count / 2))
+		.set(Init::log_responder_entries, log2_up(sizes_.responder_reads))
+		.set(Init::log_group_buckets, log2_up(sizes_.groups / 2))
 		.set(Init::log_uars, log2_up(uar_bytes(limits_) / hw::uar_page_size));
 
 	// The card runs in the same modes as under the stock driver, also those that only Ethernet needs.
@@ -258,6 +262,25 @@ Status ConnectX::read_eq_limits()
 	return {};
 }
 
+// A card that does not know its clock's rate works without timestamps.
+Status ConnectX::read_clock()
+{
+	using Info = cx::FirmwareInfo;
+	if (!limits_.get(Limits::timestamps))
+		return {};
+	hw::InitHca settings;
+	TRY(firmware_.read(QueryHca{}, settings));
+
+	ClockCapabilities &clock = capabilities_.clock;
+	clock.kilohertz = settings.get(cx::InitHca::clock_megahertz) * 1000;
+	clock.timestamp_mask = (1ULL << cx::Clock::timestamp_bits) - 1;
+	const auto bar = static_cast<Bar>(2 * firmware_info_.get(Info::clock_bar));
+	const u64 offset = firmware_info_.get(Info::clock);
+	if (limits_.get(Limits::clock_for_users) && offset < pci_.size_of(bar))
+		clock.for_processes = pci_.address_in(bar, offset);
+	return {};
+}
+
 Status ConnectX::read_adapter()
 {
 	hw::AdapterInfo adapter;
@@ -290,7 +313,9 @@ template <bool AlwaysSenses>
 Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_parameters &parameters)
 {
 	auto chip = TRY(make<ConnectX>(pci, firmware));
-	TRY(chip->start({.always_senses = AlwaysSenses, .force_infiniband = parameters.force_ib}));
+	TRY(chip->start({.always_senses = AlwaysSenses,
+			 .force_infiniband = parameters.force_ib,
+			 .sizes = parameters.sizes}));
 	return chip;
 }
 

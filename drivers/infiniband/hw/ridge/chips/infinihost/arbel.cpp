@@ -23,7 +23,6 @@ using Sw2HwSrq = Command<Opcode::sw2hw_srq, SrqNumber, ArbelSrqContext>;
 using QuerySrq = Command<Opcode::query_srq, SrqNumber, Nothing, ArbelSrqContext>;
 
 constexpr u32 uar_context_size = 1 << 18;
-constexpr u64 least_mtt_count = 1 << 23;
 
 struct Variant {
 	const char *model;
@@ -67,10 +66,10 @@ public:
 	{
 	}
 
-	Status start()
+	Status start(const TableSizes &asked)
 	{
 		TRY(start_firmware());
-		TRY(read_limits(variant_.default_rates));
+		TRY(read_limits(variant_.default_rates, asked));
 		read_queue_limits();
 
 		const u64 icm_size = plan();
@@ -180,13 +179,14 @@ private:
 			min(limits_.get(Limits::max_send_wqe_size),
 			    limits_.get(Limits::max_receive_wqe_size)));
 		capabilities_.uar.context_size = uar_context_size;
+		if (limits_.get(Limits::ipoib_checksum))
+			capabilities_.device_flags |= IB_DEVICE_UD_IP_CSUM;
 	}
 
 	// Returns the size of the ICM space.
 	u64 plan()
 	{
 		plan_tables();
-		tables_.mtt.count = mtts_for_host(least_mtt_count);
 		tables_.uar_context = {uar_context_size, tables_.uar_scratch.count};
 		return tables_.pack(IcmAddress{0}, page_size);
 	}
@@ -259,10 +259,10 @@ private:
 };
 
 template <const Variant &Which>
-Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_parameters &)
+Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_parameters &parameters)
 {
 	auto chip = TRY(make<Arbel>(pci, firmware, Which));
-	TRY(chip->start());
+	TRY(chip->start(parameters.sizes));
 	return chip;
 }
 

@@ -43,9 +43,10 @@ void report_path(const hw::QpPath &path, rdma_ah_attr &address)
 
 } // namespace
 
-void InfiniHost::complete_mpt(hw::Mpt &entry) const
+void InfiniHost::complete_mpt(const MptSpec &spec, hw::Mpt &entry) const
 {
-	entry.set(ih::Mpt::log_page_size, entry.get(hw::Mpt::physical) ? 0 : log_icm_pages_per_page);
+	if (spec.translation)
+		entry.set(ih::Mpt::log_page_size, spec.translation->log_page_size - hw::log_icm_page_size);
 }
 
 u64 InfiniHost::mtt_address(u32 index) const
@@ -69,6 +70,13 @@ Result<Undo> InfiniHost::create_cq(const CqSpec &spec)
 				     .set(CqContext::index_record, spec.index_record.index)
 				     .set(CqContext::arm_record, spec.arm_record.index);
 	return firmware_.hand_over(command::Sw2HwCq{spec.number}, context, Hw2SwCq{spec.number});
+}
+
+Status InfiniHost::resize_cq(CqNumber cq, u32 log_depth, const RingPlace &ring)
+{
+	using ih::CqContext;
+	return firmware_.run(command::ModifyCq{cq, CqContext::resize},
+			     CqContext{}.set(CqContext::log_size, log_depth).set(CqContext::lkey, ring.key));
 }
 
 void InfiniHost::complete_qp(const QpSpec &spec, const QpChange &change, QpImage &image) const

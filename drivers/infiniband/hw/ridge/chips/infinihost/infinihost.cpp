@@ -15,14 +15,23 @@ using Limits = ih::DeviceLimits;
 using Hw2SwEq = Command<Opcode::hw2sw_eq, EqNumber, Nothing, Ignored>;
 using InitPort = Command<Opcode::init_port, PortNumber, hw::InitPort>;
 
-constexpr u32 qp_count = 1 << 16;
-constexpr u32 cq_count = 1 << 16;
 constexpr u32 eq_count_limit = ih::eq_index_registers;
-constexpr u32 mpt_count = 1 << 17;
 constexpr u32 pd_count = 1 << 15;
-constexpr u32 group_count = 1 << 13;
-constexpr u32 responder_reads = 4;
 constexpr u32 max_message_size = 1U << 31;
+
+TableSizes default_sizes(const hw::DeviceLimits &limits)
+{
+	// Two QP numbers are set aside for a second port even if there is none. The larger table makes up for
+	// them.
+	return {.qps = limits.get(Limits::ports) == max_ports ? 1U << 16 : 1U << 17,
+		.cqs = 1 << 16,
+		.srqs = 1U << limits.get(Limits::log_max_srqs),
+		.mpts = 1 << 17,
+		.mtt_segments = mtt_segments_for_host(1 << 20),
+		.groups = 1 << 13,
+		.responder_reads = 4,
+		.address_vectors = 1 << 15};
+}
 
 } // namespace
 
@@ -55,21 +64,24 @@ Status InfiniHost::query_firmware()
 }
 
 // Leaves the limits of the queues to the caller.
-Status InfiniHost::read_limits(u32 default_rates)
+Status InfiniHost::read_limits(u32 default_rates, const TableSizes &asked)
 {
 	Capabilities &can = capabilities_;
 	TRY(firmware_.read(command::QueryDevCap{}, limits_));
 	TRY(read_device_limits(pci_, limits_, can));
+	sizes_ = TRY(choose_table_sizes(pci_.log(), asked, default_sizes(limits_), limits_));
+	if (!limits_.get(Limits::srq))
+		sizes_.srqs = 0;
 
 	can.ports.fill({.gids = 1U << limits_.get(Limits::log_max_gids),
 			.pkeys = 1U << limits_.get(Limits::log_max_pkeys)});
 	can.queues_are_regions = true;
 	can.cqe_size = hw::cqe_size;
-	can.max_responder_reads = responder_reads;
+	can.max_responder_reads = sizes_.responder_reads;
 	can.max_message_size = max_message_size;
 	can.max_mtu = IB_MTU_2048;
 	can.mad_details_repeat_slid = true;
-	can.multicast = {.entries = group_count, .log_entry_size = ih::log_group_entry_size};
+	can.multicast = {.entries = sizes_.groups, .log_entry_size = ih::log_group_entry_size};
 
 	// Old firmware does not say which rates it has.
 	const u32 rates = limits_.get(Limits::static_rates);
@@ -90,17 +102,14 @@ void InfiniHost::set_queue_limits(u32 max_requests, u32 max_shared_requests, u32
 	capabilities_.max_read_entries = entries;
 }
 
-// Leaves the MTT, and the tables that only one of the two has, to the caller.
+// Leaves the tables that only one of the two has to the caller.
 void InfiniHost::plan_tables()
 {
 	tables_.read_limits(limits_);
-	tables_.qp.count = tables_.alternate.count = qp_count;
-	tables_.cq.count = cq_count;
-	tables_.srq.count = limits_.get(Limits::srq) ? 1U << limits_.get(Limits::log_max_srqs) : 0;
+	tables_.set_counts(sizes_);
 	tables_.eq.count = tables_.eq.reserved = eq_count_limit;
-	tables_.mpt.count = mpt_count;
-	tables_.responder = {ih::responder_entry_size * responder_reads, qp_count};
-	tables_.group = {1U << ih::log_group_entry_size, group_count, group_count};
+	tables_.responder.entry_size = ih::responder_entry_size * sizes_.responder_reads;
+	tables_.group.entry_size = 1U << ih::log_group_entry_size;
 	tables_.uar_scratch = {limits_.get(Limits::uar_scratch_entry_size), uar_bytes(limits_) / page_size};
 }
 
@@ -111,7 +120,7 @@ hw::InitHca InfiniHost::describe_tables() const
 	tables_.describe(init);
 	return init.set(Init::eec_base, tables_.eec.base)
 		.set(Init::extended_eec_base, tables_.extended_eec.base)
-		.set(Init::group_buckets, group_count / 2)
+		.set(Init::group_buckets, sizes_.groups / 2)
 		.set(Init::uar_scratch_base, tables_.uar_scratch.base)
 		.set(Init::log_uar_page_size, log_icm_pages_per_page);
 }

@@ -18,9 +18,10 @@ public:
 	const Capabilities &capabilities() const final { return capabilities_; }
 
 	// contexts.cpp
-	void complete_mpt(hw::Mpt &entry) const final;
+	void complete_mpt(const MptSpec &spec, hw::Mpt &entry) const final;
 	u64 mtt_address(u32 index) const final;
 	Result<Undo> create_cq(const CqSpec &spec) final;
+	Status resize_cq(CqNumber cq, u32 log_depth, const RingPlace &ring) final;
 	void complete_qp(const QpSpec &spec, const QpChange &change, QpImage &image) const final;
 	void report_qp(QpImage &image, ib_qp_attr &attributes) const final;
 	Request reset_qp(QpNumber qp) const final;
@@ -46,7 +47,7 @@ protected:
 
 	// The steps of bring-up that are the same on both.
 	Status query_firmware();
-	Status read_limits(u32 default_rates);
+	Status read_limits(u32 default_rates, const TableSizes &asked);
 	void set_queue_limits(u32 max_requests, u32 max_shared_requests, u32 max_entries, u32 max_wqe_size);
 	void plan_tables();
 	hw::InitHca describe_tables() const;
@@ -62,6 +63,7 @@ protected:
 	Firmware &firmware_;
 	hw::FirmwareInfo firmware_info_{};
 	hw::DeviceLimits limits_{};
+	TableSizes sizes_{};
 	Tables tables_{};
 	Capabilities capabilities_{};
 	InterruptClear interrupt_clear_;

@@ -23,9 +23,7 @@ using QuerySrq = Command<Opcode::query_srq, SrqNumber, Nothing, TavorSrqContext>
 
 constexpr u16 tavor_device_id = 0x5a44;
 constexpr u32 default_rates = 0b11;
-constexpr u32 address_vector_count = 1 << 15;
 constexpr u32 mtts_per_segment = ih::mtt_segment_size / sizeof(hw::Mtt);
-constexpr u64 usual_mtt_count = mtts_per_segment << 20;
 constexpr u64 least_mtt_count = mtts_per_segment << 14;
 
 class Doorbells final : public EqDoorbells {
@@ -72,17 +70,17 @@ public:
 	{
 	}
 
-	Status start()
+	Status start(const TableSizes &asked)
 	{
 		TRY(firmware_.run(SysEn{}));
 		enabled_ = firmware_.on_release(SysDis{});
 		TRY(query_firmware());
 		ih::DdrInfo ddr;
 		TRY(firmware_.read(QueryDdr{}, ddr));
-		TRY(read_limits(default_rates));
+		TRY(read_limits(default_rates, asked));
 		read_queue_limits();
 
-		TRY(fit_tables(ddr.get(ih::DdrInfo::start)));
+		TRY(fit_tables(ddr.get(ih::DdrInfo::start), asked.mtt_segments == 0));
 		offer_tables();
 		running_ =
 			TRY(firmware_.hand_over(command::InitHca{}, describe_tables(), command::CloseHca{}));
@@ -155,24 +153,32 @@ public:
 		}
 	}
 
-	// A vector in DDR spares each send a read across the bus. Register writes reach the card in order, so
-	// it is in place before any doorbell that uses it.
-	Result<VectorCopy> copy_vector(const hw::AddressVector &vector, bool for_special_qps,
-				       gfp_t flags) override
+	// A vector in DDR spares each send a read across the bus.
+	Result<VectorCopy> place_vector(bool for_special_qps, gfp_t flags) override
 	{
 		VectorCopy copy;
 		if (auto slot = for_special_qps ? Error{ENOSPC} : ddr_vector_slots_.take(flags)) {
-			const std::size_t offset = **slot * sizeof(vector);
-			for (std::size_t index = 0; index < std::extent_v<decltype(vector.dwords)>; ++index)
-				ddr_vectors_.write(offset + index * sizeof(Be32), vector.dwords[index]);
-			copy.address = BusAddress{raw(tables_.address_vectors.base) + offset};
 			copy.on_card = slot.take();
+			copy.address = BusAddress{raw(tables_.address_vectors.base) +
+						  *copy.on_card * sizeof(hw::AddressVector)};
 			return copy;
 		}
 		copy.in_host = TRY(host_vectors_.allocate(flags));
-		*static_cast<hw::AddressVector *>(copy.in_host->cpu) = vector;
 		copy.address = copy.in_host->bus;
 		return copy;
+	}
+
+	// Register writes reach the card in order, so the vector is in place before any doorbell that uses
+	// it.
+	void write_vector(const VectorCopy &copy, const hw::AddressVector &vector) override
+	{
+		if (copy.in_host) {
+			*static_cast<hw::AddressVector *>(copy.in_host->cpu) = vector;
+			return;
+		}
+		for (std::size_t index = 0; index < std::extent_v<decltype(vector.dwords)>; ++index)
+			ddr_vectors_.write(*copy.on_card * sizeof(vector) + index * sizeof(Be32),
+					   vector.dwords[index]);
 	}
 
 private:
@@ -190,18 +196,18 @@ private:
 	}
 
 	// The tables lie below the firmware. The MTT takes what they leave, as far as the host has use for
-	// it.
-	Status fit_tables(IcmAddress ddr_start)
+	// it, unless it was given a size.
+	Status fit_tables(IcmAddress ddr_start, bool mtt_may_shrink)
 	{
 		const IcmAddress firmware_start = firmware_info_.get(ih::FirmwareInfo::ddr_start);
 		const u64 room = firmware_start > ddr_start ? firmware_start - ddr_start : 0;
 		plan_tables();
 		tables_.mpt.entry_size = sizeof(hw::Mpt);
 		tables_.mtt.reserved *= mtts_per_segment;
-		tables_.address_vectors = {sizeof(hw::AddressVector), address_vector_count};
+		tables_.address_vectors = {sizeof(hw::AddressVector), sizes_.address_vectors};
 
-		tables_.mtt.count = mtts_for_host(usual_mtt_count);
-		while (tables_.pack(ddr_start, 0) > room && tables_.mtt.count > least_mtt_count)
+		while (mtt_may_shrink && tables_.pack(ddr_start, 0) > room &&
+		       tables_.mtt.count > least_mtt_count)
 			tables_.mtt.count /= 2;
 		return check_fit(pci_, tables_.pack(ddr_start, 0), room);
 	}
@@ -214,7 +220,7 @@ private:
 		};
 		mtts_ = TRY(map(tables_.mtt));
 		ddr_vectors_ = TRY(map(tables_.address_vectors));
-		ddr_vector_slots_.start(0, address_vector_count);
+		ddr_vector_slots_.start(0, sizes_.address_vectors);
 		sees_ddr_ = true;
 		return {};
 	}
@@ -253,11 +259,11 @@ private:
 	DmaPool host_vectors_;
 };
 
-Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_parameters &)
+Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_parameters &parameters)
 {
 	const bool is_native = pci.raw_device().device == tavor_device_id;
 	auto chip = TRY(make<Tavor>(pci, firmware, is_native ? "MT23108" : "MT25208 (MT23108 compat mode)"));
-	TRY(chip->start());
+	TRY(chip->start(parameters.sizes));
 	return chip;
 }
 
