@@ -10,6 +10,7 @@
 static const struct consumer_case *const suites[] = {
 	lifetime_cases,
 	request_cases,
+	verb_cases,
 };
 
 struct known_device {
