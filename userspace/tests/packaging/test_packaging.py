@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 GOOD = {"MODULES": "y", "64BIT": "y", "PCI": "y", "INFINIBAND": "m", "INFINIBAND_USER_ACCESS": "m",
-        "CC_IS_GCC": "y", "GCC_VERSION": "140200", "CC_VERSION_TEXT": "gcc (Debian 14.2.0-19) 14.2.0"}
+        "NET_DEVLINK": "y", "CC_IS_GCC": "y", "GCC_VERSION": "140200",
+        "CC_VERSION_TEXT": "gcc (Debian 14.2.0-19) 14.2.0"}
 
 
 def run(*command):
