@@ -121,6 +121,8 @@ class Guest:
         arguments = []
         for card in range(len(self.options.cards)):
             port = f"pcie-root-port,id=port{card},chassis={card + 1},addr={0x10 + card:x},hotplug=off"
+            # After a bus reset Linux waits for a faster link to say that it is up, and QEMU's never does.
+            port += ",x-speed=2_5,x-width=8"
             # A reply that misses QEMU's own time limit corrupts the connection for good.
             device = {"driver": "vfio-user-pci", "bus": f"port{card}", "x-msg-timeout": 600_000,
                       "socket": {"type": "unix", "path": str(card_socket(self.scratch, self.index, card))}}
