@@ -16,8 +16,10 @@ struct NodeIdentity {
 	u32 revision = 0;
 	std::string description{};
 	u8 ports = 2;
-	LinkSpeed speed = LinkSpeed::sdr; // Links are four lanes wide.
-	u32 max_mtu = 2048;		  // bytes
+	LinkSpeed speed = LinkSpeed::sdr;
+	bool fdr10 = false;    // Mellanox's own speed, which PortInfo shows as QDR.
+	bool one_lane = false; // Otherwise links are four lanes wide.
+	u32 max_mtu = 2048;    // bytes
 	u8 data_vls = 8;
 	u16 pkeys = 64;
 	u8 guids = 32;

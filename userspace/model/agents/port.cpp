@@ -21,14 +21,14 @@ PortInfo power_on_info(const NodeIdentity &identity)
 				  ? ib::link_speed::sdr | ib::link_speed::ddr
 				  : ib::link_speed::sdr | ib::link_speed::ddr | ib::link_speed::qdr;
 	const u8 extended_speeds = identity.speed == LinkSpeed::fdr ? ib::extended_speed::fdr : 0;
-	constexpr u8 widths = ib::link_width::x1 | ib::link_width::x4;
+	const u8 widths = ib::link_width::x1 | (identity.one_lane ? 0 : ib::link_width::x4);
 
 	return PortInfo{}
 		.set(PortInfo::gid_prefix, ib::default_gid_prefix)
 		.set(PortInfo::capability_mask, identity.capability_mask)
 		.set(PortInfo::width_supported, widths)
 		.set(PortInfo::width_enabled, widths)
-		.set(PortInfo::width_active, ib::link_width::x4)
+		.set(PortInfo::width_active, std::bit_floor(widths))
 		.set(PortInfo::speed_supported, speeds)
 		.set(PortInfo::speed_enabled, speeds)
 		.set(PortInfo::speed_active, ib::link_speed::sdr)
@@ -146,9 +146,32 @@ void Port::link_down()
 	set_state(PortState::down);
 }
 
+ib::MellanoxPortInfo Port::mellanox_info() const
+{
+	using Info = ib::MellanoxPortInfo;
+	const bool active = identity_.fdr10 && peer_ && peer_->identity_.fdr10 &&
+			    info.get(PortInfo::speed_active) == ib::link_speed::qdr &&
+			    !info.get(PortInfo::extended_speed_active);
+	return Info{}
+		.set(Info::fdr10_supported, identity_.fdr10)
+		.set(Info::fdr10_enabled, identity_.fdr10)
+		.set(Info::fdr10_active, active);
+}
+
+ib::Mad Port::trap(ib::Notice notice, u64 transaction) const
+{
+	notice.set(ib::Notice::generic, true).set(ib::Notice::issuer_lid, lid());
+	return ib::query(ib::ManagementClass::subnet, ib::Attribute::notice)
+		.set(ib::Mad::method, ib::Method::trap)
+		.set(ib::Mad::transaction, transaction)
+		.set(ib::Mad::mkey, info.get(PortInfo::mkey))
+		.set(ib::Mad::data<ib::Notice>, notice);
+}
+
 ib::Gid Port::gid(u8 index) const
 {
-	const Be64 guid = index < guids.size() ? guids[index] : Be64{0};
+	// The index wraps, since InfiniHost's address vectors number the GIDs of both ports in one sequence.
+	const Be64 guid = guids[index % guids.size()];
 	return std::bit_cast<ib::Gid>(std::array{Be64{info.get(PortInfo::gid_prefix)}, guid});
 }
 

@@ -58,6 +58,7 @@ public:
 	Port *peer() const { return peer_; }
 	ib::PortState state() const { return info.get(ib::PortInfo::state); }
 	bool link_is_up() const { return state() != ib::PortState::down; }
+	ib::MellanoxPortInfo mellanox_info() const;
 
 	u16 lid(u8 path_bits = 0) const { return info.get(ib::PortInfo::lid) | path_bits_of(path_bits); }
 	u8 path_bits_of(u16 lid) const { return lid & ((1U << info.get(ib::PortInfo::lmc)) - 1); }
@@ -66,6 +67,9 @@ public:
 	bool has_gid(const ib::Gid &wanted) const;
 	// An index outside the table gives the invalid P_Key.
 	u16 pkey(u16 index) const { return index < pkeys.size() ? pkeys[index].value() : 0; }
+
+	// A generic trap that this port issues.
+	ib::Mad trap(ib::Notice notice, u64 transaction) const;
 
 	// Each counts the packet, or the reason for dropping it.
 	bool admit_outgoing(const Packet &packet);

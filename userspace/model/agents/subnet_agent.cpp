@@ -54,6 +54,8 @@ void copy_settings(PortInfo &info, const PortInfo &wanted)
 	enable(PortInfo::width_enabled, PortInfo::width_supported);
 	enable(PortInfo::speed_enabled, PortInfo::speed_supported);
 	enable(PortInfo::extended_speed_enabled, PortInfo::extended_speed_supported);
+	if (wanted.get(PortInfo::extended_speed_enabled) == ib::extended_speed::disable)
+		info.set(PortInfo::extended_speed_enabled, 0);
 }
 
 void change_state(Port &port, const PortInfo &wanted)
@@ -109,9 +111,7 @@ public:
 		case Attribute::port_info:
 			return port_info();
 		case Attribute::mellanox_port_info:
-			// No link here can run FDR10.
-			mad_.set(Mad::data<ib::MellanoxPortInfo>, {});
-			return addressed_port() ? MadStatus::ok : MadStatus::invalid_value;
+			return mellanox_port_info();
 		case Attribute::guid_info:
 			return guid_table();
 		case Attribute::pkey_table:
@@ -184,6 +184,16 @@ private:
 			info.set(PortInfo::mkey, 0);
 		mad_.set(Mad::data<PortInfo>, info);
 		return valid ? MadStatus::ok : MadStatus::invalid_value;
+	}
+
+	// A Set changes nothing: a port that can run FDR10 always offers it.
+	MadStatus mellanox_port_info()
+	{
+		const Port *port = addressed_port();
+		if (!port)
+			return MadStatus::invalid_value;
+		mad_.set(Mad::data<ib::MellanoxPortInfo>, port->mellanox_info());
+		return MadStatus::ok;
 	}
 
 	void set_port_info(Port &port, const PortInfo &wanted)

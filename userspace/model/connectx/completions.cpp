@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/connectx/completions.hpp"
 
+#include "model/transport/traced_record.hpp"
+#include "model/transport/wqe_reader.hpp"
 #include "ridge/hw/connectx/cqe.hpp"
 #include "ridge/hw/connectx/doorbell.hpp"
 
@@ -16,6 +18,8 @@ ReceiveOpcode receive_opcode(Operation operation)
 {
 	if (operation == Operation::write_immediate)
 		return ReceiveOpcode::rdma_write_immediate;
+	if (operation == Operation::send_invalidate)
+		return ReceiveOpcode::send_invalidate;
 	return operation == Operation::send_immediate ? ReceiveOpcode::send_immediate : ReceiveOpcode::send;
 }
 
@@ -40,7 +44,11 @@ void describe_receive(Cqe &cqe, const Completion &completion)
 
 class Records : public CqRecords {
 public:
-	Records(pci::BusMaster &master, BusAddress address) : memory_(master, address, sizeof(CqRecord)) {}
+	Records(const Platform &platform, CqNumber cq, BusAddress address)
+		: memory_(platform.monitor, {"cq", raw(cq), sizeof(CqRecord)},
+			  std::make_unique<BusBuffer>(platform.master, address, sizeof(CqRecord)))
+	{
+	}
 
 	std::optional<u32> consumer_index() override
 	{
@@ -57,7 +65,7 @@ public:
 	}
 
 private:
-	BusBuffer memory_;
+	TracedRecord memory_;
 };
 
 } // namespace
@@ -67,16 +75,27 @@ RingEntry encode_cqe(const Completion &completion)
 	auto cqe = Cqe{}.set(Cqe::qp, completion.qp)
 			   .set(Cqe::wqe_counter, completion.wqe)
 			   .set(Cqe::is_send, completion.is_send);
-	if (completion.syndrome != Syndrome::none)
-		return std::bit_cast<RingEntry>(
-			cqe.set(Cqe::opcode, Cqe::error_opcode).set(Cqe::syndrome, completion.syndrome));
-
-	cqe.set(Cqe::byte_count, completion.byte_count);
-	if (completion.is_send)
-		cqe.set(Cqe::opcode, raw(send_opcode(completion.operation)));
-	else
-		describe_receive(cqe, completion);
+	if (completion.syndrome != Syndrome::none) {
+		cqe.set(Cqe::opcode, Cqe::error_opcode)
+			.set(Cqe::syndrome, completion.syndrome)
+			.set(Cqe::vendor_syndrome, vendor_syndrome(completion.syndrome));
+	} else {
+		cqe.set(Cqe::byte_count, completion.byte_count);
+		if (completion.is_send)
+			cqe.set(Cqe::opcode, raw(send_opcode(completion.operation)));
+		else
+			describe_receive(cqe, completion);
+	}
+	if (completion.xrc_srq)
+		cqe.set(Cqe::xrc_srq, *completion.xrc_srq);
 	return std::bit_cast<RingEntry>(cqe);
+}
+
+RingEntry with_timestamp(const RingEntry &entry, u64 clock)
+{
+	return std::bit_cast<RingEntry>(std::bit_cast<Cqe>(entry)
+						.set(Cqe::timestamp_high, clock >> Cqe::timestamp_low_bits)
+						.set(Cqe::timestamp_low, clock));
 }
 
 RingEntry resize_marker()
@@ -84,9 +103,9 @@ RingEntry resize_marker()
 	return std::bit_cast<RingEntry>(Cqe{}.set(Cqe::opcode, Cqe::resize_opcode));
 }
 
-std::unique_ptr<CqRecords> open_cq_records(pci::BusMaster &master, BusAddress address)
+std::unique_ptr<CqRecords> open_cq_records(const Platform &platform, CqNumber cq, BusAddress address)
 {
-	return std::make_unique<Records>(master, address);
+	return std::make_unique<Records>(platform, cq, address);
 }
 
 } // namespace ridge::model::connectx

@@ -7,8 +7,9 @@
 namespace ridge::model::connectx {
 
 RingEntry encode_cqe(const Completion &completion);
+RingEntry with_timestamp(const RingEntry &entry, u64 clock);
 RingEntry resize_marker();
 
-std::unique_ptr<CqRecords> open_cq_records(pci::BusMaster &master, BusAddress address);
+std::unique_ptr<CqRecords> open_cq_records(const Platform &platform, CqNumber cq, BusAddress address);
 
 } // namespace ridge::model::connectx

@@ -43,6 +43,7 @@ ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities)
 		command.reply(hw::InitHca{parameters_}.set(InitHca::clock_megahertz, clock_megahertz));
 	});
 	add_port_commands();
+	add_counter_commands();
 	add_context_commands();
 	reset_semaphores(Reset::hard);
 }
@@ -66,8 +67,17 @@ void ConnectX::reset_semaphores(Reset kind)
 	}
 }
 
+u64 ConnectX::clock() const
+{
+	const Time now = monitor().scheduler().now();
+	return now / 1us * clock_megahertz + (now % 1us) * clock_megahertz / 1us;
+}
+
 u32 ConnectX::read_register(u32 offset)
 {
+	if (const u64 in_clock = offset - spec().firmware.get(cx::FirmwareInfo::clock);
+	    spec().limits.get(Limits::timestamps) && in_clock < sizeof(cx::Clock))
+		return in_clock == cx::Clock::high.offset ? clock() >> 32 : clock();
 	if (offset == cx::ownership_register)
 		return oddities_.owned || std::exchange(driver_owns_, true);
 	if (offset != cx::reset_semaphore)
@@ -168,13 +178,19 @@ HcaSetup ConnectX::read_setup(const hw::InitHca &request)
 		refuse(Status::bad_parameter, "device-managed steering and entry strides are not modelled");
 
 	parameters_ = request;
+	earlier_cq_overruns_ = monitor().counter("cq_overruns");
 	eqe_stride_ = entry_stride(request.get(InitHca::large_eqes), limits.get(Limits::large_eqes));
 	cqe_stride_ = entry_stride(request.get(InitHca::large_cqes), limits.get(Limits::large_cqes));
 	return {
 		.layout = read_layout(request),
 		.translations = {.relative_addresses = true,
 				 .log_min_page_size = limits.get(Limits::log_min_page_size)},
-		.keys = {.reserved_lkey = limits.get(Limits::reserved_lkey), .log_page_size = log_page_size},
+		.keys = {.reserved_lkey = limits.get(Limits::reserved_lkey),
+			 .log_page_size = log_page_size,
+			 .windows =
+				 request.get(InitHca::memory_windows) && limits.get(Limits::memory_windows),
+			 .type_2_windows =
+				 request.get(InitHca::memory_windows) && limits.get(Limits::type_2_windows)},
 		.members = MemberList::counted,
 		.qps = qp_format(),
 	};

@@ -36,6 +36,7 @@ private:
 	void reset_semaphores(Reset kind);
 	void write_eq_doorbell(UarIndex page, u32 offset, std::span<const u8> data);
 	HcaLayout read_layout(const hw::InitHca &request) const;
+	u64 clock() const;
 
 	// ports.cpp
 	void add_port_commands();
@@ -44,6 +45,11 @@ private:
 	void set_port(Command &command);
 	void configure_statically(Command &command) const;
 	u8 infiniband_port_in(const Command &command) const;
+
+	// counters.cpp
+	void add_counter_commands();
+	void report_diagnostics(Command &command);
+	void query_counter_set(Command &command);
 
 	// contexts.cpp
 	void add_context_commands();
@@ -64,6 +70,7 @@ private:
 	bool driver_owns_ = false;
 	bool reset_semaphore_taken_ = false;
 	u32 reads_while_flashing_ = 0;
+	u64 earlier_cq_overruns_ = 0; // before INIT_HCA
 	u32 eqe_stride_ = hw::eqe_size;
 	u32 cqe_stride_ = hw::eqe_size;
 };

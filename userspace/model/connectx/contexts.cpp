@@ -18,17 +18,40 @@ constexpr u32 ring_offset_unit = 32;
 constexpr u32 work_queue_offset_unit = 64;
 constexpr u32 log_max_eq_size = 22;
 
+void set_schedule(Path &path, const ScheduleQueue &schedule)
+{
+	path.port = schedule.get(ScheduleQueue::port_index) + 1;
+	path.service_level = schedule.get(ScheduleQueue::service_level);
+}
+
 QpAttributes qp_attributes(const hw::QpContext &context)
 {
-	const ScheduleQueue schedule = context.get(QpContext::primary_schedule);
-	QpAttributes attributes = shared_qp_attributes(context, context.get(QpContext::primary_path));
+	const hw::QpPath path = context.get(QpContext::primary_path);
+	QpAttributes attributes = shared_qp_attributes(context, path, context.get(QpContext::alternate_path));
 	attributes.pd = context.get(QpContext::pd);
 	attributes.may_use_reserved_lkey = context.get(QpContext::reserved_lkey_enable);
 	attributes.may_fast_register = context.get(QpContext::fast_register_enable);
-	attributes.path.port = schedule.get(ScheduleQueue::port_index) + 1;
-	attributes.path.service_level = schedule.get(ScheduleQueue::service_level);
+	attributes.extended_operations = true;
+	attributes.xrc_domain = context.get(QpContext::xrcd);
+	attributes.counter_set = path.get(cx::QpPath::counter_index);
 	attributes.rnr_retry = context.get(QpContext::rnr_retry);
+	set_schedule(attributes.path, context.get(QpContext::primary_schedule));
+	set_schedule(attributes.alternate.path, context.get(QpContext::alternate_schedule));
 	return attributes;
+}
+
+void take_alternate_path(hw::QpContext &context)
+{
+	const u32 counter = context.get(QpContext::primary_path).get(cx::QpPath::counter_index);
+	context.set(QpContext::primary_path,
+		    context.get(QpContext::alternate_path).set(cx::QpPath::counter_index, counter))
+		.set(QpContext::primary_schedule, context.get(QpContext::alternate_schedule));
+}
+
+void moderate(CompletionQueue &cq, const hw::CqContext &context)
+{
+	cq.moderate(context.get(CqContext::moderation_count),
+		    context.get(CqContext::moderation_microseconds) * 1us);
 }
 
 QpFieldMap qp_fields()
@@ -109,22 +132,31 @@ EntryRing ConnectX::open_cq_ring(const hw::CqContext &context)
 void ConnectX::hand_over_cq(Command &command)
 {
 	const auto context = command.read_mailbox<hw::CqContext>();
-	if (context.get(CqContext::collapsed) || context.get(CqContext::ignore_overrun) ||
-	    context.get(CqContext::timestamps))
-		refuse(Status::bad_parameter, "collapsed, overrunning and timestamping CQs are not modelled");
-	create_cq(command, {context, open_cq_ring(context), encode_cqe,
-			    open_cq_records(master(), context.get(CqContext::record)),
-			    command.opcode_modifier() == CqContext::initialised_by_software});
+	if (context.get(CqContext::collapsed) || context.get(CqContext::ignore_overrun))
+		refuse(Status::bad_parameter, "collapsed and overrunning CQs are not modelled");
+
+	CqSetup setup{
+		context, open_cq_ring(context), encode_cqe,
+		open_cq_records(platform(), CqNumber{command.modifier()}, context.get(CqContext::record)),
+		command.opcode_modifier() == CqContext::initialised_by_software};
+	// Linux asks for timestamps without looking, so a card without a clock ignores the bit.
+	if (context.get(CqContext::timestamps) && spec().limits.get(Limits::timestamps))
+		setup.encode = [this](const Completion &completion) {
+			return with_timestamp(encode_cqe(completion), clock());
+		};
+	create_cq(command, std::move(setup));
+	moderate(cq_in(command), context);
 }
 
-// Moderation lets a card hold an event back, and this one never does.
 void ConnectX::modify_cq(Command &command)
 {
 	CompletionQueue &cq = cq_in(command);
 	const auto context = command.read_mailbox<hw::CqContext>();
 	if (command.opcode_modifier() == CqContext::resize)
 		cq.resize(open_cq_ring(context), resize_marker());
-	else if (command.opcode_modifier() != CqContext::moderate)
+	else if (command.opcode_modifier() == CqContext::moderate)
+		moderate(cq, context);
+	else
 		refuse(Status::bad_parameter, "modifier %u is not modelled", command.opcode_modifier());
 }
 
@@ -140,12 +172,20 @@ void ConnectX::hand_over_srq(Command &command)
 	buffers.record = std::make_unique<BusBuffer>(master(), context.get(SrqContext::record),
 						     sizeof(cx::ReceiveRecord));
 
+	// A plain SRQ names CQ 0, which is the firmware's. Its domain may equal a real one.
+	const CqNumber xrc_cq = context.get(SrqContext::xrc_cq);
+	if (xrc_cq != CqNumber{})
+		hca().cqs.require(xrc_cq);
+
 	const PdNumber pd = context.get(SrqContext::pd);
 	create_srq(command, bytes_of(context), pd,
 		   [&](SrqNumber number) { return work_queues_.create_srq(number, pd, std::move(buffers)); });
+	if (xrc_cq != CqNumber{})
+		adapter().offer_to_xrc(SrqNumber{command.modifier()},
+				       {static_cast<u16>(context.get(SrqContext::xrcd)), xrc_cq});
 }
 
-// With an SRQ, Linux leaves nonsense in the receive queue's fields.
+// Without a receive queue, Linux leaves nonsense in its fields.
 void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpAttributes &attributes)
 {
 	const u32 log_max_size = spec().limits.get(Limits::log_max_qp_size);
@@ -155,7 +195,7 @@ void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpA
 	buffers.send = send_shape(context, log_max_size);
 	u64 size = buffers.send.size();
 
-	if (!attributes.srq) {
+	if (has_receive_queue(attributes)) {
 		buffers.receive = receive_shape(context, log_max_size);
 		size += buffers.receive.size();
 		buffers.record = std::make_unique<BusBuffer>(master(), context.get(QpContext::record),
@@ -169,7 +209,7 @@ void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpA
 
 QpFormat ConnectX::qp_format()
 {
-	return {qp_fields(), qp_attributes, std::bind_front(&ConnectX::start_qp, this)};
+	return {qp_fields(), qp_attributes, take_alternate_path, std::bind_front(&ConnectX::start_qp, this)};
 }
 
 } // namespace ridge::model::connectx

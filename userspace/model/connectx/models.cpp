@@ -2,6 +2,7 @@
 #include "model/connectx/models.hpp"
 
 #include "model/connectx/connectx.hpp"
+#include "model/firmware/port_variants.hpp"
 
 namespace ridge::model::connectx {
 
@@ -89,6 +90,9 @@ std::unique_ptr<Card> make(const Slot &slot, CardSpec spec, const Variants &vari
 		spec.limits.set(Limits::roce, false);
 	if (variants.contains("many-blueflames"))
 		spec.limits.set(Limits::log_blueflames_per_page, 8);
+	if (variants.contains("few-mtts"))
+		spec.limits.set(Limits::log_reserved_mtts, 1);
+	apply_port_variants(spec.node, variants);
 
 	spec.node.device_id = spec.pci.device_id;
 	spec.node.revision = spec.pci.revision;
@@ -106,7 +110,7 @@ std::unique_ptr<Card> make_connectx3(const Slot &slot, const Variants &variants)
 	spec.node.description = "MT4099 ConnectX Mellanox Technologies";
 	spec.node.speed = LinkSpeed::fdr;
 	spec.node.capability_mask = 0x02514868;
-	spec.firmware = firmware(2, 33, 5100);
+	spec.firmware = firmware(2, 33, 5100).set(Firmware::clock, 0x78f50);
 	spec.board_id = "MT_1090120019";
 
 	hw::DeviceLimits &limits = spec.limits;
@@ -122,6 +126,13 @@ std::unique_ptr<Card> make_connectx3(const Slot &slot, const Variants &variants)
 	limits.set(Limits::port_management_events, true)
 		.set(Limits::large_eqes, true)
 		.set(Limits::large_cqes, true);
+	// The published log lacks these, and drivers have code for them.
+	limits.set(Limits::memory_windows, true)
+		.set(Limits::type_2_windows, true)
+		.set(Limits::type_2b_windows, true);
+	limits.set(Limits::timestamps, true)
+		.set(Limits::clock_for_users, true)
+		.set(Limits::port_diagnostics, true);
 	return make(slot, spec, variants);
 }
 

@@ -35,12 +35,6 @@ void ConnectX::add_port_commands()
 		const auto text = command.read_mailbox<cx::NodeDescription>().get(cx::NodeDescription::text);
 		adapter().set_description(std::string(text.begin(), std::ranges::find(text, 0)));
 	});
-
-	// The transport does not keep these counts, and Linux does not start without them.
-	table.add(Opcode::diag_rprt, while_open, [](Command &command) { command.reply(cx::Diagnostics{}); });
-	if (spec().limits.get(cx::DeviceLimits::counters))
-		table.add(Opcode::query_if_stat, while_open,
-			  [](Command &command) { command.reply(cx::CounterSet{}); });
 }
 
 void ConnectX::configure_statically(Command &command) const

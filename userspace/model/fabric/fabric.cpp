@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "model/fabric/switch.hpp"
+#include "model/wire/capture.hpp"
 
 namespace ridge::model {
 namespace {
@@ -37,6 +38,7 @@ struct Fabric::State {
 	std::unique_ptr<Switch> the_switch{};
 	std::deque<Delivery> in_flight{};
 	Tap tap{};
+	std::optional<Capture> capture{};
 
 	bool pass_tap(const Port &from, Packet &packet) const
 	{
@@ -114,6 +116,17 @@ void Fabric::deliver()
 		port->owner().receive(*port, std::move(packet));
 	}
 	state_->timer.stop();
+}
+
+void Fabric::capture_to(std::FILE *file)
+{
+	state_->capture.emplace(file);
+}
+
+void Fabric::capture(const Packet &packet) const
+{
+	if (state_->capture)
+		state_->capture->record(packet, state_->scheduler.now());
 }
 
 void Fabric::set_tap(Tap tap)

@@ -2,6 +2,7 @@
 // The cables between the ports of every card, and the switch in the middle.
 #pragma once
 
+#include <cstdio>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -42,6 +43,11 @@ public:
 	// them. Nothing else damages a packet, so CRCs are computed and checked only while there is a tap.
 	using Tap = std::function<bool(const Port &from, std::vector<u8> &frame)>;
 	void set_tap(Tap tap);
+
+	void capture_to(std::FILE *file);
+	// A node calls this for each packet that it makes, so that a capture holds it once, however far it
+	// goes.
+	void capture(const Packet &packet) const;
 
 private:
 	struct State;

@@ -30,6 +30,7 @@ NodeIdentity switch_identity(u8 ports)
 		.description = "Ridge model switch",
 		.ports = ports,
 		.speed = LinkSpeed::fdr,
+		.fdr10 = true,
 		.max_mtu = 4096,
 		.pkeys = 8,
 		.guids = 1,
@@ -69,6 +70,8 @@ void Switch::receive(Port &arrival, Packet &&packet)
 
 void Switch::forward(Packet &&packet, Port &arrival)
 {
+	if (&arrival == port(0))
+		fabric_.capture(packet);
 	const bool routed = packet.dlid() <= info_.get(SwitchInfo::linear_top);
 	Port *exit = routed ? port(unicast_table_[packet.dlid()]) : nullptr;
 	if (exit && exit != &arrival)
@@ -155,8 +158,10 @@ void Switch::route_returning(Mad mad)
 
 void Switch::send_directed(const Mad &mad, u8 port_number)
 {
+	Packet packet = packet_of(mad, ib::permissive_lid, ib::permissive_lid);
+	fabric_.capture(packet);
 	if (Port *exit = port(port_number))
-		fabric_.transmit(*exit, packet_of(mad, ib::permissive_lid, ib::permissive_lid));
+		fabric_.transmit(*exit, std::move(packet));
 }
 
 void Switch::state_changed(Port &port, PortState before)
@@ -180,18 +185,12 @@ void Switch::send_trap()
 	const ib::PortInfo &own = port(0)->info;
 	if (own.get(ib::PortInfo::sm_lid) == 0)
 		return;
-	const Notice notice = Notice{}.set(Notice::generic, true)
-				      .set(Notice::type, Notice::urgent)
+	const Notice notice = Notice{}.set(Notice::type, Notice::urgent)
 				      .set(Notice::producer, type())
 				      .set(Notice::trap, ib::TrapNumber::link_state_changed)
-				      .set(Notice::issuer_lid, lid())
 				      .set(Notice::switch_lid, lid());
-	const Mad trap = ib::query(ib::ManagementClass::subnet, ib::Attribute::notice)
-				 .set(Mad::method, ib::Method::trap)
-				 .set(Mad::transaction, trap_transaction_)
-				 .set(Mad::mkey, own.get(ib::PortInfo::mkey))
-				 .set(Mad::data<Notice>, notice);
-	forward(packet_of(trap, lid(), own.get(ib::PortInfo::sm_lid)), *port(0));
+	forward(packet_of(port(0)->trap(notice, trap_transaction_), lid(), own.get(ib::PortInfo::sm_lid)),
+		*port(0));
 }
 
 MadStatus Switch::access_own_attribute(Mad &mad)

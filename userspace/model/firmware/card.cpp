@@ -215,6 +215,11 @@ bool Card::write(const MemoryAccess &access, std::span<const u8> from)
 	return hca_->regions.write(access, from);
 }
 
+bool Card::change_key(const KeyUser &user, const KeyChange &change)
+{
+	return hca_->regions.change(user, change);
+}
+
 void Card::complete(CqNumber cq, const Completion &completion)
 {
 	CompletionQueue *queue = hca_->cqs.find(cq);

@@ -96,6 +96,7 @@ private:
 	bool permits(const MemoryAccess &access, u64 length) override;
 	bool read(const MemoryAccess &access, std::span<u8> into) override;
 	bool write(const MemoryAccess &access, std::span<const u8> from) override;
+	bool change_key(const KeyUser &user, const KeyChange &change) override;
 	void complete(CqNumber cq, const Completion &completion) override;
 	void raise(QpEvent event, QpNumber qp) override;
 	void raise(SrqEvent event, SrqNumber srq) override;

@@ -35,9 +35,12 @@ void Card::query_adapter(Command &command) const
 
 void Card::init_hca(Command &command)
 {
-	HcaSetup setup = read_setup(command.read_mailbox<hw::InitHca>());
+	const auto request = command.read_mailbox<hw::InitHca>();
+	HcaSetup setup = read_setup(request);
 	setup.layout.check(context_memory());
 	hca_ = std::make_unique<Hca>(platform(), adapter_, spec_.node, std::move(setup));
+	adapter_.offload_checksums(request.get(hw::InitHca::ipoib_checksum) &&
+				   spec_.limits.get(hw::DeviceLimits::ipoib_checksum));
 	commands_.enter(Phase::open);
 }
 
@@ -130,6 +133,8 @@ void Card::add_memory_commands()
 
 void Card::add_queue_commands()
 {
+	for (const char *name : {"completion_events", "cq_overruns", "cq_resizes", "chained_groups"})
+		monitor().counter(name);
 	commands_.add(Opcode::map_eq, while_open, [this](Command &command) { hca_->events.map(command); });
 	commands_.add(Opcode::hw2sw_eq, while_open,
 		      [this](Command &command) { hca_->events.take_back(command); });

@@ -6,32 +6,6 @@ namespace ridge::model {
 using hw::ArmCommand;
 using hw::Eqe;
 
-hw::SendOpcode send_opcode(Operation operation)
-{
-	using hw::SendOpcode;
-	switch (operation) {
-	case Operation::send:
-		return SendOpcode::send;
-	case Operation::send_immediate:
-		return SendOpcode::send_immediate;
-	case Operation::write:
-		return SendOpcode::rdma_write;
-	case Operation::write_immediate:
-		return SendOpcode::rdma_write_immediate;
-	case Operation::read:
-		return SendOpcode::rdma_read;
-	case Operation::compare_swap:
-		return SendOpcode::compare_swap;
-	case Operation::fetch_add:
-		return SendOpcode::fetch_add;
-	case Operation::segmented_send:
-		return SendOpcode::lso;
-	case Operation::nop:
-		break;
-	}
-	return SendOpcode::nop;
-}
-
 CompletionQueue::CompletionQueue(ObjectTable &table, CqNumber number, Monitor &monitor, EventQueues &events,
 				 CqSetup setup)
 	: entry(table, raw(number)), number_(number), monitor_(monitor), events_(events),
@@ -40,7 +14,9 @@ CompletionQueue::CompletionQueue(ObjectTable &table, CqNumber number, Monitor &m
 	events.require(setup_.context.get(hw::CqContext::eq));
 	if (setup_.error_eq)
 		events.require(*setup_.error_eq);
-	setup_.ring.prepare(0, setup_.prepared_by_software);
+	producer_ = setup_.context.get(hw::CqContext::producer_index);
+	consumer_ = setup_.context.get(hw::CqContext::consumer_index);
+	setup_.ring.prepare(producer_, setup_.prepared_by_software);
 	entry.store(bytes_of(setup_.context));
 }
 
@@ -75,6 +51,7 @@ bool CompletionQueue::complete(const Completion &completion)
 	if (!put(setup_.encode(completion)))
 		return false;
 
+	++entries_since_event_;
 	event_due_ |= armed_ == ArmCommand::any || (armed_ && solicited);
 	notify_if_due();
 	return true;
@@ -97,6 +74,7 @@ bool CompletionQueue::fail(hw::CqError error)
 {
 	failed_ = true;
 	++monitor_.counter("cq_errors");
+	monitor_.counter("cq_overruns") += error == hw::CqError::overrun;
 	monitor_.log("CQ %#x %s", raw(number_),
 		     error == hw::CqError::overrun ? "overruns" : "is out of reach");
 
@@ -133,6 +111,7 @@ void CompletionQueue::resize(EntryRing ring, const std::optional<RingEntry> &mar
 			*last_solicited_ -= laps;
 	}
 	setup_.ring = std::move(ring);
+	++monitor_.counter("cq_resizes");
 }
 
 bool CompletionQueue::belongs_to(UarIndex uar) const
@@ -189,7 +168,25 @@ void CompletionQueue::notify_if_due()
 {
 	if (!event_due_ || awaiting_acknowledgement_)
 		return;
+	if (entries_since_event_ < moderation_entries_ && moderation_period_ > 0ns)
+		moderation_.start_if_idle(moderation_period_);
+	else
+		notify();
+}
 
+void CompletionQueue::moderate(u32 entries, Duration period)
+{
+	moderation_entries_ = entries;
+	moderation_period_ = period;
+	moderation_.stop();
+	notify_if_due();
+}
+
+void CompletionQueue::notify()
+{
+	++monitor_.counter("completion_events");
+	moderation_.stop();
+	entries_since_event_ = 0;
 	event_due_ = false;
 	armed_.reset();
 	fired_sequence_ = sequence_;

@@ -5,7 +5,6 @@
 #include "model/firmware/event_queues.hpp"
 #include "ridge/hw/contexts.hpp"
 #include "ridge/hw/doorbell.hpp"
-#include "ridge/hw/wqe.hpp"
 
 namespace ridge::model {
 
@@ -19,13 +18,16 @@ public:
 	virtual std::optional<u32> arm_sequence() = 0;
 };
 
-// What a send's CQE calls the operation, on every chip.
-hw::SendOpcode send_opcode(Operation operation);
+// A card adds a finer code to each syndrome. Those codes are not published, so this is the model's own.
+constexpr u32 vendor_syndrome(Syndrome syndrome)
+{
+	return 0x80 | raw(syndrome);
+}
 
 struct CqSetup {
 	hw::CqContext context;
 	EntryRing ring;
-	RingEntry (*encode)(const Completion &);
+	std::function<RingEntry(const Completion &)> encode;
 	std::unique_ptr<CqRecords> records{}; // null on Tavor, which has only doorbells
 	bool prepared_by_software = false;
 	std::optional<EqNumber> error_eq{};
@@ -41,6 +43,9 @@ public:
 
 	// ConnectX ends the old buffer with a marker.
 	void resize(EntryRing ring, const std::optional<RingEntry> &marker);
+
+	// An event waits for this many entries, but no longer than the period. A zero in either ends that.
+	void moderate(u32 entries, Duration period);
 
 	// Reports it if the doorbell came through another page.
 	bool belongs_to(UarIndex uar) const;
@@ -58,6 +63,7 @@ private:
 	bool put(const RingEntry &cqe);
 	bool fail(hw::CqError error);
 	void notify_if_due();
+	void notify();
 
 	CqNumber number_;
 	Monitor &monitor_;
@@ -76,6 +82,11 @@ private:
 	u32 sequence_ = 0;
 	std::optional<u32> fired_sequence_;
 	bool awaiting_acknowledgement_ = false;
+
+	u32 moderation_entries_ = 0;
+	Duration moderation_period_{};
+	u64 entries_since_event_ = 0;
+	Timer moderation_{monitor_.scheduler(), [this] { notify(); }};
 };
 
 } // namespace ridge::model

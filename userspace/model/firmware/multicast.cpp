@@ -71,7 +71,8 @@ void MulticastGroups::write(Command &command)
 {
 	const u32 index = index_in(command);
 	platform_.memory.write(table_.entry(index), command.read_mailbox(table_.entry_size));
-	written_.insert(index);
+	if (written_.insert(index).second && index >= buckets_)
+		++platform_.monitor.counter("chained_groups");
 }
 
 std::vector<MulticastMember> MulticastGroups::members_in(std::span<const u8> entry) const

@@ -42,6 +42,8 @@ Service service_of(const Context &context)
 		return Service::uc;
 	case hw::QpService::ud:
 		return Service::ud;
+	case hw::QpService::xrc:
+		return Service::xrc;
 	case hw::QpService::mlx:
 		return Service::mlx;
 	default:
@@ -76,7 +78,10 @@ QpFieldMap shared_qp_fields(std::size_t primary, std::size_t alternate)
 		{access, Flag::remote_write.mask, {bits_of(Context::remote_write)}},
 		{access, Flag::remote_atomic.mask, {bits_of(Context::remote_atomic)}},
 		{primary_path, Flag::primary_path.mask, address_bits(primary)},
-		{alternate_path, Flag::alternate_path.mask, whole_dwords(alternate, sizeof(QpPath))},
+		{alternate_path, Flag::alternate_path.mask, address_bits(alternate)},
+		{alternate_path,
+		 Flag::alternate_path.mask,
+		 {bits_of(QpPath::pkey_index, alternate), bits_of(QpPath::ack_timeout, alternate)}},
 		{migration, Flag::migration.mask, {bits_of(Context::migration)}},
 		{connection, 0, {bits_of(Context::mtu), bits_of(Context::log_max_message)}},
 		{connection, 0, {bits_of(Context::remote_qp), bits_of(Context::receive_psn)}},
@@ -132,7 +137,7 @@ void QpTransition::apply(const QpFieldMap &map, const hw::QpMailbox &mailbox, Co
 	}
 }
 
-QpAttributes shared_qp_attributes(const Context &context, const QpPath &path)
+QpAttributes shared_qp_attributes(const Context &context, const QpPath &path, const QpPath &alternate)
 {
 	QpAttributes attributes;
 	attributes.service = service_of(context);
@@ -142,6 +147,10 @@ QpAttributes shared_qp_attributes(const Context &context, const QpPath &path)
 		attributes.srq = context.get(Context::srq);
 
 	attributes.path = path_of(path);
+	attributes.alternate.path = path_of(alternate);
+	attributes.alternate.pkey_index = alternate.get(QpPath::pkey_index);
+	attributes.alternate.ack_timeout = alternate.get(QpPath::ack_timeout);
+	attributes.migration = context.get(Context::migration);
 	attributes.pkey_index = path.get(QpPath::pkey_index);
 	attributes.qkey = context.get(Context::qkey);
 	attributes.remote_qp = context.get(Context::remote_qp);

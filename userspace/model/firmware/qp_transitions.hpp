@@ -62,7 +62,9 @@ struct QpTransition {
 // All but the steps out of reset and into reset or error, which have no fields to choose.
 const std::vector<QpTransition> &qp_transitions();
 
-// What every chip's context says alike. The chip adds the PD, the port, the SL and the RNR retry count.
-QpAttributes shared_qp_attributes(const hw::QpContext &context, const hw::QpPath &path);
+// What every chip's context says alike. The chip adds the PD, each path's port and SL, and the RNR retry
+// count.
+QpAttributes shared_qp_attributes(const hw::QpContext &context, const hw::QpPath &path,
+				  const hw::QpPath &alternate);
 
 } // namespace ridge::model

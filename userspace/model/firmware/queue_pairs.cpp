@@ -2,6 +2,7 @@
 #include "model/firmware/queue_pairs.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace ridge::model {
 
@@ -114,6 +115,7 @@ void QueuePairs::modify(Command &command, const QpTransition &transition)
 	require_state(number, transition.from);
 
 	Qp &qp = qps_.require(number);
+	follow_migration(number, qp);
 	Context context = qp.context;
 	transition.apply(format_.fields, mailbox, context);
 	QpAttributes attributes = format_.attributes(context);
@@ -148,13 +150,23 @@ void QueuePairs::to_reset(Command &command)
 	qps_.erase(number);
 }
 
+// The transport arms and migrates a QP by itself.
+void QueuePairs::follow_migration(QpNumber number, Qp &qp) const
+{
+	const QpStatus status = adapter_.query_qp(number).value_or(QpStatus{});
+	if (std::exchange(qp.migrations, status.migrations) != status.migrations)
+		format_.take_alternate_path(qp.context);
+	qp.context.set(Context::migration, status.migration);
+}
+
 hw::QpMailbox QueuePairs::describe(QpNumber number)
 {
-	const Qp *qp = qps_.find(number);
+	Qp *qp = qps_.find(number);
 	const auto status = adapter_.query_qp(number);
 	if (!qp || !status)
 		return {};
 
+	follow_migration(number, *qp);
 	Context context = qp->context;
 	context.set(Context::state, static_cast<hw::QpState>(status->state))
 		.set(Context::send_psn, status->send_psn)

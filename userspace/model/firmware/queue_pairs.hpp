@@ -11,6 +11,7 @@ namespace ridge::model {
 struct QpFormat {
 	QpFieldMap fields;
 	QpAttributes (*attributes)(const hw::QpContext &);
+	void (*take_alternate_path)(hw::QpContext &);
 	// Refuses the command, or gives the transport the QP and its work queues.
 	std::function<void(QpNumber, const hw::QpContext &, const QpAttributes &)> start;
 };
@@ -41,6 +42,7 @@ private:
 
 		ObjectTable::Entry entry;
 		hw::QpContext context;
+		u32 migrations = 0; // that the context shows
 	};
 
 	QpNumber number_in(const Command &command) const;
@@ -49,6 +51,7 @@ private:
 	bool is_special(QpNumber number) const;
 	void check_path(const QpAttributes &attributes, QpState state) const;
 	hw::QpMailbox describe(QpNumber number);
+	void follow_migration(QpNumber number, Qp &qp) const;
 
 	const HcaLayout &layout_;
 	Adapter &adapter_;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/firmware/regions.hpp"
 
+#include "ridge/hw/connectx/contexts.hpp"
 #include "ridge/hw/infinihost/contexts.hpp"
 
 namespace ridge::model {
@@ -9,6 +10,7 @@ namespace {
 
 using hw::Mpt;
 using hw::MptStatus;
+using ConnectXMpt = hw::connectx::Mpt;
 
 bool grants(const Mpt &mpt, Right right)
 {
@@ -32,6 +34,12 @@ bool grants(const Mpt &mpt, Right right)
 Regions::Region::Region(ObjectTable &table, u32 index, const Mpt &mpt, std::unique_ptr<Buffer> contents)
 	: entry(table, index), cached(mpt), bytes(std::move(contents))
 {
+	entry.store(bytes_of(mpt));
+}
+
+void Regions::Region::update(const Mpt &mpt)
+{
+	cached = mpt;
 	entry.store(bytes_of(mpt));
 }
 
@@ -60,6 +68,9 @@ void Regions::check(u32 index, const Mpt &mpt) const
 		       index);
 	if (format_.sinai_keys && key != hw::infinihost::sinai_key(key))
 		refuse(Rule::sinai_key, Status::bad_parameter, "key %#x lacks Sinai's form", key);
+	if (!mpt.get(Mpt::is_region) &&
+	    !(mpt.get(ConnectXMpt::binds_to_qp) ? format_.type_2_windows : format_.windows))
+		refuse(Status::bad_parameter, "the card lacks such windows, or INIT_HCA left them off");
 	layout_.require_usable(mpt.get(Mpt::pd));
 }
 
@@ -77,7 +88,11 @@ std::unique_ptr<Buffer> Regions::open(const Mpt &mpt) const
 void Regions::adopt(u32 index, const Mpt &mpt)
 {
 	check(index, mpt);
-	regions_.create(index, mpt, open(mpt));
+	auto page_room =
+		mpt.get(ConnectXMpt::fast_register_enable)
+			? translations_.reserve(mpt.get(Mpt::mtt_address), mpt.get(ConnectXMpt::mtt_capacity))
+			: nullptr;
+	regions_.create(index, mpt, open(mpt)).page_room = std::move(page_room);
 	returned_.erase(index);
 }
 
@@ -93,16 +108,27 @@ void Regions::take_back(Command &command)
 {
 	const u32 index = index_in(command);
 	Region &region = regions_.require(index);
+	if (under_windows_.contains(index))
+		refuse(Status::windows_bound, "region %#x still has windows", index);
 	const Mpt returned = Mpt{region.cached}.set(Mpt::status, MptStatus::software);
 	command.return_context(bytes_of(returned));
 	region.entry.store(bytes_of(returned));
-	regions_.erase(index);
+	forget(index);
 	returned_.insert(index);
+}
+
+void Regions::forget(u32 index)
+{
+	if (Region *region = regions_.find(index))
+		unbind(*region);
+	regions_.erase(index);
 }
 
 void Regions::query(Command &command)
 {
-	command.reply(regions_.require(index_in(command)).cached);
+	const u32 index = index_in(command);
+	command.reply(
+		Mpt{regions_.require(index).cached}.set(Mpt::window_count, under_windows_.count(index)));
 }
 
 void Regions::synchronise()
@@ -111,7 +137,7 @@ void Regions::synchronise()
 		if (!region.entry.intact())
 			returned_.insert(index);
 	for (const u32 index : std::set{returned_}) {
-		regions_.erase(index);
+		forget(index);
 		reload(index);
 	}
 }
@@ -121,10 +147,12 @@ void Regions::reload(u32 index)
 {
 	Mpt mpt;
 	if (!platform_.memory.read(layout_.mpts.contexts.entry(index), writable_bytes_of(mpt)) ||
-	    regions_.table().index_of(mpt.get(Mpt::key)) != index)
+	    regions_.table().index_of(mpt.get(Mpt::key)) != index) {
 		returned_.erase(index);
-	else if (mpt.get(Mpt::status) != MptStatus::software)
+	} else if (mpt.get(Mpt::status) != MptStatus::software) {
+		platform_.monitor.trace("mpt").number("index", index).bytes("data", bytes_of(mpt));
 		adopt(index, mpt);
+	}
 }
 
 // Any program can put this key in a WQE, so a refusal is the card's answer and not the driver's fault.
@@ -137,24 +165,37 @@ std::optional<Regions::Target> Regions::resolve_reserved(const MemoryAccess &acc
 	return std::nullopt;
 }
 
+Regions::Region *Regions::find(u32 key)
+{
+	Region *region = regions_.find(index_of(key));
+	if (region && !region->entry.intact())
+		platform_.monitor.broken(Rule::translation_cache,
+					 "the MPT entry of key %#x changed without SYNC_TPT", key);
+	return region;
+}
+
 std::optional<Regions::Target> Regions::resolve(const MemoryAccess &access, u64 length)
 {
 	if (access.key == format_.reserved_lkey)
 		return resolve_reserved(access);
-
-	const u32 key = format_.rotated ? hw::unrotated_key(access.key) : access.key;
-	Region *region = regions_.find(regions_.table().index_of(key));
+	const Region *region = find(access.key);
 	if (!region)
 		return std::nullopt;
-	if (!region->entry.intact())
-		platform_.monitor.broken(Rule::translation_cache,
-					 "the MPT entry of key %#x changed without SYNC_TPT", access.key);
 
 	const Mpt &mpt = region->cached;
-	const u64 offset = access.address - mpt.get(Mpt::start);
-	if (!region->bytes || mpt.get(Mpt::key) != key || mpt.get(Mpt::pd) != access.pd ||
+	u64 offset = access.address - mpt.get(Mpt::start);
+	if (mpt.get(Mpt::key) != entry_key(access.key) || mpt.get(Mpt::pd) != access.pd ||
 	    !grants(mpt, access.right) || access.address < mpt.get(Mpt::start) ||
 	    !fits_in(mpt.get(Mpt::length), offset, length))
+		return std::nullopt;
+
+	if (region->frame) {
+		if (mpt.get(ConnectXMpt::binds_to_qp) && mpt.get(ConnectXMpt::bound_qp) != access.qp)
+			return std::nullopt;
+		offset += region->frame->offset;
+		region = regions_.find(region->frame->region);
+	}
+	if (!region || !region->bytes)
 		return std::nullopt;
 	return Target{*region->bytes, offset};
 }

@@ -145,22 +145,41 @@ IcmAddress TranslationTable::locate(u64 mtt_address, u64 entries) const
 	return reserved_.base + offset;
 }
 
-std::unique_ptr<Buffer> TranslationTable::open(const PageRun &run) const
+u64 TranslationTable::pages_in(const PageRun &run) const
 {
 	if (run.log_page_size < format_.log_min_page_size || run.log_page_size > log_max_page_size)
 		refuse(Status::bad_parameter, "pages of 2^%u bytes", run.log_page_size);
+	const u64 page_size = 1ULL << run.log_page_size;
+	if (run.length / page_size >= max_pages)
+		refuse(Status::exceeds_limit, "a buffer of %#llx bytes", run.length);
+	return run.length ? (run.first_byte % page_size + run.length + page_size - 1) / page_size : 0;
+}
+
+std::unique_ptr<Buffer> TranslationTable::open(const PageRun &run) const
+{
+	const u64 pages = pages_in(run);
 	if (run.mtt_address % format_.run_alignment != 0)
 		refuse(Status::bad_parameter, "the MTT entry at %#llx starts no segment", run.mtt_address);
 
 	PageRun checked = run;
-	const u64 page_size = 1ULL << run.log_page_size;
-	checked.first_byte %= page_size;
-	if (run.length / page_size >= max_pages)
-		refuse(Status::exceeds_limit, "a buffer of %#llx bytes", run.length);
-
-	const u64 pages = run.length ? (checked.first_byte + run.length + page_size - 1) / page_size : 0;
+	checked.first_byte %= 1ULL << run.log_page_size;
 	const IcmAddress first_entry = pages ? locate(run.mtt_address, pages) : reserved_.base;
 	return std::make_unique<PagedBuffer>(platform_, first_entry, pages, checked);
+}
+
+std::unique_ptr<ContextMemory::Pin> TranslationTable::reserve(u64 mtt_address, u64 entries) const
+{
+	if (entries > max_pages)
+		refuse(Status::exceeds_limit, "room for %llu pages", entries);
+	return std::make_unique<ContextMemory::Pin>(platform_.memory, "MTT", locate(mtt_address, entries),
+						    entries * sizeof(Mtt));
+}
+
+void TranslationTable::store(u64 mtt_address, std::span<const u8> entries) const
+{
+	const u64 count = entries.size() / sizeof(Mtt);
+	const auto pin = reserve(mtt_address, count);
+	platform_.memory.write(locate(mtt_address, count), entries);
 }
 
 void TranslationTable::write_entries(Command &command) const
@@ -170,10 +189,7 @@ void TranslationTable::write_entries(Command &command) const
 	auto entries = command.read_list<Mtt>(command.modifier(), sizeof(Header));
 	if (!format_.relative_addresses && entries.size() % 2 != 0)
 		refuse(Status::bad_parameter, "an odd number of entries");
-
-	const IcmAddress address = locate(mtt_address, entries.size());
-	const ContextMemory::Pin pin{platform_.memory, "MTT", address, bytes_in(entries).size()};
-	platform_.memory.write(address, bytes_in(entries));
+	store(mtt_address, bytes_in(entries));
 }
 
 } // namespace ridge::model

@@ -31,6 +31,11 @@ public:
 	std::unique_ptr<Buffer> open(const PageRun &run) const;
 
 	void write_entries(Command &command) const;
+	// For fast registration: keeps entries mapped, and later fills them.
+	std::unique_ptr<ContextMemory::Pin> reserve(u64 mtt_address, u64 entries) const;
+	void store(u64 mtt_address, std::span<const u8> entries) const;
+	// Refuses the command if the pages have a size that the card lacks, or are too many.
+	u64 pages_in(const PageRun &run) const;
 	// Reports it if the driver has written to the firmware's entries.
 	void verify_reserved() const;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/infinihost/arbel.hpp"
 
+#include "model/transport/traced_record.hpp"
 #include "ridge/hw/infinihost/registers.hpp"
 
 namespace ridge::model::infinihost {
@@ -41,19 +42,21 @@ class Records : public CqRecords {
 public:
 	Records(Monitor &monitor, CqNumber cq, std::unique_ptr<QueueMemory> index,
 		std::unique_ptr<QueueMemory> arm)
-		: monitor_(monitor), cq_(cq), index_(std::move(index)), arm_(std::move(arm))
+		: monitor_(monitor), cq_(cq),
+		  index_(monitor, {"cq_index", raw(cq), sizeof(DoorbellRecord)}, std::move(index)),
+		  arm_(monitor, {"cq_arm", raw(cq), sizeof(DoorbellRecord)}, std::move(arm))
 	{
 	}
 
 	std::optional<u32> consumer_index() override
 	{
-		const auto record = load(*index_, RecordType::cq_index);
+		const auto record = load(index_, RecordType::cq_index);
 		return record ? std::optional{record->get(DoorbellRecord::counter)} : std::nullopt;
 	}
 
 	std::optional<u32> arm_sequence() override
 	{
-		const auto record = load(*arm_, RecordType::cq_arm);
+		const auto record = load(arm_, RecordType::cq_arm);
 		if (!record || record->get(DoorbellRecord::arm_command) == hw::ArmCommand{})
 			return std::nullopt;
 		return record->get(DoorbellRecord::arm_sequence);
@@ -74,8 +77,8 @@ private:
 
 	Monitor &monitor_;
 	CqNumber cq_;
-	std::unique_ptr<QueueMemory> index_;
-	std::unique_ptr<QueueMemory> arm_;
+	TracedRecord index_;
+	TracedRecord arm_;
 };
 
 } // namespace

@@ -11,5 +11,6 @@ RingEntry encode_cqe(const Completion &completion);
 
 QpFieldMap qp_fields();
 QpAttributes qp_attributes(const hw::QpContext &context);
+void take_alternate_path(hw::QpContext &context);
 
 } // namespace ridge::model::infinihost

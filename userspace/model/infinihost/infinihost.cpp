@@ -84,7 +84,8 @@ HcaSetup InfiniHost::read_setup(const hw::InitHca &request)
 		.translations = {.relative_addresses = false, .log_min_page_size = hw::log_icm_page_size},
 		.keys = {.log_page_size = log_page_size},
 		.members = MemberList::flagged,
-		.qps = {qp_fields(), qp_attributes, std::bind_front(&InfiniHost::start_qp, this)},
+		.qps = {qp_fields(), qp_attributes, take_alternate_path,
+			std::bind_front(&InfiniHost::start_qp, this)},
 	};
 	HcaLayout &layout = setup.layout;
 	responder_base_ = request.get(InitHca::responder_base);
@@ -218,6 +219,8 @@ void InfiniHost::hand_over_srq(Command &command, std::span<const u8> context, Pd
 
 void InfiniHost::start_qp(QpNumber number, const hw::QpContext &context, const QpAttributes &attributes)
 {
+	if (attributes.service == Service::xrc)
+		refuse(Status::bad_parameter, "InfiniHost has no XRC");
 	const IcmAddress responder{raw(responder_base_) >> high_half << high_half |
 				   context.get(QpContext::responder_address)};
 	if (!context_memory().backs(responder, ih::responder_entry_size))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/infinihost/models.hpp"
 
+#include "model/firmware/port_variants.hpp"
 #include "model/infinihost/arbel.hpp"
 #include "model/infinihost/tavor.hpp"
 
@@ -30,7 +31,6 @@ void set_limits(hw::DeviceLimits &limits)
 		.set(Limits::log_uar_megabytes, 3)
 		.set(Limits::uar_scratch_entry_size, 32);
 	limits.set(Limits::max_mtu, 4).set(Limits::max_width, 3).set(Limits::flags, 0x00370347);
-	limits.set(Limits::log_max_gids, 5).set(Limits::log_max_pkeys, 6);
 }
 
 struct Product {
@@ -43,7 +43,7 @@ struct Product {
 	u8 data_vls = 8;
 };
 
-CardSpec family(const Slot &slot, const Product &product)
+CardSpec family(const Slot &slot, const Product &product, LinkSpeed speed, const Variants &variants)
 {
 	CardSpec spec;
 	spec.pci = {.device_id = product.device_id,
@@ -57,8 +57,10 @@ CardSpec family(const Slot &slot, const Product &product)
 		     .revision = product.revision,
 		     .description = std::string{product.description} + " Mellanox Technologies",
 		     .ports = product.ports,
+		     .speed = speed,
 		     .data_vls = product.data_vls,
 		     .capability_mask = 0x02510a68};
+	apply_port_variants(spec.node, variants);
 	spec.board_id = product.board_id;
 	spec.interrupt_pin = 47;
 
@@ -69,13 +71,15 @@ CardSpec family(const Slot &slot, const Product &product)
 	spec.firmware.set(Firmware::error_buffer, 0x82a50).set(Firmware::error_buffer_dwords, 16);
 	set_limits(spec.limits);
 	spec.limits.set(Limits::ports, product.ports).set(Limits::max_vls, product.data_vls);
+	spec.limits.set(Limits::log_max_gids, std::countr_zero(spec.node.guids))
+		.set(Limits::log_max_pkeys, std::countr_zero(spec.node.pkeys));
 	return spec;
 }
 
-CardSpec mem_free(const Slot &slot, const Product &product)
+CardSpec mem_free(const Slot &slot, const Product &product, const Variants &variants)
 {
-	CardSpec spec = family(slot, product);
-	spec.node.speed = LinkSpeed::ddr;
+	CardSpec spec = family(slot, product, LinkSpeed::ddr, variants);
+	spec.limits.set(Limits::ipoib_checksum, variants.contains("checksums"));
 	spec.firmware.set(Firmware::area_pages, 1284).set(Firmware::log_max_commands, 4);
 	spec.firmware.set(Firmware::interrupt_clear, 0xf00d8).set(Firmware::eq_arm, 0x61748);
 	spec.firmware.set(Firmware::eq_indices, 0x72000);
@@ -95,7 +99,7 @@ CardSpec mem_free(const Slot &slot, const Product &product)
 
 CardSpec with_ddr(const Slot &slot, const Product &product, const Variants &variants)
 {
-	CardSpec spec = family(slot, product);
+	CardSpec spec = family(slot, product, LinkSpeed::sdr, variants);
 	spec.pci.ddr_bar_size = variants.contains("hidden-ddr") ? 0 : Ddr::size;
 	spec.firmware.set(Firmware::log_max_commands, 6);
 
@@ -109,16 +113,16 @@ CardSpec with_ddr(const Slot &slot, const Product &product, const Variants &vari
 
 } // namespace
 
-std::unique_ptr<Card> make_sinai(const Slot &slot, const Variants &)
+std::unique_ptr<Card> make_sinai(const Slot &slot, const Variants &variants)
 {
 	const Product product{0x6274, 0xa0, "MT25204 InfiniHostLx", "MT_03B0140001", {1, 2, 0}, 1, 4};
-	return std::make_unique<Arbel>(slot, mem_free(slot, product), Arbel::Traits{.sinai = true});
+	return std::make_unique<Arbel>(slot, mem_free(slot, product, variants), Arbel::Traits{.sinai = true});
 }
 
 std::unique_ptr<Card> make_arbel(const Slot &slot, const Variants &variants)
 {
 	const Product product{0x6282, 0xa0, "MT25218 InfiniHostEx", "MT_0150000001", {5, 1, 400}};
-	return std::make_unique<Arbel>(slot, mem_free(slot, product),
+	return std::make_unique<Arbel>(slot, mem_free(slot, product, variants),
 				       Arbel::Traits{.local_memory = variants.contains("local-memory")});
 }
 

@@ -19,13 +19,16 @@ struct Model {
 
 std::vector<Model> models()
 {
-	const Variants of_connectx = {"eth-only",	 "sense-eth", "few-vls",
-				      "many-blueflames", "owned",     "flash-busy"};
+	const auto of_connectx = [](Variants own) {
+		own.insert({"eth-only", "sense-eth", "few-vls", "few-mtts", "many-blueflames", "owned",
+			    "flash-busy"});
+		return own;
+	};
 	return {
-		{"connectx3", connectx::make_connectx3, of_connectx},
-		{"connectx2", connectx::make_connectx2, of_connectx},
-		{"sinai", infinihost::make_sinai, {}},
-		{"arbel", infinihost::make_arbel, {"local-memory"}},
+		{"connectx3", connectx::make_connectx3, of_connectx({"sdr", "ddr", "qdr", "fdr10"})},
+		{"connectx2", connectx::make_connectx2, of_connectx({"sdr", "ddr"})},
+		{"sinai", infinihost::make_sinai, {"checksums", "sdr"}},
+		{"arbel", infinihost::make_arbel, {"checksums", "local-memory", "sdr"}},
 		{"arbel-compat", infinihost::make_arbel_compat, {"hidden-ddr"}},
 		{"tavor", infinihost::make_tavor, {"hidden-ddr"}},
 	};
@@ -38,7 +41,7 @@ void add_to_list(std::string &list, const std::string &item)
 
 void check_variants(Model model, const Variants &chosen)
 {
-	model.variants.insert(lost_msix_variant);
+	model.variants.insert({lost_msix_variant, "1x", "short-port-tables"});
 	const auto unknown =
 		std::ranges::find_if(chosen, [&](auto &one) { return !model.variants.contains(one); });
 	if (unknown == chosen.end())

@@ -9,7 +9,7 @@ namespace ridge::model {
 const char *const usage = "usage: ridge-model --card SOCKET:GUEST:NAME[,VARIANT...] [--card ...]\n"
 			  "                   [--topology switch|direct] [--hostile SEED]\n"
 			  "                   [--control SOCKET:GUEST ...] [--fault REQUEST ...]\n"
-			  "                   [--trace FILE] [--counters FILE]\n";
+			  "                   [--trace FILE] [--capture FILE] [--counters FILE]\n";
 
 namespace {
 
@@ -91,6 +91,8 @@ Options parse_options(std::span<const char *const> arguments)
 			options.hostile_seed = parse_number<u64>(value(), "the seed");
 		else if (option == "--trace")
 			options.trace_path = value();
+		else if (option == "--capture")
+			options.capture_path = value();
 		else if (option == "--counters")
 			options.counters_path = value();
 		else if (option == "--help")

@@ -28,6 +28,7 @@ struct Options {
 	Topology topology = Topology::switched;
 	std::optional<u64> hostile_seed;
 	std::string trace_path;
+	std::string capture_path;
 	std::string counters_path;
 	bool help = false;
 };

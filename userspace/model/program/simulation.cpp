@@ -22,6 +22,12 @@ constexpr unsigned timers_per_turn = 32;
 	throw std::system_error(errno, std::generic_category(), what);
 }
 
+void flush(std::FILE *file, const std::string &path)
+{
+	if (file && (std::fflush(file) != 0 || std::ferror(file)))
+		throw_errno("cannot write " + path);
+}
+
 Descriptor catch_signals()
 {
 	sigset_t signals;
@@ -60,7 +66,11 @@ Simulation::Simulation(Options options) : options_(std::move(options)), signals_
 		stations_.emplace_back(environment_, fabric_, stations_.size(), card);
 	if (!fabric_.lay_cables(options_.topology))
 		throw std::invalid_argument("the cards have more ports than one switch");
-	open_trace();
+	trace_ = create(options_.trace_path);
+	environment_.trace = trace_.get();
+	capture_ = create(options_.capture_path);
+	if (capture_)
+		fabric_.capture_to(capture_.get());
 	for (const std::string &fault : options_.faults)
 		obey(fault, 0);
 	for (const ControlOption &control : options_.controls)
@@ -85,14 +95,14 @@ std::string Simulation::obey(const std::string &request, unsigned guest)
 				    std::to_string(card));
 }
 
-void Simulation::open_trace()
+Simulation::File Simulation::create(const std::string &path)
 {
-	if (options_.trace_path.empty())
-		return;
-	trace_.reset(std::fopen(options_.trace_path.c_str(), "we"));
-	if (!trace_)
-		throw_errno("cannot write " + options_.trace_path);
-	environment_.trace = trace_.get();
+	if (path.empty())
+		return nullptr;
+	File file{std::fopen(path.c_str(), "we")};
+	if (!file)
+		throw_errno("cannot write " + path);
+	return file;
 }
 
 void Simulation::run()
@@ -141,8 +151,8 @@ bool Simulation::handle_signal()
 	signalfd_siginfo signal = {};
 	if (read(signals_.get(), &signal, sizeof(signal)) != sizeof(signal))
 		return true;
-	if (trace_ && std::fflush(trace_.get()) != 0)
-		throw_errno("cannot write " + options_.trace_path);
+	flush(trace_.get(), options_.trace_path);
+	flush(capture_.get(), options_.capture_path);
 	write_counters();
 	return signal.ssi_signo == SIGUSR1;
 }

@@ -33,8 +33,10 @@ private:
 	struct CloseFile {
 		void operator()(std::FILE *file) const { std::fclose(file); }
 	};
+	using File = std::unique_ptr<std::FILE, CloseFile>;
 
-	void open_trace();
+	// Null if there is no path.
+	static File create(const std::string &path);
 	std::string obey(const std::string &request, unsigned guest);
 	bool serve_once();
 	bool handle_signal();
@@ -43,7 +45,8 @@ private:
 
 	Options options_;
 	Descriptor signals_;
-	std::unique_ptr<std::FILE, CloseFile> trace_;
+	File trace_;
+	File capture_;
 	Environment environment_;
 	Fabric fabric_{environment_.scheduler};
 	std::list<Station> stations_;

@@ -24,11 +24,7 @@ struct Adapter::State final : Node {
 		return found == qps.end() ? nullptr : found->second.get();
 	}
 
-	SharedQueue *find(SrqNumber number)
-	{
-		const auto found = station.srqs.find(number);
-		return found == station.srqs.end() ? nullptr : &found->second;
-	}
+	SharedQueue *find(SrqNumber number) { return station.find(number); }
 
 	std::optional<SpecialRole> role_of(QpNumber number) const
 	{
@@ -120,6 +116,8 @@ void Adapter::reset()
 {
 	state_->qps.clear();
 	state_->station.srqs.clear();
+	state_->station.errors.clear();
+	state_->station.counter_sets.clear();
 	state_->special_qps.clear();
 	state_->resetting = true;
 	state_->reset_management();
@@ -152,8 +150,10 @@ void Adapter::configure_port(u8 port, const PortSettings &settings)
 
 	const NodeIdentity &identity = state_->identity();
 	PortInfo &info = found->info;
-	if (settings.capability_mask)
+	if (settings.capability_mask && settings.capability_mask != info.get(PortInfo::capability_mask)) {
 		info.set(PortInfo::capability_mask, *settings.capability_mask);
+		state_->station.report_local_change(*found, false);
+	}
 	if (settings.max_mtu)
 		info.set(PortInfo::mtu_capability,
 			 ib::mtu_code(std::clamp(*settings.max_mtu, ib::mtu_bytes(1), identity.max_mtu)));
@@ -166,7 +166,24 @@ void Adapter::configure_port(u8 port, const PortSettings &settings)
 
 void Adapter::set_description(std::string_view description)
 {
-	state_->description = description;
+	if (std::exchange(state_->description, description) != description)
+		for (Port *port : state_->external_ports())
+			state_->station.report_local_change(*port, true);
+}
+
+void Adapter::offload_checksums(bool enabled)
+{
+	state_->station.offloads_checksums = enabled;
+}
+
+TransportErrors &Adapter::errors(u8 port)
+{
+	return state_->station.errors[port];
+}
+
+CounterSet &Adapter::counter_set(u8 index)
+{
+	return state_->station.counter_sets[index];
 }
 
 void Adapter::set_system_image_guid(u64 guid)
@@ -182,8 +199,10 @@ std::optional<MadBytes> Adapter::process_mad(u8 port, const MadBytes &request, c
 
 	const auto mad = std::bit_cast<ib::Mad>(request);
 	// Drivers pass these on, take no reply, and log an error if one is discarded.
-	if (mad.get(ib::Mad::method) == ib::Method::trap_repress)
+	if (mad.get(ib::Mad::method) == ib::Method::trap_repress) {
+		++state_->station.counters.trap_represses;
 		return request;
+	}
 	const auto reply = state_->answer(mad, *arrival, options.check_mkey);
 	return reply ? std::optional{std::bit_cast<MadBytes>(*reply)} : std::nullopt;
 }
@@ -200,7 +219,7 @@ void Adapter::create_qp(QpNumber qp, const QpAttributes &attributes, std::unique
 			std::unique_ptr<ReceiveQueue> receives)
 {
 	QpParts parts{state_->station, qp, attributes, std::move(sends), std::move(receives)};
-	if (attributes.service == Service::rc || attributes.service == Service::uc)
+	if (is_reliable(attributes.service) || attributes.service == Service::uc)
 		state_->qps[qp] = std::make_unique<ConnectedQp>(std::move(parts));
 	else
 		state_->qps[qp] = std::make_unique<DatagramQp>(std::move(parts), state_->role_of(qp));
@@ -256,6 +275,12 @@ void Adapter::arm_srq(SrqNumber srq, u32 limit)
 {
 	if (SharedQueue *found = state_->find(srq))
 		found->limit = limit;
+}
+
+void Adapter::offer_to_xrc(SrqNumber srq, const XrcTarget &target)
+{
+	if (SharedQueue *found = state_->find(srq))
+		found->xrc = target;
 }
 
 u32 Adapter::srq_limit(SrqNumber srq) const

@@ -7,6 +7,7 @@
 #include "model/agents/identity.hpp"
 #include "model/core/monitor.hpp"
 #include "model/fabric/fabric.hpp"
+#include "model/transport/statistics.hpp"
 #include "model/transport/work_queue.hpp"
 
 namespace ridge::model {
@@ -44,6 +45,11 @@ public:
 	void configure_port(u8 port, const PortSettings &settings);
 	void set_description(std::string_view description);
 	void set_system_image_guid(u64 guid);
+	// Whether ud QPs insert and verify the checksums of IP datagrams.
+	void offload_checksums(bool enabled);
+
+	TransportErrors &errors(u8 port);
+	CounterSet &counter_set(u8 index);
 
 	// Hands a MAD to the port's agents. Nothing comes back for one that they discard.
 	std::optional<MadBytes> process_mad(u8 port, const MadBytes &request, const MadOptions &options = {});
@@ -51,7 +57,8 @@ public:
 	// Port p's special QP of this type is first + p - 1.
 	void set_special_qps(SpecialQp type, std::optional<QpNumber> first);
 
-	// The QP starts in init. One on an SRQ has no receive queue. Numbers are whole, high bits included.
+	// The QP starts in init. One on an SRQ, or of xrc, has no receive queue. Numbers keep their high
+	// bits.
 	void create_qp(QpNumber qp, const QpAttributes &attributes, std::unique_ptr<SendQueue> sends,
 		       std::unique_ptr<ReceiveQueue> receives);
 	// Takes all attributes, as merged under the command's mask. The state is never reset or draining.
@@ -69,6 +76,7 @@ public:
 
 	void create_srq(SrqNumber srq, PdNumber pd, std::unique_ptr<ReceiveQueue> receives);
 	void arm_srq(SrqNumber srq, u32 limit);
+	void offer_to_xrc(SrqNumber srq, const XrcTarget &target);
 	// Zero once the limit event has fired.
 	u32 srq_limit(SrqNumber srq) const;
 	void destroy_srq(SrqNumber srq);

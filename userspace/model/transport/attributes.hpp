@@ -4,14 +4,21 @@
 
 #include <optional>
 
+#include "ridge/hw/contexts.hpp"
 #include "ridge/hw/ib/address.hpp"
 
 namespace ridge::model {
 
+using hw::MigrationState;
 using hw::ib::Gid;
 
 // An mlx QP sends packets whose headers software has built.
-enum class Service { rc, uc, ud, mlx };
+enum class Service { rc, uc, ud, mlx, xrc };
+
+constexpr bool is_reliable(Service service)
+{
+	return service == Service::rc || service == Service::xrc;
+}
 
 // Numbered as in every chip's QP context.
 enum class QpState : u8 { reset, init, rtr, rts, send_error, drained, error, draining };
@@ -30,6 +37,13 @@ struct Path {
 	Gid dgid{};
 };
 
+// What a connected QP takes over when it migrates.
+struct AlternatePath {
+	Path path{};
+	u16 pkey_index = 0;
+	u8 ack_timeout = 0;
+};
+
 struct QpAttributes {
 	Service service = Service::rc;
 	PdNumber pd{};
@@ -39,6 +53,9 @@ struct QpAttributes {
 	bool may_use_reserved_lkey = false;
 	bool may_fast_register = false;
 	bool signal_all_sends = false;
+	bool extended_operations = false; // Whether it answers masked atomics and sends that invalidate.
+	u16 xrc_domain = 0;
+	u8 counter_set = 0;
 
 	Path path{}; // Only the port matters to ud and mlx QPs.
 	u16 pkey_index = 0;
@@ -59,6 +76,9 @@ struct QpAttributes {
 	bool remote_write = false;
 	bool remote_atomic = false;
 	bool report_drained = false; // Whether the step from rts to drained raises an event.
+
+	AlternatePath alternate{};
+	MigrationState migration = MigrationState::migrated;
 };
 
 // The part of a QP context that the transport changes by itself.
@@ -66,6 +86,14 @@ struct QpStatus {
 	QpState state = QpState::reset;
 	u32 send_psn = 0;
 	u32 receive_psn = 0;
+	MigrationState migration = MigrationState::migrated;
+	u32 migrations = 0; // how often the alternate path has become the primary
+};
+
+// What makes an SRQ a destination for xrc QPs.
+struct XrcTarget {
+	u16 domain;
+	CqNumber cq;
 };
 
 } // namespace ridge::model

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Reliable and unreliable connected QPs.
+// Connected QPs: rc, uc and xrc.
 #pragma once
 
 #include <utility>
@@ -15,13 +15,17 @@ public:
 
 	QpStatus status() const override
 	{
-		return {state(), requester_.next_psn(), responder_.expected_psn()};
+		return {state(), requester_.next_psn(), responder_.expected_psn(), attributes().migration,
+			migrations()};
 	}
 
 	void receive(Port &arrival, const Packet &packet) override
 	{
 		if (!accepts(arrival, packet))
 			return;
+		count_received(packet);
+		if (attributes().migration == MigrationState::rearm && !packet.bth.get(ib::Bth::migrated))
+			arm_for_migration();
 		if (state() == QpState::rtr && !std::exchange(established_, true))
 			raise(QpEvent::communication_established);
 		if (packet.traits().is_response())
@@ -31,18 +35,26 @@ public:
 	}
 
 private:
-	bool accepts(Port &arrival, const Packet &packet) const
+	bool accepts(Port &arrival, const Packet &packet)
 	{
-		const auto transport =
-			attributes().service == Service::rc ? ib::Transport::rc : ib::Transport::uc;
-		if (!can_receive() || &arrival != &port() ||
-		    packet.bth.get(ib::Bth::transport) != transport ||
-		    packet.slid() != attributes().path.dlid)
+		if (!can_receive() || packet.bth.get(ib::Bth::transport) != transport())
+			return false;
+		if (attributes().migration == MigrationState::armed && packet.bth.get(ib::Bth::migrated) &&
+		    !(came_by(attributes().alternate.path, arrival, packet) && migrate())) {
+			raise(QpEvent::path_migration_failed);
+			return false;
+		}
+		if (!came_by(attributes().path, arrival, packet))
 			return false;
 		if (ib::pkeys_match(arrival.pkey(attributes().pkey_index), packet.bth.get(ib::Bth::pkey)))
 			return true;
-		arrival.count_violation(ib::PortInfo::pkey_violations);
+		station().report_bad_key(arrival, packet, ib::TrapNumber::bad_pkey);
 		return false;
+	}
+
+	static bool came_by(const Path &path, const Port &arrival, const Packet &packet)
+	{
+		return arrival.number() == path.port && packet.slid() == path.dlid;
 	}
 
 	bool work() override

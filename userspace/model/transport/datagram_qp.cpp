@@ -63,16 +63,19 @@ Syndrome DatagramQp::send_packet(Send &send)
 		segmented ? fill_segment(send, packet.payload) : fill_whole(request, packet.payload);
 	if (syndrome != Syndrome::none)
 		return syndrome;
-	if (segmented || request.ip_checksum || request.transport_checksum)
+	if (station().offloads_checksums &&
+	    (segmented || request.ip_checksum || request.transport_checksum)) {
 		insert_checksums(packet.payload, segmented || request.ip_checksum,
 				 segmented || request.transport_checksum);
+		++station().counters.checksums_inserted;
+	}
 
 	packet.bth.set(Bth::solicited, request.solicited);
 	packet.deth.set(Deth::qkey, request.qkey & ib::qkey_use_own ? attributes().qkey : request.qkey)
 		.set(Deth::source_qp, number());
 	packet.immediate.set(ib::ImmediateHeader::value, request.immediate);
 	psn_ = (psn_ + 1) & ib::psn_mask;
-	station().transmit(port(), std::move(packet), request.force_loopback);
+	transmit(std::move(packet), request.force_loopback);
 	return Syndrome::none;
 }
 
@@ -131,7 +134,7 @@ Syndrome DatagramQp::send_prebuilt(const SendRequest &request)
 	}
 	if (!request.keep_source_lid)
 		packet->lrh.set(Lrh::slid, port().lid(packet->slid()));
-	station().transmit(port(), std::move(*packet), request.force_loopback);
+	transmit(std::move(*packet), request.force_loopback);
 	return Syndrome::none;
 }
 
@@ -146,11 +149,11 @@ std::optional<u16> DatagramQp::accept_keys(Port &arrival, const Packet &packet) 
 	const u16 index = role_ ? std::ranges::find_if(arrival.pkeys, matches) - arrival.pkeys.begin()
 				: attributes().pkey_index;
 	if (!ib::pkeys_match(arrival.pkey(index), pkey)) {
-		arrival.count_violation(ib::PortInfo::pkey_violations);
+		station().report_bad_key(arrival, packet, ib::TrapNumber::bad_pkey);
 		return std::nullopt;
 	}
 	if (packet.deth.get(Deth::qkey) != attributes().qkey) {
-		arrival.count_violation(ib::PortInfo::qkey_violations);
+		station().report_bad_key(arrival, packet, ib::TrapNumber::bad_qkey);
 		return std::nullopt;
 	}
 	return index;
@@ -171,19 +174,24 @@ void DatagramQp::receive(Port &arrival, const Packet &packet)
 {
 	const PacketTraits traits = packet.traits();
 	if (!can_receive() || &arrival != &port() || packet.bth.get(Bth::transport) != ib::Transport::ud ||
-	    traits.family != PacketTraits::Family::send || !traits.first || !traits.last)
+	    traits.family != PacketTraits::Family::send || !traits.first || !traits.last || traits.invalidate)
 		return;
 	const auto pkey_index = accept_keys(arrival, packet);
 	if (!pkey_index)
 		return;
 
-	const auto request = take_receive();
+	count_received(packet);
+	const auto request = take_receive(attributes().srq);
 	if (!request) {
 		++station().counters.datagrams_dropped;
+		++errors().datagrams_dropped;
 		arrival.statistics.vl15_dropped += packet.on_management_lane();
 		return;
 	}
 
+	const IpChecksums checksums =
+		station().offloads_checksums && !role_ ? verify_checksums(packet.payload) : IpChecksums{};
+	station().counters.checksums_verified += checksums.valid;
 	const Syndrome syndrome = scatter(*request, packet);
 	complete_receive(
 		*request,
@@ -200,7 +208,7 @@ void DatagramQp::receive(Port &arrival, const Packet &packet)
 			.path_bits =
 				arrival.has_lid(packet.dlid()) ? arrival.path_bits_of(packet.dlid()) : u8{},
 			.has_grh = packet.has_grh(),
-			.checksums = role_ ? IpChecksums{} : verify_checksums(packet.payload),
+			.checksums = checksums,
 		});
 	if (syndrome != Syndrome::none)
 		enter_error();

@@ -18,7 +18,7 @@ public:
 	{
 	}
 
-	QpStatus status() const override { return {state(), psn_, 0}; }
+	QpStatus status() const override { return {state(), psn_, 0, attributes().migration}; }
 	void receive(Port &arrival, const Packet &packet) override;
 	Port &port() const override { return role_ ? *station().node.port(role_->port) : QueuePair::port(); }
 

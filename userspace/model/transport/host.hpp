@@ -7,6 +7,7 @@
 
 #include "model/agents/port_event.hpp"
 #include "model/transport/attributes.hpp"
+#include "model/transport/key_change.hpp"
 #include "model/wire/ip_offload.hpp"
 #include "ridge/hw/cqe.hpp"
 
@@ -20,11 +21,12 @@ struct MemoryAccess {
 	PdNumber pd;
 	Right right;
 	bool reserved_lkey_allowed = false;
+	QpNumber qp{}; // For a peer's access, since a type 2 window serves only one QP.
 };
 
 using hw::Syndrome;
 
-// A receive completes as send, send_immediate or write_immediate. Those with a remote address stay together.
+// A receive completes as one of the sends or as write_immediate. The functions below rely on the order.
 enum class Operation : u8 {
 	nop,
 	send,
@@ -34,8 +36,35 @@ enum class Operation : u8 {
 	read,
 	compare_swap,
 	fetch_add,
+	masked_compare_swap,
+	masked_fetch_add,
+	send_invalidate,
 	segmented_send,
+	bind_window,
+	fast_register,
+	local_invalidate,
 };
+
+constexpr bool has_remote_address(Operation operation)
+{
+	return operation >= Operation::write && operation <= Operation::masked_fetch_add;
+}
+
+constexpr bool is_atomic(Operation operation)
+{
+	return operation >= Operation::compare_swap && operation <= Operation::masked_fetch_add;
+}
+
+// InfiniHost has none of these.
+constexpr bool is_extended(Operation operation)
+{
+	return operation >= Operation::masked_compare_swap;
+}
+
+constexpr bool changes_key(Operation operation)
+{
+	return operation >= Operation::bind_window;
+}
 
 struct Completion {
 	QpNumber qp{};
@@ -48,9 +77,10 @@ struct Completion {
 
 	// Receives only.
 	bool solicited = false;
-	u32 immediate = 0;  // host order
+	u32 immediate = 0;  // In host order, or the key that was invalidated.
 	u16 pkey_index = 0; // Special QPs report it in the immediate's place.
 	QpNumber source_qp{};
+	std::optional<SrqNumber> xrc_srq{};
 	u16 source_lid = 0;
 	u8 service_level = 0;
 	u8 path_bits = 0;
@@ -60,9 +90,11 @@ struct Completion {
 
 // Numbered as in every chip's EQE.
 enum class QpEvent : u8 {
+	path_migrated = 0x01,
 	communication_established = 0x02,
 	send_queue_drained = 0x03,
 	catastrophic_error = 0x05,
+	path_migration_failed = 0x07,
 	invalid_request = 0x10,
 	access_error = 0x11,
 	last_wqe_reached = 0x13,
@@ -84,6 +116,8 @@ public:
 	virtual bool permits(const MemoryAccess &access, u64 length) = 0;
 	virtual bool read(const MemoryAccess &access, std::span<u8> into) = 0;
 	virtual bool write(const MemoryAccess &access, std::span<const u8> from) = 0;
+	// False, with nothing changed, if the entry or the QP does not allow it.
+	virtual bool change_key(const KeyUser &user, const KeyChange &change) = 0;
 
 	virtual void complete(CqNumber cq, const Completion &completion) = 0;
 	virtual void raise(QpEvent event, QpNumber qp) = 0;

@@ -14,11 +14,10 @@ using ib::Lrh;
 constexpr u32 min_mtu = 256, max_mtu = 4096, max_reads = 128;
 constexpr Duration first_poll = 1ms, slowest_poll = 50ms;
 
-ib::Transport transport_of(Service service)
+void count(CounterSet::Flow &flow, const Packet &packet)
 {
-	return service == Service::rc	? ib::Transport::rc
-	       : service == Service::uc ? ib::Transport::uc
-					: ib::Transport::ud;
+	++flow.packets;
+	flow.bytes += packet.dwords() * sizeof(u32);
 }
 
 void count(TrafficCounters &counters, Operation operation)
@@ -26,6 +25,7 @@ void count(TrafficCounters &counters, Operation operation)
 	switch (operation) {
 	case Operation::send:
 	case Operation::send_immediate:
+	case Operation::send_invalidate:
 		++counters.sends;
 		break;
 	case Operation::write:
@@ -35,12 +35,25 @@ void count(TrafficCounters &counters, Operation operation)
 	case Operation::read:
 		++counters.rdma_reads;
 		break;
+	case Operation::masked_compare_swap:
+	case Operation::masked_fetch_add:
+		++counters.masked_atomics;
+		[[fallthrough]];
 	case Operation::compare_swap:
 	case Operation::fetch_add:
 		++counters.atomics;
 		break;
 	case Operation::segmented_send:
 		++counters.segmented_sends;
+		break;
+	case Operation::bind_window:
+		++counters.window_binds;
+		break;
+	case Operation::fast_register:
+		++counters.fast_registrations;
+		break;
+	case Operation::local_invalidate:
+		++counters.local_invalidations;
 		break;
 	case Operation::nop:
 		break;
@@ -61,7 +74,8 @@ QueuePair::QueuePair(QpParts parts)
 void QueuePair::set_attributes(const QpAttributes &attributes)
 {
 	attributes_ = attributes;
-	attributes_.path.port = std::clamp<u8>(attributes.path.port, 1, station_.node.identity().ports);
+	for (Path *path : {&attributes_.path, &attributes_.alternate.path})
+		path->port = std::clamp<u8>(path->port, 1, station_.node.identity().ports);
 	attributes_.mtu = std::clamp(attributes.mtu, min_mtu, max_mtu);
 	attributes_.max_message = std::min(attributes.max_message, QpAttributes{}.max_message);
 	attributes_.max_reads_as_requester = std::clamp(attributes.max_reads_as_requester, 1U, max_reads);
@@ -75,13 +89,39 @@ void QueuePair::modify(QpState state, const QpAttributes &attributes)
 		return;
 	}
 
+	const bool was_armed = attributes_.migration == MigrationState::armed;
 	set_attributes(attributes);
+	if (was_armed && attributes.migration == MigrationState::migrated)
+		take_alternate_path();
 	if (state_ == QpState::init && state == QpState::rtr)
 		start_receiving(attributes.receive_psn & ib::psn_mask);
 	if (state_ == QpState::rtr && state == QpState::rts)
 		start_sending(attributes.send_psn & ib::psn_mask);
 	state_ = state == QpState::drained && state_ != QpState::drained ? QpState::draining : state;
 	wake();
+}
+
+bool QueuePair::migrate()
+{
+	if (attributes_.migration != MigrationState::armed)
+		return false;
+	take_alternate_path();
+	return attributes_.migration == MigrationState::migrated;
+}
+
+// LID 0 is reserved, so it marks a path that was never loaded.
+void QueuePair::take_alternate_path()
+{
+	const AlternatePath &alternate = attributes_.alternate;
+	if (alternate.path.dlid == 0)
+		return;
+	attributes_.path = alternate.path;
+	attributes_.pkey_index = alternate.pkey_index;
+	attributes_.ack_timeout = alternate.ack_timeout;
+	attributes_.migration = MigrationState::migrated;
+	++migrations_;
+	++station_.counters.path_migrations;
+	raise(QpEvent::path_migrated);
 }
 
 void QueuePair::fail_soon()
@@ -138,7 +178,7 @@ void QueuePair::poll_for_receives()
 
 void QueuePair::stop_sending()
 {
-	if (attributes_.service == Service::rc) {
+	if (is_reliable(attributes_.service)) {
 		enter_error();
 		return;
 	}
@@ -165,6 +205,20 @@ bool QueuePair::can_receive() const
 	return state_ != QpState::init && state_ != QpState::error;
 }
 
+ib::Transport QueuePair::transport() const
+{
+	switch (attributes_.service) {
+	case Service::rc:
+		return ib::Transport::rc;
+	case Service::uc:
+		return ib::Transport::uc;
+	case Service::xrc:
+		return ib::Transport::xrc;
+	default:
+		return ib::Transport::ud;
+	}
+}
+
 Packet QueuePair::new_packet(const Path &path, QpNumber destination, ib::PacketKind kind, u32 psn) const
 {
 	const Port &exit = port();
@@ -182,13 +236,25 @@ Packet QueuePair::new_packet(const Path &path, QpNumber destination, ib::PacketK
 			.set(Grh::hop_limit, path.hop_limit)
 			.set(Grh::sgid, exit.gid(path.gid_index))
 			.set(Grh::dgid, path.dgid);
-	packet.bth.set(Bth::transport, transport_of(attributes_.service))
+	packet.bth.set(Bth::transport, transport())
 		.set(Bth::kind, kind)
-		.set(Bth::migrated, true)
+		.set(Bth::migrated, attributes_.migration == MigrationState::migrated)
 		.set(Bth::pkey, exit.pkey(attributes_.pkey_index))
 		.set(Bth::destination_qp, destination)
 		.set(Bth::psn, psn);
 	return packet;
+}
+
+void QueuePair::transmit(Packet &&packet, bool force_loopback) const
+{
+	packet.seal();
+	count(station_.counter_sets[attributes_.counter_set].sent, packet);
+	station_.transmit(port(), std::move(packet), force_loopback);
+}
+
+void QueuePair::count_received(const Packet &packet) const
+{
+	count(station_.counter_sets[attributes_.counter_set].received, packet);
 }
 
 std::optional<SendRequest> QueuePair::take_send()
@@ -196,22 +262,19 @@ std::optional<SendRequest> QueuePair::take_send()
 	return state_ == QpState::rts ? sends_->take() : std::nullopt;
 }
 
-SharedQueue *QueuePair::shared_queue() const
+std::optional<ReceiveRequest> QueuePair::take_receive(std::optional<SrqNumber> srq)
 {
-	const auto found = attributes_.srq ? station_.srqs.find(*attributes_.srq) : station_.srqs.end();
-	return found == station_.srqs.end() ? nullptr : &found->second;
-}
-
-std::optional<ReceiveRequest> QueuePair::take_receive()
-{
-	SharedQueue *shared = shared_queue();
+	SharedQueue *shared = station_.find(srq);
 	if (!shared)
 		return receives_ ? receives_->take() : std::nullopt;
 
 	auto request = shared->receives->take();
-	if (request && shared->limit && shared->receives->available() < shared->limit) {
+	if (!request)
+		return std::nullopt;
+	request->srq = srq;
+	if (shared->limit && shared->receives->available() < shared->limit) {
 		shared->limit = 0;
-		station_.host.raise(SrqEvent::limit_reached, *attributes_.srq);
+		station_.host.raise(SrqEvent::limit_reached, *srq);
 	}
 	return request;
 }
@@ -224,7 +287,7 @@ ScatterList QueuePair::buffers_of(const SendRequest &request) const
 
 ScatterList QueuePair::buffers_of(const ReceiveRequest &request) const
 {
-	const SharedQueue *shared = shared_queue();
+	const SharedQueue *shared = station_.find(request.srq);
 	return {station_.host, shared ? shared->pd : attributes_.pd, attributes_.may_use_reserved_lkey,
 		request.segments};
 }
@@ -247,13 +310,21 @@ void QueuePair::complete_send(const SendRequest &request, Syndrome syndrome)
 void QueuePair::complete_receive(const ReceiveRequest &request, Completion completion)
 {
 	completion.wqe = request.wqe;
-	complete(receives_.get(), attributes_.receive_cq, completion, true);
+	if (attributes_.service != Service::xrc)
+		return complete(receives_.get(), attributes_.receive_cq, completion, true);
+
+	// The SRQ may have gone in the middle of a message, and its requests with it.
+	completion.xrc_srq = request.srq;
+	if (const SharedQueue *shared = station_.find(request.srq); shared && shared->xrc)
+		complete(nullptr, shared->xrc->cq, completion, true);
 }
 
 void QueuePair::complete(WorkQueue *queue, CqNumber cq, Completion completion, bool signaled)
 {
 	completion.qp = number_;
 	const bool failed = completion.syndrome != Syndrome::none;
+	if (failed)
+		++(completion.is_send ? errors().sending : errors().receiving)[completion.syndrome];
 	if (failed && completion.syndrome != Syndrome::flushed) {
 		++station_.counters.error_completions;
 		station_.monitor.log("QP %#x: %s WQE %#x fails with syndrome %#x", raw(number_),

@@ -42,17 +42,22 @@ public:
 	// The rest serves the requester and the responder.
 	virtual Port &port() const { return *station_.node.port(attributes_.path.port); }
 	bool can_receive() const;
+	ib::Transport transport() const;
+	TransportErrors &errors() const { return station_.errors[port().number()]; }
 	Packet new_packet(const Path &path, QpNumber destination, ib::PacketKind kind, u32 psn) const;
+	void transmit(Packet &&packet, bool force_loopback = false) const;
+	// Makes the alternate path the primary. False unless the QP is armed and has one.
+	bool migrate();
 
 	// Nothing new starts outside rts.
 	std::optional<SendRequest> take_send();
-	std::optional<ReceiveRequest> take_receive();
+	std::optional<ReceiveRequest> take_receive(std::optional<SrqNumber> srq);
 	ScatterList buffers_of(const SendRequest &request) const;
 	ScatterList buffers_of(const ReceiveRequest &request) const;
 	void complete_send(const SendRequest &request, Syndrome syndrome);
 	void complete_receive(const ReceiveRequest &request, Completion completion);
 
-	// After a send has completed in error. Only rc stops receiving too.
+	// After a send has completed in error. Only a reliable QP stops receiving too.
 	void stop_sending();
 	void enter_error();
 	void raise(QpEvent event) const { station_.host.raise(event, number_); }
@@ -67,12 +72,16 @@ protected:
 	virtual void start_receiving(u32 /*psn*/) {}
 	virtual void start_sending(u32 psn) = 0;
 
+	u32 migrations() const { return migrations_; }
+	void arm_for_migration() { attributes_.migration = MigrationState::armed; }
+	void count_received(const Packet &packet) const;
+
 private:
 	void take_turn();
 	bool flush_queues();
 	void poll_for_receives();
 	void set_attributes(const QpAttributes &attributes);
-	SharedQueue *shared_queue() const;
+	void take_alternate_path();
 	void complete(WorkQueue *queue, CqNumber cq, Completion completion, bool signaled);
 
 	Station &station_;
@@ -82,6 +91,7 @@ private:
 	std::unique_ptr<SendQueue> sends_;
 	std::unique_ptr<ReceiveQueue> receives_;
 	bool failing_ = false;
+	u32 migrations_ = 0;
 	Duration poll_interval_{};
 	Timer turn_;
 	Timer poll_;

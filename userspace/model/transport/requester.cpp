@@ -26,9 +26,20 @@ Duration rnr_pause(u8 code)
 	return std::max<Duration>((step % 2 ? 15us : 10us) * (1U << step / 2), shortest_rnr_pause);
 }
 
-bool is_atomic(Operation operation)
+ib::PacketKind fetch_kind(Operation operation)
 {
-	return operation == Operation::compare_swap || operation == Operation::fetch_add;
+	switch (operation) {
+	case Operation::compare_swap:
+		return ib::PacketKind::compare_swap;
+	case Operation::fetch_add:
+		return ib::PacketKind::fetch_add;
+	case Operation::masked_compare_swap:
+		return ib::PacketKind::masked_compare_swap;
+	case Operation::masked_fetch_add:
+		return ib::PacketKind::masked_fetch_add;
+	default:
+		return ib::PacketKind::read_request;
+	}
 }
 
 Syndrome syndrome_of(ib::NakCode code)
@@ -53,7 +64,7 @@ bool Requester::Message::fetches() const
 }
 
 Requester::Requester(QueuePair &qp)
-	: qp_(qp), timeout_(qp.station().monitor.scheduler(), [this] { retry(); }),
+	: qp_(qp), timeout_(qp.station().monitor.scheduler(), [this] { time_out(); }),
 	  rnr_pause_(qp.station().monitor.scheduler(), [this] { qp_.wake(); })
 {
 }
@@ -78,10 +89,10 @@ bool Requester::send_next()
 		return false;
 
 	Message &message = messages_[sending_];
-	if (message.request.fault != Syndrome::none) {
-		// The error is reported in order, once all that came before has completed.
+	if (message.request.fault != Syndrome::none || changes_key(message.request.operation)) {
+		// It takes effect once all that came before has completed, and nothing passes it.
 		complete_finished();
-		return false;
+		return !busy();
 	}
 	if (must_wait(message))
 		return false;
@@ -109,7 +120,8 @@ bool Requester::admit()
 	request->fault = validate(*request);
 	const u32 length = total_length(request->segments);
 	const u32 mtu = qp_.attributes().mtu;
-	const bool silent = request->fault != Syndrome::none || request->operation == Operation::nop;
+	const bool silent = request->fault != Syndrome::none || request->operation == Operation::nop ||
+			    changes_key(request->operation);
 	const u32 packets = silent ? 0 : std::max((length + mtu - 1) / mtu, 1U);
 	messages_.push_back({std::move(*request), length, assigned_, assigned_ + packets});
 	assigned_ += packets;
@@ -122,8 +134,9 @@ Syndrome Requester::validate(const SendRequest &request) const
 		return request.fault;
 
 	const bool fetches = request.operation == Operation::read || is_atomic(request.operation);
-	if (request.operation == Operation::segmented_send ||
-	    (fetches && (qp_.attributes().service != Service::rc || !request.inline_data.empty())))
+	if (request.operation == Operation::segmented_send || (fetches && !request.inline_data.empty()) ||
+	    ((fetches || request.operation == Operation::send_invalidate) &&
+	     !is_reliable(qp_.attributes().service)))
 		return Syndrome::local_qp_operation;
 
 	const u64 length = total_length(request.segments);
@@ -144,9 +157,11 @@ bool Requester::must_wait(const Message &message) const
 	return fetching >= (message.request.fence ? 1 : qp_.attributes().max_reads_as_requester);
 }
 
-Packet Requester::new_packet(ib::PacketKind kind) const
+Packet Requester::new_packet(ib::PacketKind kind, const SendRequest &request) const
 {
-	return qp_.new_packet(qp_.attributes().path, qp_.attributes().remote_qp, kind, cursor_);
+	Packet packet = qp_.new_packet(qp_.attributes().path, qp_.attributes().remote_qp, kind, cursor_);
+	packet.xrc.set(ib::XrcEth::srq, request.remote_srq);
+	return packet;
 }
 
 bool Requester::send_data(Message &message)
@@ -157,8 +172,9 @@ bool Requester::send_data(Message &message)
 	const bool immediate =
 		operation == Operation::send_immediate || operation == Operation::write_immediate;
 	const bool writes = operation == Operation::write || operation == Operation::write_immediate;
-	Packet packet = new_packet(kind_of(
-		{writes ? Family::write : Family::send, cursor_ == message.first, last, immediate && last}));
+	const PacketTraits traits{writes ? Family::write : Family::send, cursor_ == message.first, last,
+				  immediate && last, operation == Operation::send_invalidate && last};
+	Packet packet = new_packet(kind_of(traits), request);
 
 	const u32 offset = (cursor_ - message.first) * qp_.attributes().mtu;
 	packet.payload.resize(std::min(qp_.attributes().mtu, message.length - offset));
@@ -166,14 +182,14 @@ bool Requester::send_data(Message &message)
 	if (request.fault != Syndrome::none)
 		return false;
 
-	const bool reliable = qp_.attributes().service == Service::rc;
+	const bool reliable = is_reliable(qp_.attributes().service);
 	packet.bth.set(Bth::solicited, request.solicited && last)
 		.set(Bth::ack_request, reliable && (last || cursor_ % packets_per_ack == 0));
 	packet.reth.set(ib::Reth::address, request.remote_address)
 		.set(ib::Reth::rkey, request.rkey)
 		.set(ib::Reth::length, message.length);
 	packet.immediate.set(ib::ImmediateHeader::value, request.immediate);
-	qp_.station().transmit(qp_.port(), std::move(packet), request.force_loopback);
+	qp_.transmit(std::move(packet), request.force_loopback);
 	++cursor_;
 	return true;
 }
@@ -183,10 +199,7 @@ void Requester::send_fetch(const Message &message)
 {
 	const SendRequest &request = message.request;
 	const u32 offset = (cursor_ - message.first) * qp_.attributes().mtu;
-	Packet packet =
-		new_packet(request.operation == Operation::read		  ? ib::PacketKind::read_request
-			   : request.operation == Operation::compare_swap ? ib::PacketKind::compare_swap
-									  : ib::PacketKind::fetch_add);
+	Packet packet = new_packet(fetch_kind(request.operation), request);
 	packet.bth.set(Bth::ack_request, true);
 	packet.reth.set(ib::Reth::address, request.remote_address + offset)
 		.set(ib::Reth::rkey, request.rkey)
@@ -195,7 +208,9 @@ void Requester::send_fetch(const Message &message)
 		.set(ib::AtomicEth::rkey, request.rkey)
 		.set(ib::AtomicEth::swap_or_add, request.swap_or_add)
 		.set(ib::AtomicEth::compare, request.compare);
-	qp_.station().transmit(qp_.port(), std::move(packet), request.force_loopback);
+	packet.masks.set(ib::AtomicMasks::swap_or_add, request.swap_or_add_mask)
+		.set(ib::AtomicMasks::compare, request.compare_mask);
+	qp_.transmit(std::move(packet), request.force_loopback);
 	cursor_ = message.end;
 }
 
@@ -220,12 +235,15 @@ void Requester::receive_acknowledge(Psn psn, const ib::Aeth &aeth)
 	if (!acknowledge_before(kind == ib::AckKind::ack ? psn + 1 : psn) || kind == ib::AckKind::ack)
 		return;
 
-	if (kind == ib::AckKind::receiver_not_ready)
+	if (kind == ib::AckKind::receiver_not_ready) {
+		++qp_.errors().rnr_naks_received;
 		wait_for_receiver(value);
-	else if (ib::NakCode{value} == ib::NakCode::sequence)
+	} else if (ib::NakCode{value} == ib::NakCode::sequence) {
+		++qp_.errors().sequence_naks_received;
 		notice_loss();
-	else
+	} else {
 		fail(syndrome_of(ib::NakCode{value}));
+	}
 }
 
 void Requester::receive_data(Psn psn, const Packet &response)
@@ -274,8 +292,8 @@ void Requester::complete_finished()
 {
 	while (busy()) {
 		const Message &oldest = messages_.front();
-		if (oldest.request.fault != Syndrome::none) {
-			fail(oldest.request.fault);
+		if (const Syndrome syndrome = finish(oldest); syndrome != Syndrome::none) {
+			fail(syndrome);
 			return;
 		}
 		if (oldest.end > acknowledged_)
@@ -284,6 +302,17 @@ void Requester::complete_finished()
 		messages_.pop_front();
 		sending_ -= sending_ > 0;
 	}
+}
+
+// A change to a key sends no packet, so it completes as soon as it is the oldest request.
+Syndrome Requester::finish(const Message &message) const
+{
+	const SendRequest &request = message.request;
+	if (request.fault != Syndrome::none || !changes_key(request.operation))
+		return request.fault;
+	const bool done =
+		qp_.station().host.change_key({qp_.attributes().pd, qp_.number()}, request.key_change);
+	return done ? Syndrome::none : Syndrome::window_bind;
 }
 
 void Requester::fail(Syndrome syndrome)
@@ -311,11 +340,20 @@ void Requester::notice_loss()
 		retry();
 }
 
+void Requester::time_out()
+{
+	++qp_.errors().ack_timeouts;
+	retry();
+}
+
 void Requester::retry()
 {
 	if (retries_++ == qp_.attributes().retry_count) {
-		fail(Syndrome::retry_exceeded);
-		return;
+		if (!qp_.migrate()) {
+			fail(Syndrome::retry_exceeded);
+			return;
+		}
+		retries_ = 0;
 	}
 	++qp_.station().counters.retransmissions;
 	rewind();

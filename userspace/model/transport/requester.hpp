@@ -41,16 +41,18 @@ private:
 	bool must_wait(const Message &message) const;
 	bool send_data(Message &message);
 	void send_fetch(const Message &message);
-	Packet new_packet(ib::PacketKind kind) const;
+	Packet new_packet(ib::PacketKind kind, const SendRequest &request) const;
 
 	void receive_acknowledge(Psn psn, const ib::Aeth &aeth);
 	void receive_data(Psn psn, const Packet &response);
 	bool acknowledge_before(Psn psn);
 	void advance(Psn psn);
 	void complete_finished();
+	Syndrome finish(const Message &message) const;
 	void fail(Syndrome syndrome);
 
 	void notice_loss();
+	void time_out();
 	void retry();
 	void wait_for_receiver(u8 timer_code);
 	void rewind();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The receiving side of a connected QP: it executes requests in order and, on rc, answers them.
+// The receiving side of a connected QP: it executes requests in order and, if it is reliable, answers them.
 #pragma once
 
 #include <deque>
@@ -28,6 +28,8 @@ private:
 	struct Message {
 		PacketTraits::Family family;
 		ib::Reth target;
+		std::optional<SrqNumber> srq;
+		PdNumber pd; // of the keys that the peer may use
 		u32 received = 0;
 	};
 
@@ -41,6 +43,7 @@ private:
 	struct ReadAnswer {
 		u32 psn;
 		ib::Reth source;
+		PdNumber pd;
 		u32 sent = 0;
 	};
 
@@ -49,12 +52,17 @@ private:
 	void receive_reliable(const Packet &request);
 	void receive_unreliable(const Packet &request);
 	void receive_duplicate(const Packet &request);
+
+	// responder_requests.cpp
+	std::optional<Message> message_of(const Packet &request) const;
 	Outcome execute(const Packet &request);
 	Outcome execute_send(const Packet &request);
 	Outcome execute_write(const Packet &request);
 	Outcome execute_read(const Packet &request);
 	Outcome execute_atomic(const Packet &request);
 	Outcome check_access(u32 rkey, u64 address, u32 length, Right right, bool enabled) const;
+	MemoryAccess access_to(PdNumber pd, u32 rkey, u64 address, Right right) const;
+	bool invalidate(const Packet &request) const;
 	bool hold_receive();
 	void finish_receive(const Packet &request, Operation operation, Syndrome syndrome);
 
@@ -66,7 +74,7 @@ private:
 	void send(ReadAnswer &answer);
 	u32 packets_for(u32 length) const;
 	u32 reads_waiting() const;
-	bool reliable() const { return qp_.attributes().service == Service::rc; }
+	bool reliable() const { return is_reliable(qp_.attributes().service); }
 
 	QueuePair &qp_;
 	u32 expected_ = 0;

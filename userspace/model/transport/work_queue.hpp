@@ -63,7 +63,9 @@ struct SendRequest {
 	bool solicited = false;
 	bool fence = false;
 	bool force_loopback = false;
-	u32 immediate = 0;
+	u32 immediate = 0;	// or the key that the peer is to invalidate
+	SrqNumber remote_srq{}; // xrc
+	KeyChange key_change{};
 	std::vector<Segment> segments{};
 	std::vector<u8> inline_data{};
 
@@ -72,6 +74,8 @@ struct SendRequest {
 	u32 rkey = 0;
 	u64 swap_or_add = 0;
 	u64 compare = 0;
+	u64 swap_or_add_mask = 0; // For an addition, the top bit of each field.
+	u64 compare_mask = 0;
 
 	// Datagrams. An mlx request has only the path's dlid and service level.
 	Path path{};
@@ -92,6 +96,7 @@ struct ReceiveRequest {
 	u32 wqe = 0;
 	Syndrome fault = Syndrome::none;
 	std::vector<Segment> segments{};
+	std::optional<SrqNumber> srq{}; // The transport notes where it took the request from.
 };
 
 class WorkQueue {

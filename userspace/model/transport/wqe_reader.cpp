@@ -12,31 +12,28 @@ using hw::SendOpcode;
 constexpr std::size_t inline_boundary = 64;
 constexpr u32 length_of_zero_count = 1U << 31;
 
-std::optional<Operation> operation_of(SendOpcode opcode)
-{
-	switch (opcode) {
-	case SendOpcode::nop:
-		return Operation::nop;
-	case SendOpcode::rdma_write:
-		return Operation::write;
-	case SendOpcode::rdma_write_immediate:
-		return Operation::write_immediate;
-	case SendOpcode::send:
-		return Operation::send;
-	case SendOpcode::send_immediate:
-		return Operation::send_immediate;
-	case SendOpcode::lso:
-		return Operation::segmented_send;
-	case SendOpcode::rdma_read:
-		return Operation::read;
-	case SendOpcode::compare_swap:
-		return Operation::compare_swap;
-	case SendOpcode::fetch_add:
-		return Operation::fetch_add;
-	default:
-		return std::nullopt;
-	}
-}
+struct Naming {
+	SendOpcode opcode;
+	Operation operation;
+};
+
+constexpr Naming namings[] = {
+	{SendOpcode::nop, Operation::nop},
+	{SendOpcode::send, Operation::send},
+	{SendOpcode::send_immediate, Operation::send_immediate},
+	{SendOpcode::send_invalidate, Operation::send_invalidate},
+	{SendOpcode::rdma_write, Operation::write},
+	{SendOpcode::rdma_write_immediate, Operation::write_immediate},
+	{SendOpcode::rdma_read, Operation::read},
+	{SendOpcode::compare_swap, Operation::compare_swap},
+	{SendOpcode::fetch_add, Operation::fetch_add},
+	{SendOpcode::masked_compare_swap, Operation::masked_compare_swap},
+	{SendOpcode::masked_fetch_add, Operation::masked_fetch_add},
+	{SendOpcode::lso, Operation::segmented_send},
+	{SendOpcode::bind_window, Operation::bind_window},
+	{SendOpcode::fast_register, Operation::fast_register},
+	{SendOpcode::local_invalidate, Operation::local_invalidate},
+};
 
 Segment segment_of(const DataSegment &entry)
 {
@@ -73,13 +70,13 @@ void WqeReader::read_mlx_segment(SendRequest &request)
 
 void WqeReader::read_remote_segments(SendRequest &request)
 {
-	if (request.operation < Operation::write || request.operation > Operation::fetch_add)
+	if (!has_remote_address(request.operation))
 		return;
 	const auto remote = next<hw::RemoteAddressSegment>();
 	request.remote_address = remote.get(hw::RemoteAddressSegment::address);
 	request.rkey = remote.get(hw::RemoteAddressSegment::rkey);
 
-	if (request.operation < Operation::compare_swap)
+	if (!is_atomic(request.operation))
 		return;
 	const auto operands = next<hw::AtomicSegment>();
 	request.swap_or_add = operands.get(hw::AtomicSegment::swap_or_add);
@@ -88,7 +85,8 @@ void WqeReader::read_remote_segments(SendRequest &request)
 
 void WqeReader::read_gather_list(SendRequest &request)
 {
-	while (offset_ < wqe_.size() && request.operation != Operation::nop) {
+	const bool has_data = request.operation != Operation::nop && !changes_key(request.operation);
+	while (has_data && offset_ < wqe_.size()) {
 		if (peek<InlineSegment>().get(InlineSegment::is_inline)) {
 			read_inline_segment(request);
 			continue;
@@ -125,10 +123,16 @@ void WqeReader::read_scatter_list(ReceiveRequest &request)
 
 void set_operation(SendRequest &request, SendOpcode opcode)
 {
-	if (const auto operation = operation_of(opcode))
-		request.operation = *operation;
+	if (const Naming *naming = std::ranges::find(namings, opcode, &Naming::opcode);
+	    naming != std::end(namings))
+		request.operation = naming->operation;
 	else
 		request.fault = Syndrome::local_qp_operation;
+}
+
+SendOpcode send_opcode(Operation operation)
+{
+	return std::ranges::find(namings, operation, &Naming::operation)->opcode;
 }
 
 void set_path(SendRequest &request, const AddressVector &vector)

@@ -54,6 +54,8 @@ private:
 
 // Sets the request's operation, or its fault if the transport has no such operation.
 void set_operation(SendRequest &request, hw::SendOpcode opcode);
+// What a send's CQE calls the operation, on every chip.
+hw::SendOpcode send_opcode(Operation operation);
 void set_path(SendRequest &request, const hw::AddressVector &vector);
 
 // Fetches a receive WQE of `size` bytes, whose scatter list starts after `header_size`.

@@ -14,7 +14,7 @@ using ib::Bth;
 using ib::Grh;
 using ib::Lrh;
 
-// Indexed by PacketKind: family, first, last, immediate.
+// Indexed by PacketKind: family, first, last, immediate, invalidate.
 constexpr PacketTraits all_traits[] = {
 	{Family::send, true, false, false},
 	{Family::send, false, false, false},
@@ -37,6 +37,9 @@ constexpr PacketTraits all_traits[] = {
 	{Family::atomic_acknowledge, true, true, false},
 	{Family::atomic, true, true, false},
 	{Family::atomic, true, true, false},
+	{},
+	{Family::send, false, true, false, true},
+	{Family::send, true, true, false, true},
 };
 
 // Visits the headers in wire order. A visit may fill one in, and so decide which follow.
@@ -50,15 +53,19 @@ template <class P, class Visit> void for_each_header(P &packet, Visit visit)
 	const PacketTraits traits = packet.traits();
 	if (packet.bth.get(Bth::transport) == ib::Transport::ud)
 		visit(packet.deth);
+	if (packet.bth.get(Bth::transport) == ib::Transport::xrc && !traits.is_response())
+		visit(packet.xrc);
 	if (traits.family == Family::read || (traits.family == Family::write && traits.first))
 		visit(packet.reth);
 	if (traits.family == Family::atomic)
 		visit(packet.atomic);
+	if (traits.masked)
+		visit(packet.masks);
 	if (traits.is_response() && (traits.first || traits.last))
 		visit(packet.aeth);
 	if (traits.family == Family::atomic_acknowledge)
 		visit(packet.atomic_ack);
-	if (traits.immediate)
+	if (traits.immediate || traits.invalidate)
 		visit(packet.immediate);
 }
 
@@ -108,16 +115,14 @@ bool lengths_agree(const Packet &packet, std::size_t size)
 
 PacketTraits traits_of(ib::PacketKind kind)
 {
+	if (kind == ib::PacketKind::masked_compare_swap || kind == ib::PacketKind::masked_fetch_add)
+		return {.family = Family::atomic, .first = true, .last = true, .masked = true};
 	return raw(kind) < std::size(all_traits) ? all_traits[raw(kind)] : PacketTraits{};
 }
 
 ib::PacketKind kind_of(const PacketTraits &traits)
 {
-	const auto *found = std::ranges::find_if(all_traits, [&](const PacketTraits &known) {
-		return known.family == traits.family && known.first == traits.first &&
-		       known.last == traits.last && known.immediate == traits.immediate;
-	});
-	return static_cast<ib::PacketKind>(found - std::begin(all_traits));
+	return static_cast<ib::PacketKind>(std::ranges::find(all_traits, traits) - std::begin(all_traits));
 }
 
 void Packet::seal()

@@ -30,8 +30,11 @@ struct PacketTraits {
 	bool first = false;
 	bool last = false;
 	bool immediate = false;
+	bool invalidate = false;
+	bool masked = false;
 
 	bool is_response() const { return family >= Family::read_response; }
+	bool operator==(const PacketTraits &) const = default;
 };
 
 PacketTraits traits_of(ib::PacketKind kind);
@@ -44,8 +47,10 @@ struct Packet {
 	ib::Grh grh{};
 	ib::Bth bth{};
 	ib::Deth deth{};
+	ib::XrcEth xrc{};
 	ib::Reth reth{};
 	ib::AtomicEth atomic{};
+	ib::AtomicMasks masks{};
 	ib::Aeth aeth{};
 	ib::AtomicAckEth atomic_ack{};
 	ib::ImmediateHeader immediate{};

@@ -11,14 +11,16 @@ using hw::connectx::SrqLinkSegment;
 
 ReceiveRing::ReceiveRing(Monitor &monitor, QueueName name, RingMemory memory,
 			 std::unique_ptr<QueueMemory> record)
-	: RecordedQueue(monitor, name, memory.shape), memory_(std::move(memory)), record_(std::move(record))
+	: RecordedQueue(monitor, name, memory.shape), memory_(std::move(memory)),
+	  record_(monitor, {name.shared ? "srq" : "qp_receive", name.number, sizeof(ReceiveRecord)},
+		  std::move(record))
 {
 	check_record_is_zero(monitor, name, ReceiveRing::load_counter().value_or(0));
 }
 
 std::optional<u16> ReceiveRing::load_counter()
 {
-	const auto record = record_->load<ReceiveRecord>(0);
+	const auto record = record_.load<ReceiveRecord>(0);
 	return record ? std::optional<u16>{record->get(ReceiveRecord::counter)} : std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/transport/recorded_queue.hpp"
+#include "model/transport/traced_record.hpp"
 
 namespace ridge::model::connectx {
 
@@ -16,7 +17,7 @@ private:
 	void follow_link();
 
 	RingMemory memory_;
-	std::unique_ptr<QueueMemory> record_;
+	TracedRecord record_;
 	u16 next_linked_ = 0;
 };
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/connectx/queues/send_ring.hpp"
 
+#include "ridge/hw/connectx/cqe.hpp"
+
 namespace ridge::model::connectx {
 namespace {
 
@@ -20,7 +22,9 @@ SendRing::SendRing(Adapter &adapter, const SendContext &context, RingMemory memo
 	  blueflame_sends_(context.monitor.counter("blueflame_sends")),
 	  eager_poll_(context.monitor.scheduler(), [this] { poll_eagerly(); })
 {
-	prefetcher_.check_fresh_ring();
+	// An XRC target never sends, and Linux does not prepare the ring of one that a process owns.
+	if (context.service != Service::xrc || !(raw(context.qp) & hw::connectx::xrc_qp_bit))
+		prefetcher_.check_fresh_ring();
 }
 
 bool SendRing::next_is_posted() const

@@ -5,8 +5,11 @@ namespace ridge::model::connectx {
 namespace {
 
 using hw::DatagramSegment;
-using hw::SendOpcode;
+using hw::connectx::BindSegment;
+using hw::connectx::FastRegisterSegment;
+using hw::connectx::LocalInvalidateSegment;
 using hw::connectx::LsoSegment;
+using hw::connectx::MaskedAtomicSegment;
 
 void read_datagram_segments(WqeReader &reader, SendRequest &request)
 {
@@ -25,15 +28,70 @@ void read_datagram_segments(WqeReader &reader, SendRequest &request)
 	request.segment_header.assign(header.begin(), header.end());
 }
 
-void check_memory_operation(const SendContext &context, const ControlSegment &control, SendRequest &request)
+// A masked segment starts as a plain one does, which has been read.
+void read_atomic_masks(WqeReader &reader, SendRequest &request)
 {
-	const SendOpcode opcode = control.get(ControlSegment::opcode);
-	if (opcode != SendOpcode::fast_register && opcode != SendOpcode::local_invalidate)
-		return;
-	if (!control.get(ControlSegment::strong_order))
+	static_assert(MaskedAtomicSegment::swap_mask.offset == sizeof(hw::AtomicSegment));
+	if (request.operation == Operation::masked_fetch_add) {
+		request.swap_or_add_mask = request.compare;
+	} else if (request.operation == Operation::masked_compare_swap) {
+		const auto masks = reader.next<hw::AtomicSegment>();
+		request.swap_or_add_mask = masks.get(hw::AtomicSegment::swap_or_add);
+		request.compare_mask = masks.get(hw::AtomicSegment::compare);
+	}
+}
+
+template <class Segment> Rights remote_rights(const Segment &segment)
+{
+	return {.remote_read = segment.get(Segment::remote_read),
+		.remote_write = segment.get(Segment::remote_write),
+		.remote_atomic = segment.get(Segment::atomic)};
+}
+
+Binding binding_of(const BindSegment &segment)
+{
+	return {
+		.key = segment.get(BindSegment::window_key),
+		.region_key = segment.get(BindSegment::region_key),
+		.start = segment.get(BindSegment::start),
+		.length = segment.get(BindSegment::length),
+		.rights = remote_rights(segment),
+		.type_2 = segment.get(BindSegment::type_2),
+		.zero_based = segment.get(BindSegment::zero_based),
+	};
+}
+
+FastRegistration registration_of(const FastRegisterSegment &segment)
+{
+	Rights rights = remote_rights(segment);
+	rights.local_read = segment.get(FastRegisterSegment::local_read);
+	rights.local_write = segment.get(FastRegisterSegment::local_write);
+	return {
+		.key = segment.get(FastRegisterSegment::key),
+		.page_list = segment.get(FastRegisterSegment::page_list),
+		.log_page_size = segment.get(FastRegisterSegment::log_page_size),
+		.start = segment.get(FastRegisterSegment::start),
+		.length = segment.get(FastRegisterSegment::length),
+		.rights = rights,
+	};
+}
+
+KeyChange read_key_change(WqeReader &reader, Operation operation)
+{
+	if (operation == Operation::bind_window)
+		return binding_of(reader.next<BindSegment>());
+	if (operation == Operation::fast_register)
+		return registration_of(reader.next<FastRegisterSegment>());
+	return Invalidation{reader.next<LocalInvalidateSegment>().get(LocalInvalidateSegment::key)};
+}
+
+void check_key_change(const SendContext &context, const ControlSegment &control, SendRequest &request)
+{
+	const auto *binding = std::get_if<Binding>(&request.key_change);
+	if (!control.get(ControlSegment::strong_order) && (!binding || binding->type_2))
 		context.monitor.broken(Rule::qp_transition, "QP %#x: opcode %#x lacks the strong-order bit",
-				       raw(context.qp), raw(opcode));
-	if (opcode == SendOpcode::fast_register && !context.may_fast_register) {
+				       raw(context.qp), raw(control.get(ControlSegment::opcode)));
+	if (request.operation == Operation::fast_register && !context.may_fast_register) {
 		context.monitor.broken(Rule::privileged_keys, "QP %#x may not use fast registration",
 				       raw(context.qp));
 		request.fault = Syndrome::local_protection;
@@ -84,7 +142,6 @@ SendRequest SendWqe::decode(const SendContext &context) const
 
 	const auto control = reader.next<ControlSegment>();
 	set_operation(request, control.get(ControlSegment::opcode));
-	check_memory_operation(context, control, request);
 	request.signaled = control.get(ControlSegment::completion) != 0;
 	request.solicited = control.get(ControlSegment::solicited);
 	request.fence = control.get(ControlSegment::fence);
@@ -92,10 +149,17 @@ SendRequest SendWqe::decode(const SendContext &context) const
 	request.ip_checksum = control.get(ControlSegment::ip_checksum);
 	request.transport_checksum = control.get(ControlSegment::l4_checksum);
 	request.immediate = control.get(ControlSegment::immediate);
+	request.remote_srq = control.get(ControlSegment::remote_srq);
 
 	if (context.service == Service::ud && request.operation != Operation::nop)
 		read_datagram_segments(reader, request);
+	if (changes_key(request.operation) && context.service != Service::ud &&
+	    context.service != Service::mlx) {
+		request.key_change = read_key_change(reader, request.operation);
+		check_key_change(context, control, request);
+	}
 	reader.read_remote_segments(request);
+	read_atomic_masks(reader, request);
 	reader.read_gather_list(request);
 	if (reader.inline_straddles())
 		context.monitor.broken(Rule::inline_boundary,

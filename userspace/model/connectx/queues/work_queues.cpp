@@ -22,7 +22,7 @@ WorkQueues::~WorkQueues() = default;
 
 bool WorkQueues::create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffers buffers)
 {
-	const bool receives = !attributes.srq;
+	const bool receives = has_receive_queue(attributes);
 	if (!is_possible(buffers.send) || (receives && !is_possible(buffers.receive)))
 		return false;
 

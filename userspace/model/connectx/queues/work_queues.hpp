@@ -10,9 +10,9 @@ using model::RingShape;
 
 struct QpBuffers {
 	std::unique_ptr<QueueMemory> buffer; // Holds both rings; the one with the larger stride is first.
-	std::unique_ptr<QueueMemory> record; // The receive doorbell record. Unused with an SRQ.
+	std::unique_ptr<QueueMemory> record; // The receive doorbell record. Unused without a receive queue.
 	RingShape send;
-	RingShape receive; // Unused with an SRQ.
+	RingShape receive; // Likewise.
 	bool no_prefetch = false;
 	UarIndex uar{};
 };
@@ -22,6 +22,11 @@ struct SrqBuffers {
 	std::unique_ptr<QueueMemory> record;
 	RingShape ring;
 };
+
+inline bool has_receive_queue(const QpAttributes &attributes)
+{
+	return !attributes.srq && attributes.service != Service::xrc;
+}
 
 class BlueFlame;
 

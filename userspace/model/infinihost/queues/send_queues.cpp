@@ -6,9 +6,6 @@ namespace {
 
 using hw::AddressVector;
 
-// An address vector numbers the GIDs of both ports in one sequence.
-constexpr u8 gids_per_port = 32;
-
 Link link_of(const SendDoorbell &doorbell, u32 address)
 {
 	return {address, doorbell.get(SendDoorbell::size) * hw::wqe_unit, doorbell.get(SendDoorbell::opcode),
@@ -19,7 +16,6 @@ template <class Datagram>
 void set_destination(SendRequest &request, const Datagram &datagram, const AddressVector &vector)
 {
 	set_path(request, vector);
-	request.path.gid_index %= gids_per_port;
 	request.remote_qp = datagram.get(Datagram::destination_qp);
 	request.qkey = datagram.get(Datagram::qkey);
 }
@@ -74,7 +70,7 @@ std::optional<SendRequest> LinkedSends::take()
 	request.ip_checksum = first.get(NextSegment::ip_checksum);
 	request.transport_checksum = first.get(NextSegment::l4_checksum);
 	request.immediate = first.get(NextSegment::immediate);
-	if (request.operation == Operation::segmented_send)
+	if (is_extended(request.operation))
 		request.fault = Syndrome::local_qp_operation;
 
 	if (parts_.service == Service::ud && request.operation != Operation::nop)
@@ -102,6 +98,19 @@ void TavorSends::ring(const SendDoorbell &doorbell)
 		announce(link);
 		link = link_after(*parts().buffer, link.address);
 	} while (link.size != 0 && !link.has_doorbell);
+}
+
+// Until its WQE is retired a link is written only once, so a size beside an empty first dword came too early.
+bool TavorSends::retire(Completion &completion)
+{
+	if (chain().outstanding() == 1) {
+		const Link link = link_after(*parts().buffer, chain().newest().address);
+		if (link.size != 0 && link.address == 0 && link.opcode == hw::SendOpcode::nop)
+			parts().monitor.broken(Rule::wqe_links,
+					       "QP %#x: the link of WQE %#x has a size and no address",
+					       raw(parts().qp), chain().newest().address);
+	}
+	return chain().retire_with_followers(completion);
 }
 
 void TavorSends::read_destination(WqeReader &reader, SendRequest &request)

@@ -48,7 +48,7 @@ public:
 	}
 
 	void ring(const SendDoorbell &doorbell) override;
-	bool retire(Completion &completion) override { return chain().retire_with_followers(completion); }
+	bool retire(Completion &completion) override;
 
 private:
 	void read_destination(WqeReader &reader, SendRequest &request) override;

@@ -218,7 +218,7 @@ TEST_F(VfioUser, AnUnknownCardOrVariantIsNamed)
 	EXPECT_TRUE(
 		error_for({"connectx9"}).starts_with("unknown card 'connectx9'; the cards are connectx3, "));
 	EXPECT_EQ(error_for({"tavor", {"eth-only"}}),
-		  "tavor has no variant 'eth-only'; it has hidden-ddr, lost-msix");
+		  "tavor has no variant 'eth-only'; it has 1x, hidden-ddr, lost-msix, short-port-tables");
 }
 
 TEST(CommandLine, TakesCardsAndOptions)

@@ -76,8 +76,15 @@ bool FakeHost::write(const MemoryAccess &access, std::span<const u8> from)
 	return true;
 }
 
-void FakeHost::complete(CqNumber /*cq*/, const Completion &completion)
+bool FakeHost::change_key(const KeyUser & /*user*/, const KeyChange &change)
 {
+	key_changes.push_back(change);
+	return std::visit([](const auto &request) { return request.key == good_key; }, change);
+}
+
+void FakeHost::complete(CqNumber cq, const Completion &completion)
+{
+	cqs.push_back(cq);
 	(completion.is_send ? sent : received).push_back(completion);
 }
 
@@ -189,6 +196,7 @@ QpAttributes Bench::attributes_to(const Side &peer, Service service)
 	return {
 		.service = service,
 		.pd = pd,
+		.extended_operations = true,
 		.path = {.dlid = peer.lid},
 		.qkey = qkey,
 		.remote_qp = qp,

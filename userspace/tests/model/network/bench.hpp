@@ -26,6 +26,7 @@ struct FakeHost final : Host {
 	bool permits(const MemoryAccess &access, u64 length) override;
 	bool read(const MemoryAccess &access, std::span<u8> into) override;
 	bool write(const MemoryAccess &access, std::span<const u8> from) override;
+	bool change_key(const KeyUser &user, const KeyChange &change) override;
 	void complete(CqNumber cq, const Completion &completion) override;
 	void raise(QpEvent event, QpNumber /*qp*/) override { qp_events.push_back(event); }
 	void raise(SrqEvent event, SrqNumber /*srq*/) override { srq_events.push_back(event); }
@@ -40,6 +41,8 @@ struct FakeHost final : Host {
 
 	Bytes memory = Bytes(memory_size);
 	std::vector<Completion> sent, received;
+	std::vector<CqNumber> cqs; // of each completion
+	std::vector<KeyChange> key_changes;
 	std::vector<QpEvent> qp_events;
 	std::vector<SrqEvent> srq_events;
 	std::vector<PortEvent> port_events;
