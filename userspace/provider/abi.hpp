@@ -3,13 +3,15 @@
 #pragma once
 
 #include "rdma_core.hpp"
-#include "ridge/queue/format.hpp"
+#include "ridge/abi/extension.hpp"
+#include "ridge/queue/geometry.hpp"
 
 namespace ridge::provider {
 
 class Context;
 struct Cq;
 struct Qp;
+struct QueueMemory;
 struct Srq;
 
 // What the kernel says of a new context.
@@ -17,7 +19,20 @@ struct ContextFacts {
 	u32 qp_table_size;
 	u32 cqe_size;
 	u32 blueflame_size;
+	u32 blueflame_count;
 	u32 record_context_size;
+	u32 features; // of Ridge's extension
+};
+
+// Asks for a context, with the features that are `wanted` if the module is Ridge's. `answer` is the stock
+// ABI's, and at most as large as extension::Answer::stock.
+int request_context(verbs_context &context, u32 wanted, void *answer, std::size_t answer_size,
+		    ContextFacts &facts);
+
+// Where the card's clock is, if it has one that processes may read.
+struct ClockPlace {
+	u32 page;
+	u64 offset;
 };
 
 struct Abi {
@@ -29,12 +44,18 @@ struct Abi {
 	// What follows the core's part of a command to register memory. It is all zeroes.
 	u32 registration_size;
 
-	int (*open)(verbs_context &, u32 abi_version, ContextFacts &);
+	// What the kernel may offer, but this provider lacks.
+	u64 hidden_capabilities;
+
+	int (*open)(verbs_context &, u32 abi_version, u32 wanted, ContextFacts &);
+	int (*query_device)(ibv_context &, const ibv_query_device_ex_input *, ibv_device_attr_ex &,
+			    std::size_t size, u64 &firmware_version, std::optional<ClockPlace> &);
 	// The object's buffer and records are ready. These give it to the kernel.
-	int (*create_cq)(Context &, Cq &, const ibv_cq_init_attr_ex &, CqNumber &);
-	int (*create_srq)(ibv_pd &, Srq &, ibv_srq_init_attr, SrqNumber &);
+	int (*create_cq)(Context &, Cq &, QueueMemory &, const ibv_cq_init_attr_ex &, CqNumber &);
+	int (*resize_cq)(Context &, Cq &, QueueMemory &, u32 capacity);
+	int (*create_srq)(Context &, Srq &, ibv_srq_init_attr_ex, SrqNumber &);
 	// May lower the limits in the QP's geometry.
-	int (*create_qp)(ibv_pd &, Qp &, ibv_qp_init_attr);
+	int (*create_qp)(Context &, Qp &, ibv_qp_init_attr_ex);
 	// The code in an address vector for a rate other than IBV_RATE_MAX.
 	int (*encode_rate)(Context &, u8 port, ibv_rate, u8 &code);
 };

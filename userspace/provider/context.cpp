@@ -5,6 +5,10 @@
 #include <cstdio>
 #include <cstring>
 
+#include <sys/mman.h>
+
+#include "ridge/hw/connectx/registers.hpp"
+
 namespace ridge::provider {
 
 namespace {
@@ -25,18 +29,33 @@ const Abi &abi_of(queue::Format format)
 	return format == queue::Format::connectx ? mlx4_abi : mthca_abi;
 }
 
-// The kernel may offer these, but they need verbs or work requests that this provider lacks.
-constexpr u32 unimplemented_capabilities = IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2A |
-					   IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS |
-					   IBV_DEVICE_XRC | IBV_DEVICE_UD_IP_CSUM | IBV_DEVICE_RC_IP_CSUM |
-					   IBV_DEVICE_RAW_IP_CSUM | IBV_DEVICE_MANAGED_FLOW_STEERING;
+constexpr u64 direct_path_capabilities = IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2A |
+					 IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_XRC;
 
-template <class Member>
-void set_if_present(ibv_device_attr_ex &attributes, std::size_t size, Member ibv_device_attr_ex::*member,
-		    u32 value)
+// An application may have been built when the structure was shorter.
+void hide_extended(ibv_device_attr_ex &attributes, std::size_t size, u64 capabilities)
 {
-	if (reinterpret_cast<u8 *>(&(attributes.*member) + 1) <= reinterpret_cast<u8 *>(&attributes) + size)
-		attributes.*member = value;
+	ibv_device_attr_ex whole{};
+	size = std::min(size, sizeof(whole));
+	std::memcpy(&whole, &attributes, size);
+	whole.device_cap_flags_ex =
+		(whole.device_cap_flags_ex | whole.orig_attr.device_cap_flags) & ~capabilities;
+	// These are for Ethernet.
+	whole.rss_caps = {};
+	whole.max_wq_type_rq = whole.raw_packet_caps = 0;
+	std::memcpy(&attributes, &whole, size);
+}
+
+// Gives nothing, and says why, for an unknown choice.
+std::optional<bool> wants_kernel_path()
+{
+	const char *choice = std::getenv("RIDGE_DATAPATH");
+	if (!choice || *choice == '\0' || std::strcmp(choice, "direct") == 0)
+		return false;
+	if (std::strcmp(choice, "kernel") == 0)
+		return true;
+	std::fprintf(stderr, "ridge: RIDGE_DATAPATH must be \"direct\" or \"kernel\", not \"%s\"\n", choice);
+	return std::nullopt;
 }
 
 u32 rate_of(const ibv_port_attr &port)
@@ -48,6 +67,21 @@ u32 rate_of(const ibv_port_attr &port)
 }
 
 } // namespace
+
+int request_context(verbs_context &context, u32 wanted, void *answer, std::size_t answer_size,
+		    ContextFacts &facts)
+{
+	Message<ibv_get_context, extension::Offer> command{
+		.driver = {.magic = extension::magic, .version = extension::version, .wanted = wanted}};
+	Message<ib_uverbs_get_context_resp, extension::Answer> response{};
+	const int error = ibv_cmd_get_context(&context, &command.core, sizeof(command), &response.core,
+					      sizeof(response));
+	std::memcpy(answer, response.driver.stock, answer_size);
+	const extension::Acceptance &acceptance = response.driver.acceptance;
+	facts = {.cqe_size = hw::cqe_size,
+		 .features = acceptance.magic == extension::magic ? acceptance.granted & wanted : 0};
+	return error;
+}
 
 verbs_context *Context::open(ibv_device *device, int command_fd, void *)
 {
@@ -63,7 +97,6 @@ verbs_context *Context::open(ibv_device *device, int command_fd, void *)
 		errno = error;
 		return nullptr;
 	}
-	verbs_set_ops(&opened->verbs, &context_operations());
 	return &opened->verbs;
 }
 
@@ -88,61 +121,134 @@ Context::Context(ibv_context &verbs, const Device &device)
 
 int Context::init(verbs_context &verbs, u32 abi_version)
 {
-	constexpr u32 uar_page = 0, blueflame_page = 1;
+	namespace feature = extension::feature;
+	const auto wants_kernel = wants_kernel_path();
+	if (!wants_kernel)
+		return EINVAL;
+	uses_kernel_path_ = *wants_kernel;
 
 	ContextFacts facts{};
-	if (const int error = abi_.open(verbs, abi_version, facts))
+	if (const int error =
+		    abi_.open(verbs, abi_version,
+			      uses_kernel_path_ ? feature::kernel_data_path : feature::liveness_page, facts))
 		return error;
+	if (uses_kernel_path_ && !(facts.features & feature::kernel_data_path)) {
+		std::fprintf(
+			stderr,
+			"ridge: %s: RIDGE_DATAPATH=kernel needs a ConnectX card and the module ib_ridge\n",
+			ibv_get_device_name(verbs_.device));
+		return EOPNOTSUPP;
+	}
+	if (const int error = learn_limits())
+		return error;
+	offer_common_verbs(verbs, format_);
+	if (uses_kernel_path_) {
+		offer_kernel_path(verbs);
+		return 0;
+	}
+
 	if (const int error = qps_.init(facts.qp_table_size))
 		return error;
-	if (const int error = uar_.map_device_page(verbs_, uar_page))
+	if (const int error = map_pages(facts))
 		return error;
 	cqe_size_ = facts.cqe_size;
 	records_.init(format_, facts.record_context_size);
+	offer_direct_path(verbs, format_);
+	return format_ == queue::Format::connectx ? 0 : private_pd_.create(&verbs_);
+}
+
+int Context::map_pages(const ContextFacts &facts)
+{
+	constexpr u32 uar_page = 0, blueflame_page = 1;
+	if (const int error = uar_.map_device_page(verbs_, uar_page, PROT_WRITE))
+		return error;
 
 	// Doorbells do the same work, so a host that cannot map BlueFlame goes without.
-	if (facts.blueflame_size != 0 && blueflame_page_.map_device_page(verbs_, blueflame_page) == 0)
-		blueflame_.init(blueflame_page_.data(), facts.blueflame_size);
+	if (facts.blueflame_size != 0 &&
+	    blueflame_page_.map_device_page(verbs_, blueflame_page, PROT_WRITE) == 0) {
+		blueflame_size_ = facts.blueflame_size;
+		blueflame_.init(blueflame_page_.data(), blueflame_size_);
+		const u32 count = std::min<u32>(
+			{facts.blueflame_count, static_cast<u32>(page_size() / blueflame_size_), 31});
+		taken_blueflames_ = ~0U << count | 1;
+	}
+	return facts.features & extension::feature::liveness_page
+		       ? liveness_page_.map_device_page(verbs_, extension::liveness_page_offset, PROT_READ)
+		       : 0;
+}
 
-	if (const int error = learn_limits())
-		return error;
-	return format_ == queue::Format::connectx ? 0 : private_pd_.create(&verbs_);
+u32 Context::take_blueflame(BlueFlame &blueflame)
+{
+	u32 taken = taken_blueflames_;
+	do {
+		if (taken == ~0U)
+			return 0;
+	} while (!taken_blueflames_.compare_exchange_weak(taken, taken | (taken + 1)));
+
+	const u32 index = std::countr_one(taken);
+	blueflame.init(blueflame_page_.data() + index * blueflame_size_, blueflame_size_, false);
+	return index;
 }
 
 int Context::learn_limits()
 {
 	ibv_device_attr_ex attributes;
-	if (const int error = query_device(nullptr, attributes, sizeof(attributes)))
+	std::optional<ClockPlace> clock;
+	if (const int error = query_device(nullptr, attributes, sizeof(attributes), clock))
 		return error;
 	const ibv_device_attr &limits = attributes.orig_attr;
 	qp_limits_ = {format_, static_cast<u32>(limits.max_qp_wr), static_cast<u32>(limits.max_sge)};
 	port_count_ = std::min(limits.phys_port_cnt, max_ports);
+	capabilities_ = limits.device_cap_flags;
+	has_timestamps_ = attributes.completion_timestamp_mask != 0;
+
+	if (clock && !uses_kernel_path_ && clock_page_.map_device_page(verbs_, clock->page, PROT_READ) == 0)
+		clock_ = reinterpret_cast<const volatile u32 *>(clock_page_.data() +
+								clock->offset % page_size());
+	return 0;
+}
+
+int Context::read_clock(u64 &cycles) const
+{
+	using Clock = hw::connectx::Clock;
+	if (!clock_)
+		return EOPNOTSUPP;
+	const auto read = [this](auto half) {
+		return Be32::from_stored(clock_[half.offset / sizeof(u32)]).value();
+	};
+
+	// If the low half wraps between the reads, it will not do so again for seconds.
+	const u32 before = read(Clock::high);
+	u32 low = read(Clock::low);
+	const u32 high = read(Clock::high);
+	if (high != before)
+		low = read(Clock::low);
+	cycles = u64{high} << 32 | low;
 	return 0;
 }
 
 int Context::query_device(const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
 			  std::size_t size)
 {
-	ibv_device_attr &base = attributes.orig_attr;
-	if (size < sizeof(base))
-		return EINVAL;
+	std::optional<ClockPlace> clock;
+	return query_device(input, attributes, size, clock);
+}
 
-	// Every extended attribute describes something that this provider lacks, so only the base is asked
-	// for.
-	std::memset(&attributes, 0, size);
-	ib_uverbs_ex_query_device_resp response{};
-	std::size_t response_size = sizeof(response);
-	if (const int error = ibv_cmd_query_device_any(&verbs_, input, &attributes, sizeof(base), &response,
-						       &response_size))
+int Context::query_device(const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
+			  std::size_t size, std::optional<ClockPlace> &clock)
+{
+	u64 version = 0;
+	if (const int error = abi_.query_device(verbs_, input, attributes, size, version, clock))
 		return error;
 
-	const u64 version = response.base.fw_ver;
+	ibv_device_attr &base = attributes.orig_attr;
 	std::snprintf(base.fw_ver, sizeof(base.fw_ver), "%u.%u.%0*u", static_cast<u16>(version >> 32),
 		      static_cast<u16>(version >> 16), abi_.firmware_patch_digits, static_cast<u16>(version));
-	base.device_cap_flags &= ~unimplemented_capabilities;
-	base.max_mw = 0;
-	set_if_present(attributes, size, &ibv_device_attr_ex::device_cap_flags_ex, base.device_cap_flags);
-	set_if_present(attributes, size, &ibv_device_attr_ex::phys_port_cnt_ex, base.phys_port_cnt);
+	const u64 hidden = abi_.hidden_capabilities | (uses_kernel_path_ ? direct_path_capabilities : 0);
+	base.device_cap_flags &= ~hidden;
+	if (uses_kernel_path_)
+		base.max_mw = 0;
+	hide_extended(attributes, size, hidden);
 	return 0;
 }
 

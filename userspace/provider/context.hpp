@@ -34,10 +34,17 @@ public:
 	queue::Limits qp_limits() const { return qp_limits_; }
 	u32 cqe_size() const { return cqe_size_; }
 	Env::Uar uar() const { return {uar_.data()}; }
-	queue::connectx::BlueFlame<Env> *blueflame()
-	{
-		return blueflame_page_.data() ? &blueflame_ : nullptr;
-	}
+	// The register that QPs outside thread domains share, if there is one.
+	BlueFlame *blueflame() { return blueflame_page_.data() ? &blueflame_ : nullptr; }
+	// The others are for one thread domain each. Returns 0 if none is left.
+	u32 take_blueflame(BlueFlame &blueflame);
+	void give_back_blueflame(u32 index) { taken_blueflames_ &= ~(1U << index); }
+	// Cleared when the card has died. It is null on a stock module.
+	const u32 *liveness() const { return reinterpret_cast<const u32 *>(liveness_page_.data()); }
+	bool is_dead() const { return liveness() && !queue::read_once(*liveness()); }
+	bool has(u64 capability) const { return capabilities_ & capability; }
+	bool has_timestamps() const { return has_timestamps_; }
+	int read_clock(u64 &cycles) const;
 	Records &records() { return records_; }
 	QpTable &qps() { return qps_; }
 	// InfiniHost: holds the regions behind CQs, out of reach of any QP.
@@ -56,24 +63,37 @@ private:
 	static constexpr u8 max_ports = 2;
 
 	int init(verbs_context &verbs, u32 abi_version);
+	int map_pages(const ContextFacts &facts);
 	int learn_limits();
+	int query_device(const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
+			 std::size_t size, std::optional<ClockPlace> &clock);
 
 	ibv_context &verbs_;
 	const queue::Format format_;
 	const Abi &abi_;
 	queue::Limits qp_limits_{};
+	u64 capabilities_ = 0;
+	bool has_timestamps_ = false;
+	bool uses_kernel_path_ = false;
 	u32 cqe_size_ = 0;
 	u8 port_count_ = 0;
 	std::array<std::atomic<PortFacts>, max_ports> ports_{};
 	Mapping uar_;
 	Mapping blueflame_page_;
-	queue::connectx::BlueFlame<Env> blueflame_;
+	Mapping liveness_page_;
+	Mapping clock_page_;
+	const volatile u32 *clock_ = nullptr;
+	u32 blueflame_size_ = 0;
+	std::atomic<u32> taken_blueflames_{~0U};
+	BlueFlame blueflame_;
+	Pd private_pd_{};
 	Records records_;
 	QpTable qps_;
-	Pd private_pd_{};
 };
 
-// The table of verbs that a context offers.
-const verbs_context_ops &context_operations();
+// Each gives a context some of its verbs: those that every context has, then those of one data path.
+void offer_common_verbs(verbs_context &context, queue::Format format);
+void offer_direct_path(verbs_context &context, queue::Format format);
+void offer_kernel_path(verbs_context &context);
 
 } // namespace ridge::provider

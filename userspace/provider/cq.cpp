@@ -1,100 +1,120 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Completion queues, plain and extended.
+// Completion queues.
+#include <cstring>
+
 #include "context.hpp"
 
 namespace ridge::provider {
 
 namespace {
 
-int check_features(const ibv_cq_init_attr_ex &attributes)
+int check_features(const Context &context, const ibv_cq_init_attr_ex &attributes, u32 flags)
 {
-	const u32 flags = attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attributes.flags : 0;
-	const bool supported = check_comp_mask(attributes.comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS) &&
-			       check_comp_mask(flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED) &&
-			       check_comp_mask(attributes.wc_flags, IBV_WC_STANDARD_FLAGS);
-	return supported ? 0 : EOPNOTSUPP;
-}
-
-int next_poll(ibv_cq_ex *extended)
-{
-	Cq &cq = static_cast<Cq &>(*extended);
-	if (cq.data_path.poll(1, &cq.current) == 0)
-		return ENOENT;
-	cq.wr_id = cq.current.wr_id;
-	cq.status = cq.current.status;
-	return 0;
-}
-
-void end_poll(ibv_cq_ex *extended)
-{
-	static_cast<Cq *>(extended)->batch_lock.unlock();
-}
-
-// A batch that fails to start is not ended by the caller.
-int start_poll(ibv_cq_ex *extended, ibv_poll_cq_attr *attributes)
-{
-	if (attributes->comp_mask != 0)
+	// A timestamp takes the place of the source LID and the SL.
+	constexpr u64 stamp = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP,
+		      displaced = IBV_WC_EX_WITH_SLID | IBV_WC_EX_WITH_SL;
+	const bool can_stamp = context.has_timestamps() && !(attributes.wc_flags & displaced);
+	if (!check_comp_mask(attributes.comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
 		return EINVAL;
-	static_cast<Cq *>(extended)->batch_lock.lock();
-	const int error = next_poll(extended);
-	if (error)
-		end_poll(extended);
-	return error;
-}
-
-template <auto member, class Value> Value read_current(ibv_cq_ex *extended)
-{
-	return static_cast<Cq *>(extended)->current.*member;
-}
-
-void offer_extended_polling(ibv_cq_ex &cq)
-{
-	cq.start_poll = start_poll;
-	cq.next_poll = next_poll;
-	cq.end_poll = end_poll;
-	cq.read_opcode = read_current<&ibv_wc::opcode>;
-	cq.read_vendor_err = read_current<&ibv_wc::vendor_err>;
-	cq.read_byte_len = read_current<&ibv_wc::byte_len>;
-	cq.read_imm_data = read_current<&ibv_wc::imm_data>;
-	cq.read_qp_num = read_current<&ibv_wc::qp_num>;
-	cq.read_src_qp = read_current<&ibv_wc::src_qp>;
-	cq.read_wc_flags = read_current<&ibv_wc::wc_flags>;
-	cq.read_slid = read_current<&ibv_wc::slid>;
-	cq.read_sl = read_current<&ibv_wc::sl>;
-	cq.read_dlid_path_bits = read_current<&ibv_wc::dlid_path_bits>;
+	const bool supported =
+		check_comp_mask(flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED) &&
+		check_comp_mask(attributes.wc_flags, IBV_WC_STANDARD_FLAGS | (can_stamp ? stamp : 0));
+	return supported ? 0 : EOPNOTSUPP;
 }
 
 } // namespace
 
-int Cq::create(ibv_context *owner, const ibv_cq_init_attr_ex &attributes)
+int Cq::create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes)
 {
 	Context &opened = Context::of(owner);
-	if (const int error = check_features(attributes))
+	const u32 flags = attributes->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attributes->flags : 0;
+	if (const int error = check_features(opened, *attributes, flags))
 		return error;
-	const auto planned = queue::plan_cq(opened.abi().max_completions, attributes.cqe, opened.cqe_size());
-	if (!planned)
+	if (attributes->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) {
+		parent.adopt(attributes->parent_domain);
+		if (!belongs_to(parent.get(), owner))
+			return EINVAL;
+	}
+	const auto geometry =
+		queue::plan_cq(opened.abi().max_completions, attributes->cqe, opened.cqe_size());
+	if (!geometry)
 		return EINVAL;
-	geometry = *planned;
 
-	if (const int error = memory.buffer.allocate(geometry.bytes()))
+	const bool is_locked = !parent.thread() && !(flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
+	if (const int error = find_ring(*geometry, ring_))
 		return error;
-	if (const int error = opened.records().take(index_record, Records::Type::cq_index))
+	if (const int error = opened.records().take(index_record, Records::Type::cq_index, !is_locked))
 		return error;
-	if (const int error = opened.records().take(arm_record, Records::Type::cq_arm))
+	if (const int error = opened.records().take(arm_record, Records::Type::cq_arm, !is_locked))
 		return error;
 	data_path.init({.format = opened.format(),
-			.geometry = geometry,
-			.buffer = {memory.buffer.data()},
+			.geometry = *geometry,
+			.buffer = {ring_->buffer.data()},
 			.uar = opened.uar(),
 			.index_record = index_record.data(),
 			.arm_record = arm_record.data(),
-			.table = &opened.qps()});
+			.table = &opened.qps(),
+			.liveness = opened.liveness()});
+	data_path.ring().lock.set_needed(is_locked);
+	data_path.ring().arm_lock.set_needed(is_locked);
 
+	const ibv_cq_init_attr_ex request{.cqe = geometry->capacity(),
+					  .channel = attributes->channel,
+					  .comp_vector = attributes->comp_vector,
+					  .wc_flags = attributes->wc_flags};
 	CqNumber number{};
-	if (const int error = opened.abi().create_cq(opened, *this, attributes, number))
+	if (const int error = opened.abi().create_cq(opened, *this, *ring_, request, number))
 		return error;
 	data_path.set_number(number);
-	offer_extended_polling(*this);
+	offer_extended_polling(cq_ex, opened.format(), is_locked);
+	return 0;
+}
+
+int Cq::resize(int completions)
+{
+	Context &opened = Context::of(cq.context);
+	const auto geometry = queue::plan_cq(opened.abi().max_completions, completions, opened.cqe_size());
+	if (!geometry)
+		return EINVAL;
+	const Guard guard{resize_mutex_};
+	if (geometry->depth == ring_->depth)
+		return 0;
+
+	Ring *other = nullptr;
+	if (const int error = find_ring(*geometry, other))
+		return error;
+	int error = raw(data_path.begin_resize(*geometry, {other->buffer.data()}));
+	if (!error) {
+		error = opened.abi().resize_cq(opened, *this, *other, geometry->capacity());
+		if (!error)
+			data_path.finish_resize();
+		if (!error || !data_path.cancel_resize())
+			std::swap(ring_, other);
+	}
+	other->region.release();
+	other->buffer.discard();
+	return error;
+}
+
+// Gives a zeroed one.
+int Cq::find_ring(const queue::CqGeometry &geometry, Ring *&ring)
+{
+	for (ring = rings_.get(); ring; ring = ring->next.get()) {
+		if (ring->depth == geometry.depth) {
+			std::memset(ring->buffer.data(), 0, geometry.bytes());
+			return 0;
+		}
+	}
+
+	std::unique_ptr<Ring> fresh{new Ring{}};
+	if (const int error =
+		    fresh ? fresh->buffer.allocate(geometry.bytes(), parent.allocator(), BufferUse::cq)
+			  : ENOMEM)
+		return error;
+	fresh->depth = geometry.depth;
+	fresh->next = std::move(rings_);
+	rings_ = std::move(fresh);
+	ring = rings_.get();
 	return 0;
 }
 

@@ -87,9 +87,45 @@ struct Env {
 			ud.remote_qkey};
 	}
 
+	// A bind of no region and no bytes revokes a window.
+	static std::optional<queue::WindowBinding> binding(SendRequest &request)
+	{
+		const auto &[window, key, range] = request.bind_mw;
+		if (!window || (!range.mr && range.length != 0))
+			return std::nullopt;
+		return queue::WindowBinding{.address = range.addr,
+					    .length = range.length,
+					    .window_key = key,
+					    .region_key = range.mr ? range.mr->lkey : 0,
+					    .access = range.mw_access_flags,
+					    .is_type_2 = window->type == IBV_MW_TYPE_2};
+	}
+
+	static SrqNumber remote_srq(SendRequest &request)
+	{
+		return SrqNumber{request.qp_type.xrc.remote_srqn};
+	}
+
 	static queue::QueuePair<Env> *find(QpTable *table, QpNumber number) { return (*table)[number]; }
 	static void set_qp(ibv_wc &completion, QpHandle number) { completion.qp_num = number; }
 	static void set_immediate(ibv_wc &completion, Be32 value) { completion.imm_data = value.stored(); }
 };
+
+using BlueFlame = queue::connectx::BlueFlame<Env>;
+
+// The data path holds the caller's requests const, which the API does not.
+template <class Request> const Request **as_read_only(Request **refused)
+{
+	return const_cast<const Request **>(refused);
+}
+
+// The data path's numbers are libibverbs' own.
+static_assert(raw(queue::Error::full) == ENOMEM && raw(queue::Error::invalid) == EINVAL);
+static_assert(raw(queue::QpState::error) == IBV_QPS_ERR);
+static_assert(raw(queue::Operation::send_invalidate) == IBV_WR_SEND_WITH_INV);
+static_assert(raw(queue::Status::general_error) == IBV_WC_GENERAL_ERR);
+static_assert(raw(queue::Completed::local_invalidate) == IBV_WC_LOCAL_INV);
+static_assert(queue::completion_flag::invalidated<Env> == IBV_WC_WITH_INV);
+static_assert(queue::access::zero_based == IBV_ACCESS_ZERO_BASED);
 
 } // namespace ridge::provider

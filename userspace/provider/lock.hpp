@@ -13,17 +13,25 @@ namespace ridge::provider {
 // For the data path. Unlike pthread's it is inlined.
 class SpinLock {
 public:
-	void lock()
+	// For an object that only one thread uses at a time. Taking the lock then does nothing.
+	void set_needed(bool is_needed) { is_needed_ = is_needed; }
+
+	[[gnu::always_inline]] void lock()
 	{
-		while (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+		if (!is_needed_)
+			return;
+		while (held_.fetch_or(1, std::memory_order_acquire) & 1) [[unlikely]]
 			while (held_.load(std::memory_order_relaxed))
 				Order::pause();
+		// Whoever sees something that we change sees is_held() too.
+		std::atomic_thread_fence(std::memory_order_release);
 	}
-	void unlock() { held_.store(false, std::memory_order_release); }
-	bool is_held() const { return held_.load(std::memory_order_acquire); }
+	[[gnu::always_inline]] void unlock() { held_.store(0, std::memory_order_release); }
+	[[gnu::always_inline]] bool is_held() const { return held_.load(std::memory_order_acquire); }
 
 private:
-	std::atomic<bool> held_{false};
+	std::atomic<unsigned> held_{0};
+	bool is_needed_ = true;
 };
 
 class Mutex {
@@ -37,9 +45,9 @@ private:
 
 template <class Lock> class Guard {
 public:
-	explicit Guard(Lock &lock) : lock_(lock) { lock_.lock(); }
+	[[gnu::always_inline]] explicit Guard(Lock &lock) : lock_(lock) { lock_.lock(); }
 	Guard(const Guard &) = delete;
-	~Guard() { lock_.unlock(); }
+	[[gnu::always_inline]] ~Guard() { lock_.unlock(); }
 
 private:
 	Lock &lock_;

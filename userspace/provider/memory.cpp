@@ -2,6 +2,8 @@
 #include "memory.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,37 +12,71 @@
 
 namespace ridge::provider {
 
-namespace {
-
 std::size_t page_size()
 {
 	return sysconf(_SC_PAGESIZE);
 }
 
-} // namespace
+void *OnHeap::operator new(std::size_t size) noexcept
+{
+	const std::size_t whole_lines = (size + cache_line - 1) & -cache_line;
+	void *object = std::aligned_alloc(cache_line, whole_lines);
+	return object ? std::memset(object, 0, whole_lines) : nullptr;
+}
+
+void OnHeap::operator delete(void *object)
+{
+	std::free(object);
+}
 
 Mapping::~Mapping()
 {
 	if (is_fork_protected_)
 		ibv_dofork_range(data_, size_);
-	if (data_)
+	if (lender_)
+		lender_->free(lender_->domain, lender_->context, data_, resource_type_);
+	else if (data_)
 		munmap(data_, size_);
 }
 
-int Mapping::allocate(std::size_t bytes)
+int Mapping::allocate(std::size_t bytes, const Allocator *allocator, BufferUse use)
 {
-	const std::size_t pages = std::max<std::size_t>((bytes + page_size() - 1) / page_size(), 1);
-	if (const int error =
-		    map(pages * page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))
+	bytes = std::max<std::size_t>((bytes + page_size() - 1) / page_size(), 1) * page_size();
+	int error = allocator ? borrow(bytes, *allocator, use) : 0;
+	if (!error && !data_)
+		error = map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (error)
 		return error;
 	is_fork_protected_ = ibv_dontfork_range(data_, size_) == 0;
 	return is_fork_protected_ ? 0 : ENOMEM;
 }
 
-int Mapping::map_device_page(const ibv_context &context, u32 page)
+// Leaves the mapping empty if the allocator wants the default.
+int Mapping::borrow(std::size_t bytes, const Allocator &allocator, BufferUse use)
 {
-	return map(page_size(), PROT_WRITE, MAP_SHARED, context.cmd_fd,
+	resource_type_ = u64{Context::of(allocator.domain->context).abi().driver_id} << 32 | raw(use);
+	void *lent =
+		allocator.allocate(allocator.domain, allocator.context, bytes, page_size(), resource_type_);
+	if (lent == IBV_ALLOCATOR_USE_DEFAULT)
+		return 0;
+	if (!lent)
+		return ENOMEM;
+	lender_ = &allocator;
+	data_ = static_cast<u8 *>(std::memset(lent, 0, bytes));
+	size_ = bytes;
+	return address() % page_size() == 0 ? 0 : EINVAL;
+}
+
+int Mapping::map_device_page(const ibv_context &context, u32 page, int protection)
+{
+	return map(page_size(), protection, MAP_SHARED, context.cmd_fd,
 		   static_cast<off_t>(page * page_size()));
+}
+
+void Mapping::discard() const
+{
+	if (!lender_)
+		madvise(data_, size_, MADV_DONTNEED);
 }
 
 int Mapping::map(std::size_t bytes, int protection, int flags, int fd, off_t offset)
@@ -53,9 +89,9 @@ int Mapping::map(std::size_t bytes, int protection, int flags, int fd, off_t off
 	return 0;
 }
 
-Region::~Region()
+void Region::release()
 {
-	if (is_registered_)
+	if (std::exchange(is_registered_, false))
 		ibv_cmd_dereg_mr(&region_);
 }
 

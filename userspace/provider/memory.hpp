@@ -10,10 +10,13 @@
 
 namespace ridge::provider {
 
-// Routes `new` and `delete` to the C library. `new` gives null when memory runs out.
+// Objects share no cache line, so that threads which use different ones do not disturb each other.
+inline constexpr std::size_t cache_line = 64;
+
+// Routes `new` and `delete` to the C library. `new` gives zeroed memory, or null when it runs out.
 struct OnHeap {
-	static void *operator new(std::size_t size) noexcept { return std::calloc(1, size); }
-	static void operator delete(void *object) { std::free(object); }
+	static void *operator new(std::size_t size) noexcept;
+	static void operator delete(void *object);
 };
 
 // Zeroed. Pages that are never touched cost nothing.
@@ -21,18 +24,32 @@ template <class T> class Array {
 public:
 	Array() = default;
 	Array(const Array &) = delete;
-	~Array() { std::free(static_cast<void *>(items_)); }
+	~Array() { std::free(memory_); }
 
 	int allocate(std::size_t count)
 	{
-		items_ =
-			static_cast<T *>(std::calloc(count, sizeof(T))); // NOLINT(bugprone-sizeof-expression)
-		return items_ ? 0 : ENOMEM;
+		memory_ = std::calloc(count * sizeof(T) + 2 * cache_line,
+				      1); // NOLINT(bugprone-sizeof-expression)
+		items_ = reinterpret_cast<T *>((reinterpret_cast<std::size_t>(memory_) + cache_line) &
+					       -cache_line);
+		return memory_ ? 0 : ENOMEM;
 	}
 	T *data() const { return items_; }
 
 private:
 	T *items_ = nullptr;
+	void *memory_ = nullptr;
+};
+
+// What a parent domain's allocator is told that a buffer is for, below the kernel driver's ID.
+enum class BufferUse : u32 { qp = 1, srq = 3, cq = 6 };
+
+// The application's own source of queue memory.
+struct Allocator {
+	ibv_pd *domain;
+	decltype(ibv_parent_domain_init_attr::alloc) allocate;
+	decltype(ibv_parent_domain_init_attr::free) free;
+	void *context;
 };
 
 class Mapping {
@@ -42,9 +59,11 @@ public:
 	~Mapping();
 
 	// Zeroed pages for the card to use. They stay with this process across a fork.
-	int allocate(std::size_t bytes);
-	// One page of the device, for writing.
-	int map_device_page(const ibv_context &context, u32 page);
+	int allocate(std::size_t bytes, const Allocator *allocator = nullptr, BufferUse use = {});
+	// One page of the device.
+	int map_device_page(const ibv_context &context, u32 page, int protection);
+	// Gives the pages back if it can, but leaves their addresses readable.
+	void discard() const;
 
 	u8 *data() const { return data_; }
 	u64 address() const { return reinterpret_cast<u64>(data_); }
@@ -52,21 +71,27 @@ public:
 
 private:
 	int map(std::size_t bytes, int protection, int flags, int fd, off_t offset);
+	int borrow(std::size_t bytes, const Allocator &allocator, BufferUse use);
 
 	u8 *data_ = nullptr;
 	std::size_t size_ = 0;
+	const Allocator *lender_ = nullptr;
+	u64 resource_type_ = 0;
 	bool is_fork_protected_ = false;
 };
+
+std::size_t page_size();
 
 // A memory region of the provider's own. InfiniHost reaches queues and address vectors through these.
 class Region {
 public:
 	Region() = default;
 	Region(const Region &) = delete;
-	~Region();
+	~Region() { release(); }
 
 	// The card will know the memory's first byte as `address`.
 	int cover(ibv_pd &pd, const Mapping &memory, u64 address, int access);
+	void release();
 	u32 key() const { return region_.ibv_mr.lkey; }
 
 private:

@@ -8,71 +8,97 @@ namespace ridge::provider {
 
 namespace {
 
-template <class Answer> int get_context(verbs_context &context, Answer &answer, ContextFacts &facts)
+int open(verbs_context &context, u32 abi_version, u32 wanted, ContextFacts &facts)
 {
-	ibv_get_context command{};
-	Message<ib_uverbs_get_context_resp, Answer> response{};
-	const int error =
-		ibv_cmd_get_context(&context, &command, sizeof(command), &response.core, sizeof(response));
-	answer = response.driver;
-	facts = {.qp_table_size = answer.qp_tab_size,
-		 .cqe_size = hw::cqe_size,
-		 .blueflame_size = answer.bf_reg_size};
-	return error;
-}
-
-int open(verbs_context &context, u32 abi_version, ContextFacts &facts)
-{
+	const auto request = [&](auto &answer) {
+		const int error = request_context(context, wanted, &answer, sizeof(answer), facts);
+		facts.qp_table_size = answer.qp_tab_size;
+		facts.blueflame_size = answer.bf_reg_size;
+		facts.blueflame_count = answer.bf_regs_per_page;
+		return error;
+	};
 	if (abi_version == MLX4_IB_UVERBS_NO_DEV_CAPS_ABI_VERSION) {
 		mlx4_ib_alloc_ucontext_resp_v3 answer{};
-		return get_context(context, answer, facts);
+		return request(answer);
 	}
 
 	mlx4_ib_alloc_ucontext_resp answer{};
-	if (const int error = get_context(context, answer, facts))
+	if (const int error = request(answer))
 		return error;
 	if (answer.dev_caps & MLX4_USER_DEV_CAP_LARGE_CQE)
 		facts.cqe_size = answer.cqe_size;
 	return std::has_single_bit(facts.cqe_size) && facts.cqe_size >= hw::cqe_size ? 0 : EPROTO;
 }
 
-int create_cq(Context &context, Cq &cq, const ibv_cq_init_attr_ex &attributes, CqNumber &number)
+int query_device(ibv_context &context, const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
+		 std::size_t size, u64 &firmware_version, std::optional<ClockPlace> &clock)
 {
-	Message<struct ibv_create_cq, mlx4_ib_create_cq> command{
-		.driver = {.buf_addr = cq.memory.buffer.address(), .db_addr = cq.index_record.address()}};
-	Message<ib_uverbs_create_cq_resp, mlx4_ib_create_cq_resp> response{};
-	const int error = ibv_cmd_create_cq(&context.verbs(), cq.geometry.capacity(), attributes.channel,
-					    attributes.comp_vector, cq.plain(), &command.core,
-					    sizeof(command), &response.core, sizeof(response));
+	constexpr u32 clock_page = 3;
+	Message<ib_uverbs_ex_query_device_resp, mlx4_uverbs_ex_query_device_resp> response{};
+	std::size_t response_size = sizeof(response);
+	const int error =
+		ibv_cmd_query_device_any(&context, input, &attributes, size, &response.core, &response_size);
+	firmware_version = response.core.base.fw_ver;
+	if (response.driver.comp_mask & MLX4_IB_QUERY_DEV_RESP_MASK_CORE_CLOCK_OFFSET)
+		clock = {clock_page, response.driver.hca_core_clock_offset};
+	return error;
+}
+
+int create_cq(Context &context, Cq &cq, QueueMemory &memory, const ibv_cq_init_attr_ex &attributes,
+	      CqNumber &number)
+{
+	Message<struct ibv_create_cq_ex, mlx4_ib_create_cq> command{
+		.driver = {.buf_addr = memory.buffer.address(), .db_addr = cq.index_record.address()}};
+	Message<ib_uverbs_ex_create_cq_resp, mlx4_ib_create_cq_resp> response{};
+	const int error = ibv_cmd_create_cq_ex(&context.verbs(), &attributes, &cq, &command.core,
+					       sizeof(command), &response.core, sizeof(response), 0);
 	number = CqNumber{response.driver.cqn};
 	return error;
 }
 
-int create_srq(ibv_pd &pd, Srq &srq, ibv_srq_init_attr attributes, SrqNumber &number)
+int resize_cq(Context &, Cq &cq, QueueMemory &memory, u32 capacity)
 {
-	Message<struct ibv_create_srq, mlx4_ib_create_srq> command{
-		.driver = {.buf_addr = srq.memory.buffer.address(), .db_addr = srq.record.address()}};
+	Message<struct ibv_resize_cq, mlx4_ib_resize_cq> command{
+		.driver = {.buf_addr = memory.buffer.address()}};
+	ib_uverbs_resize_cq_resp response{};
+	return ibv_cmd_resize_cq(&cq.cq, capacity, &command.core, sizeof(command), &response,
+				 sizeof(response));
+}
+
+int create_srq(Context &context, Srq &srq, ibv_srq_init_attr_ex attributes, SrqNumber &number)
+{
+	const mlx4_ib_create_srq memory{.buf_addr = srq.memory.buffer.address(),
+					.db_addr = srq.record.address()};
 	Message<ib_uverbs_create_srq_resp, mlx4_ib_create_srq_resp> response{};
-	const int error = ibv_cmd_create_srq(&pd, &srq, &attributes, &command.core, sizeof(command),
-					     &response.core, sizeof(response));
+	int error;
+	if (attributes.srq_type == IBV_SRQT_XRC) {
+		Message<ibv_create_xsrq, mlx4_ib_create_srq> command{.driver = memory};
+		error = ibv_cmd_create_srq_ex(&context.verbs(), &srq, &attributes, &command.core,
+					      sizeof(command), &response.core, sizeof(response));
+	} else {
+		ibv_srq_init_attr basic{attributes.srq_context, attributes.attr};
+		Message<struct ibv_create_srq, mlx4_ib_create_srq> command{.driver = memory};
+		error = ibv_cmd_create_srq(attributes.pd, &srq.srq, &basic, &command.core, sizeof(command),
+					   &response.core, sizeof(response));
+	}
 	number = SrqNumber{response.driver.srqn};
 	return error;
 }
 
-int create_qp(ibv_pd &pd, Qp &qp, ibv_qp_init_attr attributes)
+int create_qp(Context &context, Qp &qp, ibv_qp_init_attr_ex attributes)
 {
 	// The kernel sizes the receive ring from these, and refuses an empty one.
 	attributes.cap.max_recv_wr = qp.geometry.receive.capacity;
 	attributes.cap.max_recv_sge = qp.geometry.receive.max_entries;
 
-	Message<struct ibv_create_qp, mlx4_ib_create_qp> command{
+	Message<struct ibv_create_qp_ex, mlx4_ib_create_qp> command{
 		.driver = {.buf_addr = qp.memory.buffer.address(),
 			   .db_addr = qp.receive_record.address(),
 			   .log_sq_bb_count = static_cast<u8>(qp.geometry.send.log_depth()),
 			   .log_sq_stride = static_cast<u8>(qp.geometry.send.log_stride)}};
-	ib_uverbs_create_qp_resp response{};
-	return ibv_cmd_create_qp(&pd, &qp, &attributes, &command.core, sizeof(command), &response,
-				 sizeof(response));
+	ib_uverbs_ex_create_qp_resp response{};
+	return ibv_cmd_create_qp_ex2(&context.verbs(), &qp, &attributes, &command.core, sizeof(command),
+				     &response, sizeof(response));
 }
 
 // The card has no code for the rates of FDR and later, and sends those at the port's rate.
@@ -89,8 +115,12 @@ constinit const Abi mlx4_abi{
 	.max_completions = (1U << 22) - 1,
 	.firmware_patch_digits = 3,
 	.registration_size = 0,
+	.hidden_capabilities =
+		IBV_DEVICE_RC_IP_CSUM | IBV_DEVICE_RAW_IP_CSUM | IBV_DEVICE_MANAGED_FLOW_STEERING,
 	.open = open,
+	.query_device = query_device,
 	.create_cq = create_cq,
+	.resize_cq = resize_cq,
 	.create_srq = create_srq,
 	.create_qp = create_qp,
 	.encode_rate = encode_rate,

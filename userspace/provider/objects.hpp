@@ -3,23 +3,129 @@
 // ends it or leaves it whole; both return 0 or an errno value. Destructors then free the memory.
 #pragma once
 
+#include "batch.hpp"
 #include "environment.hpp"
 #include "slots.hpp"
 
 namespace ridge::provider {
 
-struct Pd : ibv_pd, OnHeap {
-	int create(ibv_context *owner);
+class Context;
+
+// As a create verb, whose signature gives the other template arguments.
+template <class Object, class Verbs, class... Arguments> Verbs *create(Arguments... arguments)
+{
+	std::unique_ptr<Object> object{new Object{}};
+	const int error = object ? object->create(arguments...) : ENOMEM;
+	if (!error)
+		return reinterpret_cast<Verbs *>(object.release());
+	// Freeing may change errno.
+	object.reset();
+	errno = error;
+	return nullptr;
+}
+
+// From libibverbs' structure, which comes first in each of ours.
+template <class Object, class Verbs> Object &as(Verbs *verbs)
+{
+	return *reinterpret_cast<Object *>(verbs);
+}
+
+template <class Object, class Verbs> int destroy(Verbs *verbs)
+{
+	Object *object = &as<Object>(verbs);
+	const int error = object->destroy();
+	if (!error)
+		delete object;
+	return error;
+}
+
+template <class Object> bool belongs_to(const Object *object, const ibv_context *context)
+{
+	return object && object->context == context;
+}
+
+// Keeps a domain from being destroyed, for the uses of it that the kernel knows nothing of.
+template <class Domain> class Use {
+public:
+	Use() = default;
+	Use(const Use &) = delete;
+	~Use()
+	{
+		if (domain_)
+			--domain_->users;
+	}
+
+	void hold(Domain *domain)
+	{
+		domain_ = domain;
+		if (domain_)
+			++domain_->users;
+	}
+	Domain *get() const { return domain_; }
+
+private:
+	Domain *domain_ = nullptr;
+};
+
+// A promise that only one thread at a time uses the objects made in it.
+struct ThreadDomain : ibv_td, OnHeap {
+	int create(ibv_context *owner, const ibv_td_init_attr *attributes);
 	int destroy();
 
+	// Without a register of its own it rings doorbells, because sharing one would need a lock.
+	BlueFlame *blueflame() { return register_index_ != 0 ? &blueflame_ : nullptr; }
+
+	std::atomic<u32> users;
+
+private:
+	u32 register_index_;
+	BlueFlame blueflame_;
+};
+
+// A protection domain, or a parent domain, which stands for one and may add a thread domain and an allocator.
+struct Pd : ibv_pd, OnHeap {
+	int create(ibv_context *owner);
+	int create(ibv_context *owner, const ibv_parent_domain_init_attr *attributes);
+	int destroy();
+
+	bool is_parent() const { return base_.get() != nullptr; }
+	Pd &protection() { return is_parent() ? *base_.get() : *this; }
+	const Allocator *allocator() const { return allocator_.allocate ? &allocator_ : nullptr; }
+
 	PdNumber number;
+	Use<ThreadDomain> thread;
+	std::atomic<u32> users;
 	// Tavor reads address vectors from regions of the sending QP's PD.
 	SlotPool address_vectors{sizeof(hw::AddressVector), SlotPool::Growth::upward};
+
+private:
+	Use<Pd> base_;
+	Allocator allocator_;
+};
+
+// What a queue takes from its parent domain, if it has one.
+struct Parentage : Use<Pd> {
+	void adopt(ibv_pd *pd) { hold(pd && as<Pd>(pd).is_parent() ? &as<Pd>(pd) : nullptr); }
+	ThreadDomain *thread() const { return get() ? get()->thread.get() : nullptr; }
+	const Allocator *allocator() const { return get() ? get()->allocator() : nullptr; }
+};
+
+struct XrcDomain : verbs_xrcd, OnHeap {
+	int create(ibv_context *owner, ibv_xrcd_init_attr *attributes);
+	int destroy() { return ibv_cmd_close_xrcd(this); }
 };
 
 struct Mr : verbs_mr, OnHeap {
 	int create(ibv_pd *pd, void *start, std::size_t length, u64 address, int access_flags);
+	int create(ibv_pd *pd, u64 offset, std::size_t length, u64 address, int dma_buffer, int access_flags);
+	int change(int what, ibv_pd *pd, void *start, std::size_t length, int access_flags);
 	int destroy() { return ibv_cmd_dereg_mr(this); }
+};
+
+struct Window : ibv_mw, OnHeap {
+	int create(ibv_pd *owner, ibv_mw_type kind);
+	int bind(ibv_qp *qp, const ibv_mw_bind &binding);
+	int destroy() { return ibv_cmd_dealloc_mw(this); }
 };
 
 // The kernel never hears of it.
@@ -36,51 +142,71 @@ struct QueueMemory {
 	Region region;
 };
 
-// An ibv_cq_ex starts like an ibv_cq, so every CQ is both.
-struct Cq : ibv_cq_ex, OnHeap {
-	static Cq &of(ibv_cq *cq) { return static_cast<Cq &>(*reinterpret_cast<ibv_cq_ex *>(cq)); }
-	ibv_cq *plain() { return ibv_cq_ex_to_cq(this); }
-
-	int create(ibv_context *owner, const ibv_cq_init_attr_ex &attributes);
-	int destroy() { return ibv_cmd_destroy_cq(plain()); }
+struct Cq : verbs_cq, OnHeap {
+	int create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes);
+	int resize(int completions);
+	int destroy() { return ibv_cmd_destroy_cq(&cq); }
 
 	queue::CompletionQueue<Env> data_path;
-	queue::CqGeometry geometry;
-	QueueMemory memory;
+	// From ibv_start_poll() to ibv_end_poll(), while the data path's lock is held.
+	ibv_wc current;
+	Parentage parent;
 	Slot index_record;
 	Slot arm_record;
 
-	// Held from ibv_start_poll() to ibv_end_poll(), and guards `current`.
-	SpinLock batch_lock;
-	ibv_wc current;
+private:
+	// A poll may glance at a ring that a resize has just replaced, so each size that the CQ has had keeps
+	// its addresses.
+	struct Ring : QueueMemory, OnHeap {
+		u32 depth;
+		std::unique_ptr<Ring> next;
+	};
+
+	int find_ring(const queue::CqGeometry &geometry, Ring *&ring);
+
+	Mutex resize_mutex_;
+	std::unique_ptr<Ring> rings_;
+	Ring *ring_;
 };
 
-struct Srq : ibv_srq, OnHeap {
-	int create(ibv_pd *owner, ibv_srq_init_attr *attributes);
-	int destroy() { return ibv_cmd_destroy_srq(this); }
+// Fills in the functions behind ibv_start_poll() and its kin.
+void offer_extended_polling(ibv_cq_ex &cq, queue::Format format, bool is_locked);
+
+struct Srq : verbs_srq, OnHeap {
+	int create(ibv_context *owner, ibv_srq_init_attr_ex *attributes);
+	int destroy();
+	void complete_on(const Cq &receive_cq);
 
 	queue::SharedReceiveQueue<Env> data_path;
 	queue::RingGeometry geometry;
+	Parentage parent;
 	QueueMemory memory;
 	Slot record;
 	Array<u64> ids;
 };
 
-struct Qp : ibv_qp, OnHeap {
-	int create(ibv_pd *owner, ibv_qp_init_attr *attributes);
+// The receiving end of XRC has no queues, and its data path refuses every request.
+struct Qp : verbs_qp, OnHeap {
+	int create(ibv_context *owner, ibv_qp_init_attr_ex *attributes);
+	int create(ibv_context *owner, ibv_qp_open_attr *attributes);
 	int destroy();
 	int modify(ibv_qp_attr &attributes, int mask);
 	int query(ibv_qp_attr &attributes, int mask, ibv_qp_init_attr &creation);
 
+	Batch batch;
 	queue::QueuePair<Env> data_path;
 	queue::QpGeometry geometry;
+	Parentage parent;
 	QueueMemory memory;
 	Slot send_record;
 	Slot receive_record;
 	Array<u64> ids;
 
 private:
-	int allocate(Records &records, bool needs_receive_record);
+	int create_with_queues(Context &context, queue::Transport transport, ibv_qp_init_attr_ex wanted);
+	int allocate(Context &context);
+	void start(Context &context, const ibv_qp_init_attr_ex &wanted);
+	bool has_queues() const { return qp.qp_type != IBV_QPT_XRC_RECV; }
 	ibv_qp_cap capacities() const;
 
 	// Makes the data path follow the transitions in the card's order.

@@ -1,58 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The verbs, as libibverbs calls them.
+// The verbs, as libibverbs calls them. It answers EOPNOTSUPP for those that are not offered.
 #include "context.hpp"
 
 namespace ridge::provider {
 
 namespace {
 
-static_assert(raw(queue::Error::full) == ENOMEM && raw(queue::Error::invalid) == EINVAL);
-static_assert(raw(queue::QpState::error) == IBV_QPS_ERR);
-static_assert(raw(queue::Operation::fetch_add) == IBV_WR_ATOMIC_FETCH_AND_ADD);
-static_assert(raw(queue::Status::general_error) == IBV_WC_GENERAL_ERR);
-
-template <class Object, class... Arguments> Object *create(Arguments... arguments)
+int query_clock(ibv_context *context, ibv_values_ex *values)
 {
-	std::unique_ptr<Object> object{new Object{}};
-	const int error = object ? object->create(arguments...) : ENOMEM;
-	if (!error)
-		return object.release();
-	// Freeing may change errno.
-	object.reset();
-	errno = error;
-	return nullptr;
-}
-
-template <class Object, class Verbs> int destroy(Verbs *verbs)
-{
-	auto *object = static_cast<Object *>(verbs);
-	const int error = object->destroy();
-	if (!error)
-		delete object;
+	if (!check_comp_mask(values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK))
+		return EINVAL;
+	u64 cycles = 0;
+	const int error = values->comp_mask ? Context::of(context).read_clock(cycles) : 0;
+	if (error)
+		values->comp_mask = 0;
+	else if (values->comp_mask)
+		values->raw_clock = {.tv_sec = 0, .tv_nsec = static_cast<long>(cycles)};
 	return error;
 }
 
-ibv_cq *create_cq(ibv_context *context, int completions, ibv_comp_channel *channel, int vector)
-{
-	Cq *cq = create<Cq>(context, ibv_cq_init_attr_ex{.cqe = static_cast<u32>(completions),
-							 .channel = channel,
-							 .comp_vector = static_cast<u32>(vector)});
-	return cq ? cq->plain() : nullptr;
-}
-
-ibv_mr *register_memory(ibv_pd *pd, void *start, std::size_t length, uint64_t address, int access)
-{
-	Mr *region = create<Mr>(pd, start, length, address, access);
-	return region ? &region->ibv_mr : nullptr;
-}
-
-// The data path holds the caller's requests const, which the API does not.
-template <class Request> const Request **as_read_only(Request **refused)
-{
-	return const_cast<const Request **>(refused);
-}
-
-constexpr void add_device_verbs(verbs_context_ops &verbs)
+void add_device_verbs(verbs_context_ops &verbs)
 {
 	verbs.free_context = Context::close;
 	verbs.query_device_ex = [](ibv_context *context, const ibv_query_device_ex_input *input,
@@ -62,43 +29,111 @@ constexpr void add_device_verbs(verbs_context_ops &verbs)
 	verbs.query_port = [](ibv_context *context, u8 port, ibv_port_attr *attributes) {
 		return Context::of(context).query_port(port, *attributes);
 	};
-}
-
-constexpr void add_pd_verbs(verbs_context_ops &verbs)
-{
-	verbs.alloc_pd = [](ibv_context *context) -> ibv_pd * { return create<Pd>(context); };
+	verbs.alloc_pd = create<Pd>;
+	verbs.alloc_parent_domain = create<Pd>;
 	verbs.dealloc_pd = destroy<Pd>;
-	verbs.reg_mr = register_memory;
+	verbs.alloc_td = create<ThreadDomain>;
+	verbs.dealloc_td = destroy<ThreadDomain>;
+	verbs.reg_mr = create<Mr>;
+	verbs.reg_dmabuf_mr = create<Mr>;
 	verbs.dereg_mr = destroy<Mr>;
-	verbs.create_ah = [](ibv_pd *pd, ibv_ah_attr *attributes) -> ibv_ah * {
-		return create<Ah>(pd, attributes);
-	};
-	verbs.destroy_ah = destroy<Ah>;
 }
 
-constexpr void add_cq_verbs(verbs_context_ops &verbs)
+// The plain verbs that create a queue go by way of the extended ones.
+void add_plain_creators(verbs_context_ops &verbs)
 {
-	verbs.create_cq = create_cq;
-	verbs.create_cq_ex = [](ibv_context *context, ibv_cq_init_attr_ex *attributes) -> ibv_cq_ex * {
-		return create<Cq>(context, *attributes);
+	verbs.create_cq = [](ibv_context *context, int completions, ibv_comp_channel *channel, int vector) {
+		ibv_cq_init_attr_ex attributes{.cqe = static_cast<u32>(completions),
+					       .channel = channel,
+					       .comp_vector = static_cast<u32>(vector)};
+		return create<Cq, ibv_cq>(context, &attributes);
 	};
-	verbs.destroy_cq = [](ibv_cq *cq) { return destroy<Cq>(&Cq::of(cq)); };
-	verbs.poll_cq = [](ibv_cq *cq, int wanted, ibv_wc *completions) {
-		return Cq::of(cq).data_path.poll(wanted, completions);
+	verbs.create_srq = [](ibv_pd *pd, ibv_srq_init_attr *plain) {
+		ibv_srq_init_attr_ex attributes{
+			.srq_context = plain->srq_context, .attr = plain->attr, .pd = pd};
+		ibv_srq *srq = create<Srq, ibv_srq>(pd->context, &attributes);
+		plain->attr = attributes.attr;
+		return srq;
 	};
+	verbs.create_qp = [](ibv_pd *pd, ibv_qp_init_attr *plain) {
+		ibv_qp_init_attr_ex attributes{plain->qp_context, plain->send_cq,      plain->recv_cq,
+					       plain->srq,	  plain->cap,	       plain->qp_type,
+					       plain->sq_sig_all, IBV_QP_INIT_ATTR_PD, pd};
+		ibv_qp *qp = create<Qp, ibv_qp>(pd->context, &attributes);
+		plain->cap = attributes.cap;
+		return qp;
+	};
+}
+
+void add_cq_verbs(verbs_context_ops &verbs, queue::Format format)
+{
+	verbs.create_cq_ex = create<Cq>;
+	verbs.destroy_cq = destroy<Cq>;
+	verbs.resize_cq = [](ibv_cq *cq, int completions) { return as<Cq>(cq).resize(completions); };
 	verbs.req_notify_cq = [](ibv_cq *cq, int solicited_only) {
-		Cq::of(cq).data_path.arm(solicited_only != 0);
+		as<Cq>(cq).data_path.arm(solicited_only != 0);
 		return 0;
 	};
-	verbs.cq_event = [](ibv_cq *cq) { Cq::of(cq).data_path.note_event(); };
+	verbs.cq_event = [](ibv_cq *cq) { as<Cq>(cq).data_path.note_event(); };
+	// A context has one format, which spares the poll a second dispatch.
+	queue::with_hardware<Env>(format, [&]<class Hardware>(Hardware) {
+		verbs.poll_cq = [](ibv_cq *cq, int wanted, ibv_wc *completions) {
+			return queue::Poller<Env, Hardware>::poll(as<Cq>(cq).data_path.ring(), wanted,
+								  completions);
+		};
+	});
 }
 
-constexpr void add_srq_verbs(verbs_context_ops &verbs)
+void add_work_queue_verbs(verbs_context_ops &verbs)
 {
-	verbs.create_srq = [](ibv_pd *pd, ibv_srq_init_attr *attributes) -> ibv_srq * {
-		return create<Srq>(pd, attributes);
-	};
+	verbs.create_ah = create<Ah>;
+	verbs.destroy_ah = destroy<Ah>;
+	verbs.create_srq_ex = create<Srq>;
 	verbs.destroy_srq = destroy<Srq>;
+	verbs.post_srq_recv = [](ibv_srq *srq, ibv_recv_wr *requests, ibv_recv_wr **refused) {
+		return raw(as<Srq>(srq).data_path.post(requests, as_read_only(refused)));
+	};
+	verbs.create_qp_ex = create<Qp>;
+	verbs.destroy_qp = destroy<Qp>;
+	verbs.modify_qp = [](ibv_qp *qp, ibv_qp_attr *attributes, int mask) {
+		return as<Qp>(qp).modify(*attributes, mask);
+	};
+	verbs.query_qp = [](ibv_qp *qp, ibv_qp_attr *attributes, int mask, ibv_qp_init_attr *creation) {
+		return as<Qp>(qp).query(*attributes, mask, *creation);
+	};
+	verbs.post_send = [](ibv_qp *qp, ibv_send_wr *requests, ibv_send_wr **refused) {
+		return raw(as<Qp>(qp).data_path.post_send(requests, as_read_only(refused)));
+	};
+	verbs.post_recv = [](ibv_qp *qp, ibv_recv_wr *requests, ibv_recv_wr **refused) {
+		return raw(as<Qp>(qp).data_path.post_receive(requests, as_read_only(refused)));
+	};
+}
+
+void add_connectx_verbs(verbs_context_ops &verbs)
+{
+	verbs.query_rt_values = query_clock;
+	verbs.alloc_mw = create<Window>;
+	verbs.dealloc_mw = destroy<Window>;
+	verbs.bind_mw = [](ibv_qp *qp, ibv_mw *window, ibv_mw_bind *binding) {
+		return as<Window>(window).bind(qp, *binding);
+	};
+	verbs.open_xrcd = create<XrcDomain>;
+	verbs.close_xrcd = destroy<XrcDomain>;
+	verbs.open_qp = create<Qp>;
+	verbs.get_srq_num = [](ibv_srq *srq, u32 *number) {
+		if (as<Srq>(srq).srq_type != IBV_SRQT_XRC)
+			return EOPNOTSUPP;
+		*number = as<Srq>(srq).srq_num;
+		return 0;
+	};
+}
+
+} // namespace
+
+void offer_common_verbs(verbs_context &context, queue::Format format)
+{
+	verbs_context_ops verbs{};
+	add_device_verbs(verbs);
 	verbs.modify_srq = [](ibv_srq *srq, ibv_srq_attr *attributes, int mask) {
 		struct ibv_modify_srq command{};
 		return ibv_cmd_modify_srq(srq, attributes, mask, &command, sizeof(command));
@@ -107,49 +142,30 @@ constexpr void add_srq_verbs(verbs_context_ops &verbs)
 		struct ibv_query_srq command{};
 		return ibv_cmd_query_srq(srq, attributes, &command, sizeof(command));
 	};
-	verbs.post_srq_recv = [](ibv_srq *srq, ibv_recv_wr *requests, ibv_recv_wr **refused) {
-		return raw(static_cast<Srq *>(srq)->data_path.post(requests, as_read_only(refused)));
-	};
-}
-
-constexpr void add_qp_verbs(verbs_context_ops &verbs)
-{
-	verbs.create_qp = [](ibv_pd *pd, ibv_qp_init_attr *attributes) -> ibv_qp * {
-		return create<Qp>(pd, attributes);
-	};
-	verbs.destroy_qp = destroy<Qp>;
-	verbs.modify_qp = [](ibv_qp *qp, ibv_qp_attr *attributes, int mask) {
-		return static_cast<Qp *>(qp)->modify(*attributes, mask);
-	};
-	verbs.query_qp = [](ibv_qp *qp, ibv_qp_attr *attributes, int mask, ibv_qp_init_attr *creation) {
-		return static_cast<Qp *>(qp)->query(*attributes, mask, *creation);
-	};
-	verbs.post_send = [](ibv_qp *qp, ibv_send_wr *requests, ibv_send_wr **refused) {
-		return raw(static_cast<Qp *>(qp)->data_path.post_send(requests, as_read_only(refused)));
-	};
-	verbs.post_recv = [](ibv_qp *qp, ibv_recv_wr *requests, ibv_recv_wr **refused) {
-		return raw(static_cast<Qp *>(qp)->data_path.post_receive(requests, as_read_only(refused)));
-	};
 	verbs.attach_mcast = ibv_cmd_attach_mcast;
 	verbs.detach_mcast = ibv_cmd_detach_mcast;
+	if (format == queue::Format::connectx) {
+		verbs.rereg_mr = [](verbs_mr *region, int what, ibv_pd *pd, void *start, std::size_t length,
+				    int access) {
+			return as<Mr>(region).change(what, pd, start, length, access);
+		};
+		verbs.modify_cq = [](ibv_cq *cq, ibv_modify_cq_attr *attributes) {
+			struct ibv_modify_cq command{};
+			return ibv_cmd_modify_cq(cq, attributes, &command, sizeof(command));
+		};
+	}
+	verbs_set_ops(&context, &verbs);
 }
 
-// libibverbs answers EOPNOTSUPP for the rest.
-constexpr verbs_context_ops operations = [] {
-	verbs_context_ops verbs{};
-	add_device_verbs(verbs);
-	add_pd_verbs(verbs);
-	add_cq_verbs(verbs);
-	add_srq_verbs(verbs);
-	add_qp_verbs(verbs);
-	return verbs;
-}();
-
-} // namespace
-
-const verbs_context_ops &context_operations()
+void offer_direct_path(verbs_context &context, queue::Format format)
 {
-	return operations;
+	verbs_context_ops verbs{};
+	add_plain_creators(verbs);
+	add_cq_verbs(verbs, format);
+	add_work_queue_verbs(verbs);
+	if (format == queue::Format::connectx)
+		add_connectx_verbs(verbs);
+	verbs_set_ops(&context, &verbs);
 }
 
 } // namespace ridge::provider

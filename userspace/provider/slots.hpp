@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bitset>
+#include <optional>
 
 #include "lock.hpp"
 #include "memory.hpp"
@@ -47,6 +48,7 @@ private:
 	SlotPage *page_ = nullptr;
 	u8 *data_ = nullptr;
 	u32 position_ = 0;
+	u32 width_ = 0;
 };
 
 // Keeps its pages until it is drained or destroyed, because Arbel's kernel driver keeps them pinned.
@@ -56,8 +58,8 @@ public:
 
 	SlotPool(u32 slot_size, Growth growth) : slot_size_(slot_size), growth_(growth) {}
 
-	// A new page is registered with `pd`, if there is one.
-	int take(Slot &slot, u32 max_pages, ibv_pd *pd = nullptr);
+	// A new page is registered with `pd`, if there is one. An isolated slot has a cache line to itself.
+	int take(Slot &slot, u32 max_pages, bool is_isolated, ibv_pd *pd = nullptr);
 	// Frees every page, unless a slot is in use.
 	int drain();
 
@@ -67,6 +69,7 @@ private:
 	friend class Slot;
 
 	u32 slots_per_page() const { return slot_page_size / slot_size_; }
+	std::optional<u32> find_room(const SlotPage &page, u32 width) const;
 	int add_page(std::unique_ptr<SlotPage> &link, ibv_pd *pd);
 	void give_back(const Slot &slot);
 
@@ -87,7 +90,7 @@ public:
 	void init(queue::Format format, u32 context_size);
 
 	// Leaves the slot empty if the chip has no record of that type.
-	int take(Slot &slot, Type type);
+	int take(Slot &slot, Type type, bool is_isolated);
 	// How the mthca ABI names a record.
 	u32 index_of(const Slot &slot, Type type) const;
 

@@ -38,7 +38,7 @@ public:
 		return false;
 	}
 
-	// The next three are for a caller that holds the lock. It ends with Reader::publish_index().
+	// The rest is for a caller that holds the lock. It ends with Reader::publish_index().
 
 	// Takes the oldest entry if it is a plain one that names a request, and then gives its kind.
 	RIDGE_HOT static Glance::Kind take_plain(Cq &cq, Completion &completion)
@@ -69,6 +69,12 @@ public:
 	RIDGE_HOT static bool was_taken(Glance::Kind kind)
 	{
 		return kind == Glance::plain_send || kind == Glance::plain_receive;
+	}
+
+	// Whether take_any() would find nothing either.
+	RIDGE_HOT static bool is_drained(const Cq &cq, Glance::Kind kind)
+	{
+		return kind == Glance::empty && read_once(*cq.is_routine);
 	}
 
 	// Gives the next completion of any kind. Entries that name no request are dropped on the way.
@@ -139,11 +145,6 @@ private:
 			++count;
 		Reader::publish_index(cq);
 		return count;
-	}
-
-	RIDGE_HOT static bool is_drained(const Cq &cq, Glance::Kind kind)
-	{
-		return kind == Glance::empty && read_once(*cq.is_routine);
 	}
 
 	RIDGE_HOT static bool complete(Cq &cq, u8 *cqe, Completion &completion)

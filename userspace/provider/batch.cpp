@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <algorithm>
+
+#include "objects.hpp"
+
+namespace ridge::provider {
+
+int Batch::allocate(queue::Format format, const queue::QpGeometry &geometry, u64 operations)
+{
+	static_assert(IBV_QP_EX_WITH_SEND_WITH_INV == queue::set_of(queue::Operation::send_invalidate));
+	if (operations & ~queue::allowed_operations<Env>(format, geometry.transport, false))
+		return EOPNOTSUPP;
+	newest.sg_list = &entry;
+	capacity = geometry.send.capacity;
+	space_size = geometry.max_send_size;
+	if (const int error = earlier.allocate(capacity))
+		return error;
+	return spaces.allocate(std::size_t{capacity} * space_size);
+}
+
+void Batch::set_aside()
+{
+	if (count <= capacity) {
+		Earlier &kept = earlier.data()[count - 1];
+		kept = {newest, entry};
+		kept.request.next = &(&kept + 1)->request;
+		if (newest.sg_list == &entry)
+			kept.request.sg_list = &kept.entry;
+	}
+	newest.sg_list = &entry;
+}
+
+namespace {
+
+// The functions that build a request are the same for every format. They check nothing but their own room.
+
+Batch &batch_of(ibv_qp_ex *qp)
+{
+	return as<Qp>(qp).batch;
+}
+
+// `fill` adds what the opcode needs.
+template <ibv_wr_opcode opcode, auto fill, class... Arguments> struct Builder {
+	static void build(ibv_qp_ex *qp, Arguments... arguments)
+	{
+		if (batch_of(qp).count != 0) [[unlikely]]
+			return build_another(qp, arguments...);
+		batch_of(qp).count = 1;
+		begin(qp, arguments...);
+	}
+
+	[[gnu::noinline]] static void build_another(ibv_qp_ex *qp, Arguments... arguments)
+	{
+		batch_of(qp).set_aside();
+		++batch_of(qp).count;
+		begin(qp, arguments...);
+	}
+
+	RIDGE_HOT static void begin(ibv_qp_ex *qp, Arguments... arguments)
+	{
+		ibv_send_wr &request = batch_of(qp).newest;
+		request.wr_id = qp->wr_id;
+		request.send_flags = qp->wr_flags & ~IBV_SEND_INLINE;
+		request.num_sge = 0;
+		request.opcode = opcode;
+		fill(request, arguments...);
+	}
+};
+
+template <ibv_wr_opcode opcode, auto fill, class... Arguments>
+void offer(void (*&function)(ibv_qp_ex *, Arguments...))
+{
+	function = Builder<opcode, fill, Arguments...>::build;
+}
+
+void with_nothing(ibv_send_wr &) {}
+
+// Or a key to invalidate, which has the same place.
+void with_immediate(ibv_send_wr &request, u32 value)
+{
+	request.imm_data = value;
+}
+
+void with_remote(ibv_send_wr &request, u32 key, u64 address)
+{
+	request.wr.rdma.remote_addr = address;
+	request.wr.rdma.rkey = key;
+}
+
+void with_remote_and_immediate(ibv_send_wr &request, u32 key, u64 address, u32 value)
+{
+	with_remote(request, key, address);
+	with_immediate(request, value);
+}
+
+void with_swap(ibv_send_wr &request, u32 key, u64 address, u64 compare, u64 swap)
+{
+	request.wr.atomic = {address, compare, swap, key};
+}
+
+void with_addend(ibv_send_wr &request, u32 key, u64 address, u64 addend)
+{
+	request.wr.atomic = {address, addend, 0, key};
+}
+
+void with_binding(ibv_send_wr &request, ibv_mw *window, u32 key, const ibv_mw_bind_info *range)
+{
+	request.bind_mw = {window, key, *range};
+}
+
+void set_entry(ibv_qp_ex *qp, u32 key, uint64_t address, u32 length)
+{
+	Batch &batch = batch_of(qp);
+	batch.entry.addr = address;
+	batch.entry.length = length;
+	batch.entry.lkey = key;
+	batch.newest.num_sge = 1;
+}
+
+// No queue takes this many entries, so the batch will fail.
+void spoil(Batch &batch)
+{
+	batch.newest.num_sge = -1;
+}
+
+void set_entries(ibv_qp_ex *qp, std::size_t count, const ibv_sge *entries)
+{
+	Batch &batch = batch_of(qp);
+	if (count == 1)
+		return set_entry(qp, entries->lkey, entries->addr, entries->length);
+	if (!batch.space() || count > batch.space_size / sizeof(ibv_sge))
+		return spoil(batch);
+	batch.newest.sg_list = reinterpret_cast<ibv_sge *>(batch.space());
+	batch.newest.num_sge = static_cast<int>(count);
+	std::copy_n(entries, count, batch.newest.sg_list);
+}
+
+// The caller may reuse its buffers at once.
+void set_inline_pieces(ibv_qp_ex *qp, std::size_t count, const ibv_data_buf *pieces)
+{
+	Batch &batch = batch_of(qp);
+	u8 *const space = batch.space();
+	u32 bytes = 0;
+	for (const ibv_data_buf &piece : std::span{pieces, count}) {
+		if (!space || piece.length > batch.space_size - bytes)
+			return spoil(batch);
+		std::copy_n(static_cast<const u8 *>(piece.addr), piece.length, space + bytes);
+		bytes += piece.length;
+	}
+	set_entry(qp, 0, reinterpret_cast<u64>(space), bytes);
+	batch.newest.send_flags |= IBV_SEND_INLINE;
+}
+
+void set_inline(ibv_qp_ex *qp, void *data, std::size_t length)
+{
+	const ibv_data_buf piece{data, length};
+	set_inline_pieces(qp, 1, &piece);
+}
+
+template <bool is_locked> void start(ibv_qp_ex *qp)
+{
+	if constexpr (is_locked)
+		as<Qp>(qp).data_path.send.lock.lock();
+}
+
+void abort(ibv_qp_ex *qp)
+{
+	Batch &batch = batch_of(qp);
+	batch.count = 0;
+	batch.newest.sg_list = &batch.entry;
+	as<Qp>(qp).data_path.send.lock.unlock();
+}
+
+template <class Writer> class Completer {
+	using Poster = queue::Poster<Env, Writer, true>;
+
+public:
+	static int complete(ibv_qp_ex *verbs)
+	{
+		Batch &batch = batch_of(verbs);
+		auto &queue = as<Qp>(verbs).data_path.send;
+		if (batch.count != 1 || !Writer::template is<queue::Shape::plain>(queue, batch.newest))
+			[[unlikely]]
+			return complete_any(verbs);
+		batch.count = 0;
+		const auto error =
+			Poster::template post_one<queue::Shape::plain>(queue, &batch.newest, &batch.refused);
+		queue.lock.unlock();
+		return raw(error);
+	}
+
+	[[gnu::noinline]] static int complete_any(ibv_qp_ex *verbs)
+	{
+		const queue::Error error = post(batch_of(verbs), as<Qp>(verbs).data_path.send);
+		abort(verbs);
+		return raw(error);
+	}
+
+private:
+	// All or nothing.
+	static queue::Error post(Batch &batch, queue::SendQueue<Env> &queue)
+	{
+		if (batch.count == 0)
+			return queue::Error::none;
+		if (batch.count > queue.room())
+			return queue.refusal();
+
+		const ibv_send_wr *first = &batch.newest;
+		if (batch.count > 1) {
+			batch.earlier.data()[batch.count - 2].request.next = &batch.newest;
+			first = &batch.earlier.data()->request;
+			for (const ibv_send_wr *request = first; request; request = request->next)
+				if (!Writer::accepts(queue, *request))
+					return queue::Error::invalid;
+		}
+		return Poster::for_queue(queue)(queue, first, &batch.refused);
+	}
+};
+
+template <class Writer> void offer_completer(Qp &qp)
+{
+	qp.qp_ex.wr_complete = Writer::has_shapes(qp.data_path.send) ? Completer<Writer>::complete
+								     : Completer<Writer>::complete_any;
+}
+
+} // namespace
+
+void offer_batches(Qp &qp, queue::Format format, bool is_locked)
+{
+	ibv_qp_ex &verbs = qp.qp_ex;
+	verbs.wr_start = is_locked ? start<true> : start<false>;
+	verbs.wr_abort = abort;
+	queue::with_hardware<Env>(format, [&]<class Hardware>(Hardware) {
+		if (qp.geometry.transport == queue::Transport::ud)
+			offer_completer<queue::SendWriter<Env, Hardware, queue::DatagramBody<Env, Hardware>>>(
+				qp);
+		else
+			offer_completer<
+				queue::SendWriter<Env, Hardware, queue::ConnectedBody<Env, Hardware>>>(qp);
+	});
+
+	offer<IBV_WR_SEND, with_nothing>(verbs.wr_send);
+	offer<IBV_WR_SEND_WITH_IMM, with_immediate>(verbs.wr_send_imm);
+	offer<IBV_WR_SEND_WITH_INV, with_immediate>(verbs.wr_send_inv);
+	offer<IBV_WR_RDMA_WRITE, with_remote>(verbs.wr_rdma_write);
+	offer<IBV_WR_RDMA_WRITE_WITH_IMM, with_remote_and_immediate>(verbs.wr_rdma_write_imm);
+	offer<IBV_WR_RDMA_READ, with_remote>(verbs.wr_rdma_read);
+	offer<IBV_WR_ATOMIC_CMP_AND_SWP, with_swap>(verbs.wr_atomic_cmp_swp);
+	offer<IBV_WR_ATOMIC_FETCH_AND_ADD, with_addend>(verbs.wr_atomic_fetch_add);
+	offer<IBV_WR_LOCAL_INV, with_immediate>(verbs.wr_local_inv);
+	offer<IBV_WR_BIND_MW, with_binding>(verbs.wr_bind_mw);
+
+	verbs.wr_set_sge = set_entry;
+	verbs.wr_set_sge_list = set_entries;
+	verbs.wr_set_inline_data = set_inline;
+	verbs.wr_set_inline_data_list = set_inline_pieces;
+	verbs.wr_set_ud_addr = [](ibv_qp_ex *self, ibv_ah *ah, u32 remote_qp, u32 qkey) {
+		batch_of(self).newest.wr.ud = {ah, remote_qp, qkey};
+	};
+	verbs.wr_set_xrc_srqn = [](ibv_qp_ex *self, u32 srq) {
+		batch_of(self).newest.qp_type.xrc.remote_srqn = srq;
+	};
+	qp.comp_mask |= VERBS_QP_EX;
+}
+
+} // namespace ridge::provider

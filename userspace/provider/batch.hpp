@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The ibv_wr_* API. ConnectX may start on a WQE as soon as it is written, so a batch, which may yet be
+// aborted, is kept as ordinary requests until ibv_wr_complete() posts it.
+#pragma once
+
+#include "environment.hpp"
+
+namespace ridge::provider {
+
+struct Qp;
+
+// It is guarded by the send queue's lock.
+struct Batch {
+	// Fails unless the QP can have all the `operations`.
+	int allocate(queue::Format format, const queue::QpGeometry &geometry, u64 operations);
+
+	// Moves the newest request behind the earlier ones.
+	void set_aside();
+	// Room for the newest request's list or inline data. It is null if the batch is too long.
+	u8 *space() const
+	{
+		return count - 1 < capacity ? spaces.data() + std::size_t{count - 1} * space_size : nullptr;
+	}
+
+	u32 count = 0;
+	// The one being built.
+	ibv_send_wr newest{};
+	ibv_sge entry{};
+	const ibv_send_wr *refused = nullptr;
+
+	struct Earlier {
+		ibv_send_wr request;
+		ibv_sge entry;
+	};
+	Array<Earlier> earlier;
+	Array<u8> spaces;
+	u32 capacity = 0;
+	u32 space_size = 0;
+};
+
+// Fills in the functions behind ibv_wr_start() and its kin.
+void offer_batches(Qp &qp, queue::Format format, bool is_locked);
+
+} // namespace ridge::provider
