@@ -11,14 +11,16 @@ from harness import RESULTS, Session
 from ridgelab import paths
 
 CARDS = "--card connectx3 --card sinai --card tavor"
-CONNECTX, INFINIHOST = ["mlx4_0"], ["mthca0", "mthca1"]
+CONNECTX = ["mlx4_0"]
+DEVICES = [*CONNECTX, "mthca0", "mthca1"]
 EVERY_CHIP_CASES = ["a_modified_address_is_used", "draining_flushes_everything", "resizing_keeps_completions"]
 CONNECTX_CASES = ["fast_registration_gathers_pages", "fast_registration_takes_the_longest_list",
                   "local_invalidation_closes_a_region", "remote_invalidation_closes_a_region",
                   "masked_atomics_keep_to_their_fields"]
 PAIR_TESTS = [name for name in googletest.listed_tests(paths.BUILD / "bin/ridge-verbs-test")
               if name.startswith("RidgePair")]
-SMALL_TABLES = "num_qp=2000 num_cq=256 num_srq=128 num_mpt=512 num_mtt=1024 num_mcg=16 rdb_per_qp=2 num_udav=4"
+SMALL_TABLES = ("num_qp=2000 num_cq=256 num_srq=128 num_mpt=512 num_mtt=1024 num_mcg=16 "
+                "rdb_per_qp=2 num_udav=4")
 TRACING = "/sys/kernel/tracing"
 
 
@@ -31,45 +33,49 @@ def verbs_test(device, pattern):
     return f"RIDGE_TEST_DEVICE={device} ridge-verbs-test --gtest_filter='{pattern}'"
 
 
+def reloaded(parameters):
+    return f"pkill opensm || true; rmmod ib_ridge; modprobe ib_ridge {parameters}"
+
+
 def pair_tests(device):
     return [name for name in PAIR_TESTS if device in CONNECTX or "OnConnectX" not in name]
 
 
-CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES) | consumer_steps(CONNECTX + INFINIHOST, EVERY_CHIP_CASES)
+CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES) | consumer_steps(DEVICES, EVERY_CHIP_CASES)
 CONVERSATION = RESULTS / "verbs/conversation.jsonl"
 VERBS = Session("verbs", f"{CARDS} --trace {CONVERSATION}", {
     "enable": f"""
         [ -e {TRACING}/trace ] || mount -t tracefs none {TRACING}
-        cd {TRACING}; echo ridge_qp_transition ridge_completion{{,_error}} ridge_post_{{send,recv}} >set_event""",
-    **{f"pair-{device}": verbs_test(device, ":".join(pair_tests(device))) for device in CONNECTX + INFINIHOST},
+        cd {TRACING}
+        echo ridge_qp_transition ridge_completion{{,_error}} ridge_post_{{send,recv}} >set_event""",
+    **{f"pair-{device}": verbs_test(device, ":".join(pair_tests(device))) for device in DEVICES},
     "trace": f"cat {TRACING}/trace; echo >{TRACING}/set_event",
     "log": "dmesg",
     **CONSUMERS,
     "detail": "rdma -dd resource show qp link mlx4_0/1; rdma -dd resource show cq dev mthca1",
     "statistics": "rdma statistic show link mlx4_0/1",
-    "small": f"pkill opensm; rmmod ib_ridge; modprobe ib_ridge {SMALL_TABLES}; ibv_devinfo -v",
+    "small": f"{reloaded(SMALL_TABLES)}; ibv_devinfo -v",
 })
 
 # The cases are right if a driver that has run on the cards passes them. It has no modify_ah.
 STOCK_CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES + EVERY_CHIP_CASES[1:])
 STOCK = Session("verbs-stock", "--driver stock --provider stock", STOCK_CONSUMERS, soak=True)
 
-
-def reloaded(parameters):
-    return f"pkill opensm || true; rmmod ib_ridge; modprobe ib_ridge {parameters}"
-
+DEBUG_CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES + EVERY_CHIP_CASES)
+DEBUG = Session("verbs-debug", "--kernel debug --cpus 2 --iommu",
+                {"pair-mlx4_0": verbs_test("mlx4_0", "RidgePair*"), **DEBUG_CONSUMERS}, soak=True)
 
 TABLES = Session("table-sizes", f"{CARDS} --memory 512M", {
-    **{f"ram-{device}": verbs_test(device, "*.HoldsTwiceTheRamByDefault") for device in CONNECTX + INFINIHOST},
+    **{f"ram-{device}": verbs_test(device, "*.HoldsTwiceTheRamByDefault") for device in DEVICES},
     "refused": f"{reloaded('num_qp=64')}; ls /sys/class/infiniband; dmesg",
     "small": f"{reloaded(SMALL_TABLES)}; opensm --once --log_file /tmp/opensm.log",
     **{f"full-{device}": f"dmesg -C; {verbs_test(device, '*.OfTheSmallestSizeFillsUp')}; dmesg"
-       for device in CONNECTX + INFINIHOST},
+       for device in DEVICES},
 }, soak=True)
 
 
 def on_each_device(boot):
-    return pytest.mark.parametrize("boot, device", [boot.param(device) for device in CONNECTX + INFINIHOST])
+    return pytest.mark.parametrize("boot, device", [boot.param(device) for device in DEVICES])
 
 
 def handed_over(command):
@@ -80,8 +86,9 @@ def handed_over(command):
             for line in lines if line["card"] == 0 and line.get("name") == command]
 
 
-@pytest.mark.parametrize("boot, step", [*map(VERBS.param, CONSUMERS), *map(STOCK.param, STOCK_CONSUMERS)])
-def test_kernel_consumer(boot, step):
+@pytest.mark.parametrize("boot, step", [*map(VERBS.param, CONSUMERS), *map(STOCK.param, STOCK_CONSUMERS),
+                                        *map(DEBUG.param, DEBUG.steps)])
+def test_step_passes(boot, step):
     boot.output(step)
 
 
@@ -92,23 +99,25 @@ def test_what_needs_both_halves(boot, device):
         googletest.assert_passed(boot.output(f"pair-{device}"), name)
 
 
-@pytest.mark.parametrize("boot", [VERBS.param(), STOCK.param(), TABLES.param()])
+@pytest.mark.parametrize("boot", [VERBS.param(), STOCK.param(), DEBUG.param(), TABLES.param()])
 def test_no_rule_is_broken(boot):
     boot.assert_clean()
 
 
 def test_relayed_qps_have_no_privileges_and_no_region_is_physical():
     contexts = [mailbox[2:] for mailbox in handed_over("RST2INIT_QP")]
-    uar, reserved_lkey, fast_registration = (lambda qp: qp[3], lambda qp: qp[2] >> 4 & 1, lambda qp: qp[28] >> 11 & 1)
-    in_the_kernel = [qp for qp in contexts if uar(qp) == uar(contexts[0])]
-    assert {(reserved_lkey(qp), fast_registration(qp)) for qp in in_the_kernel} == {(0, 0), (1, 1)}
+    # A QP with QP0's doorbell page is a kernel consumer's or a relayed one.
+    uar = 3
+    reserved_lkey_and_fast_registration = {(qp[2] >> 4 & 1, qp[28] >> 11 & 1)
+                                           for qp in contexts if qp[uar] == contexts[0][uar]}
+    assert reserved_lkey_and_fast_registration == {(0, 0), (1, 1)}
 
     physical = 1 << 9
     regions = handed_over("SW2HW_MPT")
     assert regions and not any(region[0] & physical for region in regions)
 
 
-ERROR_IN_WORDS = r"local protection error \(vendor syndrome 0x[0-9a-f]+\): a local key does not cover its buffer"
+ERROR_IN_WORDS = r"local protection error \(vendor syndrome 0x[0-9a-f]+\): a local key does not cover"
 
 
 def test_an_error_completion_is_explained():

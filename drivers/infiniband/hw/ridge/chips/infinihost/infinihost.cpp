@@ -72,6 +72,8 @@ Status InfiniHost::read_limits(u32 default_rates, const TableSizes &asked)
 	sizes_ = TRY(choose_table_sizes(pci_.log(), asked, default_sizes(limits_), limits_));
 	if (!limits_.get(Limits::srq))
 		sizes_.srqs = 0;
+	// A QP's context has 32 bits for its place in the table of incoming reads.
+	TRY(check_fit(pci_, u64{sizes_.qps} * sizes_.responder_reads * ih::responder_entry_size, 1ULL << 32));
 
 	can.ports.fill({.gids = 1U << limits_.get(Limits::log_max_gids),
 			.pkeys = 1U << limits_.get(Limits::log_max_pkeys)});
