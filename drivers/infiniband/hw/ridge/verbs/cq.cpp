@@ -42,7 +42,7 @@ Status Cq::start(const ib_cq_init_attr &attributes, ib_udata *udata)
 		.arm_record = arm_record_,
 		.has_timestamps = has_timestamps,
 	}));
-	if (udata)
+	if (is_direct)
 		TRY(abi::answer_number(*udata, raw(number())));
 	subscription_ = TRY(adapter.events.subscribe({Subject::cq, raw(number()), sources}, *this));
 	return {};

@@ -41,7 +41,7 @@ Status Srq::start(ib_srq_init_attr &init, ib_udata *udata)
 		.xrcd = is_xrc ? Xrcd::of(init.ext.xrc.xrcd).number() : capabilities.xrc.no_domain,
 		.xrc_cq = is_xrc ? Cq::of(init.ext.cq).number() : CqNumber{},
 	}));
-	if (udata)
+	if (is_direct)
 		TRY(abi::answer_number(*udata, raw(number())));
 	subscription_ = TRY(adapter.events.subscribe({Subject::srq, raw(number()), sources}, *this));
 	return {};
