@@ -81,6 +81,33 @@ Status a_stuck_go_bit_costs_one_timeout()
 	return {};
 }
 
+Status callers_share_the_one_timeout_of_a_stuck_go_bit()
+{
+	const auto bench = TRY(Bench::create(impatient));
+	const auto events = TRY(bench->firmware().use_events(4));
+	bench->card.stuck_control = Hcr::go.encode(true);
+	u32 timeouts = 0;
+	const auto call = [&] {
+		if (nop(*bench, 1).error().number == ETIMEDOUT)
+			__atomic_add_fetch(&timeouts, 1, __ATOMIC_RELAXED);
+	};
+	{
+		const Thread first{call}, second{call}, third{call};
+	}
+	EXPECT_EQ(timeouts, 1);
+	return {};
+}
+
+Status registers_that_read_all_ones_cost_no_timeout()
+{
+	const auto bench = TRY(Bench::create());
+	bench->card.stuck_control = ~0U;
+	EXPECT_ERROR(nop(*bench, 1), EIO);
+	EXPECT_EQ(bench->card.fences, 1);
+	EXPECT_EQ(bench->card.command_count(), 0);
+	return {};
+}
+
 Status commands_stay_within_the_limit_and_may_finish_in_any_order()
 {
 	const auto bench = TRY(Bench::create());
@@ -192,7 +219,8 @@ constexpr auto racing_waiters = racing_callers_each_get_their_own_answer<true>;
 SUITE(command_engine, CASE(a_polled_command_carries_its_fields_and_flips_the_toggle),
       CASE(a_mailbox_shows_nothing_of_an_earlier_command),
       CASE(a_refusal_is_an_error_and_leaves_the_card_running), CASE(a_failed_teardown_fences_the_card),
-      CASE(a_stuck_go_bit_costs_one_timeout),
+      CASE(a_stuck_go_bit_costs_one_timeout), CASE(callers_share_the_one_timeout_of_a_stuck_go_bit),
+      CASE(registers_that_read_all_ones_cost_no_timeout),
       CASE(commands_stay_within_the_limit_and_may_finish_in_any_order), CASE(a_stale_token_completes_nothing),
       CASE(no_caller_returns_from_a_timeout_before_the_card_is_fenced), CASE(a_fence_wakes_those_who_wait),
       CASE(an_unanswered_slot_stays_out_of_use_until_its_answer), CASE(racing_pollers), CASE(racing_waiters));

@@ -20,7 +20,8 @@ public:
 	u32 read(u32 offset) override
 	{
 		const auto held = lock_.hold();
-		return hcr_.dwords[offset / sizeof(Be32)].value();
+		return hcr_.dwords[offset / sizeof(Be32)].value() |
+		       (offset == Hcr::control.offset ? stuck_control : 0);
 	}
 
 	void write(u32 offset, Be32 value) override
@@ -64,6 +65,7 @@ public:
 	}
 
 	bool is_stuck = false;	   // The go bit stays set.
+	u32 stuck_control = 0;	   // Bits that read as set, from now on.
 	u32 failing_command = ~0U; // By its place in the order of arrival.
 	hw::Status failure = hw::Status::internal_error;
 	Milliseconds fence_takes{};

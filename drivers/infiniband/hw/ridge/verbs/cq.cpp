@@ -138,14 +138,28 @@ int Cq::arm(ib_cq_notify_flags flags)
 {
 	if (client_ == Client::direct)
 		return -EINVAL;
+	is_armed_.store(true);
 	data_path_.arm((flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED);
 	return 0;
+}
+
+// The kernel cannot see whether a process has armed its CQ, so it takes that for granted, once.
+void Cq::on_card_dead()
+{
+	const bool is_due = client_ == Client::direct ? !std::exchange(has_woken_process_, true)
+						      : is_armed_.load() && data_path_.has_completions();
+	if (!is_due)
+		return;
+	is_armed_.store(false);
+	if (core().comp_handler)
+		core().comp_handler(&core(), core().cq_context);
 }
 
 void Cq::on_event(const hw::Eqe &event)
 {
 	ib_cq &cq = core();
 	if (event.get(hw::Eqe::type) == hw::EventType::completion) {
+		is_armed_.store(false);
 		data_path_.note_event();
 		if (cq.comp_handler)
 			cq.comp_handler(&cq, cq.cq_context);

@@ -34,6 +34,7 @@ public:
 	int arm(ib_cq_notify_flags flags);
 
 	void on_event(const hw::Eqe &event) override;
+	void on_card_dead() override;
 
 private:
 	Result<queue::CqGeometry> plan(u32 completions) const;
@@ -47,6 +48,8 @@ private:
 	Client client_ = Client::kernel;
 	Mutex<"ridge.cq.ring"> lock_; // Serialises resizing, and relayed polls.
 	queue::CompletionQueue<Kernel> data_path_;
+	Relaxed<bool> is_armed_;
+	bool has_woken_process_ = false;
 
 	ObjectTable<CqNumber>::Entry number_;
 	Context::PdClaim user_pd_;

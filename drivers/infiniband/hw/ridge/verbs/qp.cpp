@@ -273,8 +273,17 @@ void Qp::on_event(const hw::Eqe &event)
 		      .event = event_type_of(event.get(hw::Eqe::type))};
 	if (news.event == IB_EVENT_PATH_MIG)
 		port_.store(alternate_port_.load());
+	if (news.event == IB_EVENT_QP_LAST_WQE_REACHED)
+		owes_last_wqe_event_.store(false);
 	if (qp.event_handler)
 		qp.event_handler(&news, qp.qp_context);
+}
+
+// A consumer with an SRQ waits for this before it destroys the QP.
+void Qp::on_card_dead()
+{
+	if (owes_last_wqe_event_.load())
+		on_event(hw::Eqe{}.set(hw::Eqe::type, hw::EventType::last_wqe_reached));
 }
 
 bool Qp::route(const ib_ud_wr &request, queue::ManagementRoute &route) const

@@ -36,6 +36,7 @@ public:
 	bool route(const ib_ud_wr &request, queue::ManagementRoute &route) const;
 
 	void on_event(const hw::Eqe &event) override;
+	void on_card_dead() override;
 
 	// qp_state.cpp
 	Status modify(const ib_qp_attr &attributes, int mask, ib_udata *udata);
@@ -80,6 +81,7 @@ private:
 	Relaxed<PortNumber> alternate_port_;
 	Relaxed<u16> pkey_index_;
 	Relaxed<u32> qkey_;
+	Relaxed<bool> owes_last_wqe_event_;
 
 	ObjectTable<QpNumber>::Entry number_;
 	MemoryCharge charge_;

@@ -101,7 +101,10 @@ Status Qp::transition(const QpChange &change)
 		live_ = {};
 		return {};
 	}
-	TRY(transition_qp(adapter.firmware, adapter.chip, spec_, change));
+	const Status done = transition_qp(adapter.firmware, adapter.chip, spec_, change);
+	// On a dead card the data path does the flushing.
+	if (!done && !(change.to == IB_QPS_ERR && adapter.firmware.is_fenced()))
+		return done;
 	if (!live_)
 		live_ = Undo{adapter.firmware, adapter.chip.reset_qp(spec_.number)};
 	return {};
@@ -111,6 +114,8 @@ void Qp::remember(const QpChange &change)
 {
 	const ib_qp_attr &attributes = change.attributes;
 	state_ = change.to;
+	if (change.to == IB_QPS_RESET || change.to == IB_QPS_INIT)
+		owes_last_wqe_event_.store(change.to == IB_QPS_INIT && spec_.srq);
 	access_ = change.access;
 	responder_reads_ = change.responder_reads;
 	if (change.has(IB_QP_PORT))
