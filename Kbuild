@@ -6,7 +6,7 @@ driver := drivers/infiniband/hw/ridge
 
 objects-in = $(patsubst $(root)/%.$(1),%.o,$(sort $(wildcard $(addprefix $(root)/,$(2:%=%/*.$(1))))))
 
-runtime-c := $(filter-out %bindings.o,$(call objects-in,c,$(driver)/runtime))
+runtime-c := $(filter-out %bindings.o,$(call objects-in,c,$(driver)/runtime $(driver)/firmware))
 driver-c := $(call objects-in,c,$(addprefix $(driver)/,verbs device))
 kunit-c := kunit/support.o
 core-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,runtime firmware))

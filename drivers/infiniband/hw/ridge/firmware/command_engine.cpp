@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "firmware/command_engine.hpp"
 
+#include "firmware/trace.hpp"
 #include "ridge/hw/names.hpp"
 
 namespace ridge {
@@ -143,11 +144,15 @@ Result<u64> CommandEngine::execute(const Request &request, std::span<const std::
 		command.set(Hcr::output, raw(slot.output->bus));
 	}
 
+	trace::command(dma_.owner(), request, input);
 	auto answer = by_events_ ? run_by_event(command, slot, rules_.command_limit) : run_polled(command);
 	if (!answer) {
+		trace::answer(dma_.owner(), request, "none");
 		fence(timeout_of(command));
 		return answer.error();
 	}
+	trace::answer(dma_.owner(), request, hw::name_of(answer->status), answer->output,
+		      {static_cast<const std::byte *>(slot.output->cpu), output.size()});
 	TRY(check(request, answer->status));
 
 	if (!output.empty())

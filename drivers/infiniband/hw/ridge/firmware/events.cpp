@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "firmware/events.hpp"
 
+#include "firmware/trace.hpp"
 #include "runtime/barrier.hpp"
 
 namespace ridge {
@@ -128,6 +129,7 @@ void EventRouter::take_back(const Registration &registration)
 void EventRouter::route(const Eqe &event)
 {
 	using enum hw::EventType;
+	trace::event(log_, event);
 	switch (event.get(Eqe::type)) {
 	case completion:
 	case cq_error:
