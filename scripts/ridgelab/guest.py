@@ -111,10 +111,16 @@ class Guest:
         exports = [(tag, path, "on") for tag, path in folders.items()] + [("run", self.mailbox.parent, "off")]
         exports += [("share", self.options.share, "off")] if self.options.share else []
         arguments = []
-        for tag, path, read_only in exports:
+        if self.options.can_sleep:
+            arguments += ["-device", "pcie-root-port,id=folders,chassis=0,addr=1e,hotplug=off"]
+        for function, (tag, path, read_only) in enumerate(exports):
             escaped = str(path).replace(",", ",,")
+            device = f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"
+            if self.options.can_sleep:
+                # 9p does not survive a reset of its device, and only one behind a port can sleep without.
+                device += f",bus=folders,addr=0.{function},multifunction=on,x-pcie-pm-no-soft-reset=on"
             arguments += ["-fsdev", f"local,id={tag},path={escaped},security_model=none,multidevs=remap,"
-                          f"readonly={read_only}", "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
+                          f"readonly={read_only}", "-device", device]
         return arguments
 
     def card_arguments(self) -> list[str]:

@@ -32,6 +32,7 @@ class Options:
     iommu: bool = False
     intx: bool = False
     icount: bool = False
+    can_sleep: bool = False
     hostile: int | None = None
     faults: list[str] = field(default_factory=list)
     module_args: list[str] = field(default_factory=list)
@@ -113,6 +114,7 @@ def add_guest_options(parser: Parser) -> None:
     add("--iommu", action="store_true", help="check every DMA against the guest's IOMMU mappings")
     add("--intx", action="store_true", help="turn MSI-X off")
     add("--icount", action="store_true", help="run the guest's clock at one instruction per nanosecond")
+    add("--can-sleep", action="store_true", help="the guest's files survive a suspend of its devices")
     add("--hostile", type=number(0, 2**64 - 1), metavar="SEED", help="the cards take every liberty they may")
     add("--fault", dest="faults", action="append", metavar="REQUEST",
         help="a fault that a card has from the start (repeatable)")
