@@ -20,6 +20,10 @@ struct run {
 	struct ib_device *device;
 	struct ib_pd *pd;
 	bool failed;
+	/* For something from outside, such as a fault. A read of /proc/ridge-consumer names the device then.
+	 */
+	bool is_waiting;
+	struct list_head link;
 };
 
 struct consumer_case {
@@ -35,9 +39,6 @@ extern const struct consumer_case lifetime_cases[], request_cases[], verb_cases[
 /* Fails the run unless the condition holds, and returns whether it does. It works in any context. */
 #define CHECK(run, condition) check_at(run, condition, #condition, __FILE__, __LINE__)
 bool check_at(struct run *run, bool holds, const char *text, const char *file, int line);
-
-/* A read of /proc/ridge-consumer counts the runs that wait for something from outside, such as a fault. */
-extern atomic_t runs_waiting;
 
 /* An RC QP with one entry for each request, and all of them signaled. */
 struct ib_qp *create_rc_qp(struct run *run, struct ib_cq *cq, u32 depth);

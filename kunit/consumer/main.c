@@ -20,10 +20,10 @@ struct known_device {
 };
 
 static LIST_HEAD(devices);
-static DEFINE_MUTEX(devices_lock);
+static LIST_HEAD(runs);
+static DEFINE_MUTEX(lists_lock);
 static DECLARE_WAIT_QUEUE_HEAD(run_ended);
 static struct ib_client client;
-atomic_t runs_waiting;
 
 bool check_at(struct run *run, bool holds, const char *text, const char *file, int line)
 {
@@ -42,9 +42,9 @@ static int add_device(struct ib_device *device)
 		return -ENOMEM;
 	known->device = device;
 	ib_set_client_data(device, &client, known);
-	mutex_lock(&devices_lock);
+	mutex_lock(&lists_lock);
 	list_add(&known->link, &devices);
-	mutex_unlock(&devices_lock);
+	mutex_unlock(&lists_lock);
 	return 0;
 }
 
@@ -52,9 +52,9 @@ static void remove_device(struct ib_device *device, void *data)
 {
 	struct known_device *known = data;
 
-	mutex_lock(&devices_lock);
+	mutex_lock(&lists_lock);
 	list_del(&known->link);
-	mutex_unlock(&devices_lock);
+	mutex_unlock(&lists_lock);
 	wait_event_idle(run_ended, !atomic_read(&known->runs));
 	kfree(known);
 }
@@ -65,12 +65,12 @@ static struct known_device *hold_device(const char *name)
 {
 	struct known_device *known, *found = NULL;
 
-	mutex_lock(&devices_lock);
+	mutex_lock(&lists_lock);
 	list_for_each_entry(known, &devices, link) if (!strcmp(dev_name(&known->device->dev), name)) found =
 		known;
 	if (found)
 		atomic_inc(&found->runs);
-	mutex_unlock(&devices_lock);
+	mutex_unlock(&lists_lock);
 	return found;
 }
 
@@ -89,7 +89,15 @@ static int run_case(const struct consumer_case *chosen, struct ib_device *device
 
 	if (IS_ERR(run.pd))
 		return PTR_ERR(run.pd);
+	mutex_lock(&lists_lock);
+	list_add(&run.link, &runs);
+	mutex_unlock(&lists_lock);
+
 	chosen->body(&run);
+
+	mutex_lock(&lists_lock);
+	list_del(&run.link);
+	mutex_unlock(&lists_lock);
 	ib_dealloc_pd(run.pd);
 	return run.failed ? -EPROTO : 0;
 }
@@ -119,10 +127,15 @@ static ssize_t on_write(struct file *file, const char __user *text, size_t size,
 
 static ssize_t on_read(struct file *file, char __user *text, size_t size, loff_t *position)
 {
-	char line[16];
+	char lines[256];
+	size_t length = 0;
+	struct run *run;
 
-	return simple_read_from_buffer(text, size, position, line,
-				       scnprintf(line, sizeof(line), "%d\n", atomic_read(&runs_waiting)));
+	mutex_lock(&lists_lock);
+	list_for_each_entry(run, &runs, link) if (READ_ONCE(run->is_waiting)) length +=
+		scnprintf(lines + length, sizeof(lines) - length, "%s\n", dev_name(&run->device->dev));
+	mutex_unlock(&lists_lock);
+	return simple_read_from_buffer(text, size, position, lines, length);
 }
 
 static const struct proc_ops file_operations = {.proc_read = on_read, .proc_write = on_write};

@@ -67,7 +67,7 @@ static int keep_posting(void *argument)
 			smp_store_release(&poster->refused, poster->refused + 1);
 		}
 		if (error)
-			usleep_range(200, 2000);
+			usleep_range(1000, poster->race->run->is_waiting ? 50000 : 3000);
 	}
 	return 0;
 }
@@ -230,15 +230,14 @@ static void posts_race_with_error_and_reset(struct run *run)
 
 static void outlive_the_card(struct race *race)
 {
-	const unsigned long deadline = jiffies + PATIENCE;
+	const unsigned long deadline = jiffies + 3 * PATIENCE;
 
 	connect_and_send(race, DEPTH);
-	atomic_inc(&runs_waiting);
-	while (!race->flushed && !race->run->failed) {
+	WRITE_ONCE(race->run->is_waiting, true);
+	while (!race->flushed && CHECK(race->run, time_before(jiffies, deadline)) && !race->run->failed) {
 		complete_more(race, &race->posters[true], 1);
-		msleep(20);
+		msleep(50);
 	}
-	atomic_dec(&runs_waiting);
 	fail_and_drain(race);
 	reset(race);
 
@@ -270,7 +269,7 @@ static void the_core_drains_a_dead_qp(struct run *run)
 	struct counted_request request = {.cqe.done = count_flush};
 	const struct ib_recv_wr receive = {.wr_cqe = &request.cqe};
 	struct ib_cq *cq = ib_alloc_cq(run->device, NULL, 4 * DEPTH, 0, IB_POLL_SOFTIRQ);
-	const unsigned long deadline = jiffies + PATIENCE;
+	const unsigned long deadline = jiffies + 3 * PATIENCE;
 	struct ib_qp *qp;
 
 	if (!CHECK(run, !IS_ERR(cq)))
@@ -280,10 +279,9 @@ static void the_core_drains_a_dead_qp(struct run *run)
 		CHECK(run, !connect_qp(qp, qp));
 		for (int index = 0; index < DEPTH - 1; index++)
 			CHECK(run, !ib_post_recv(qp, &receive, NULL));
-		atomic_inc(&runs_waiting);
+		WRITE_ONCE(run->is_waiting, true);
 		while (!READ_ONCE(request.flushes) && CHECK(run, time_before(jiffies, deadline)))
 			msleep(20);
-		atomic_dec(&runs_waiting);
 
 		ib_drain_qp(qp);
 		CHECK(run, request.flushes == DEPTH - 1);
@@ -292,9 +290,49 @@ static void the_core_drains_a_dead_qp(struct run *run)
 	ib_free_cq(cq);
 }
 
+static void note_last_wqe(struct ib_event *event, void *count)
+{
+	if (event->event == IB_EVENT_QP_LAST_WQE_REACHED)
+		atomic_inc(count);
+}
+
+static void a_dead_qp_on_an_srq_reaches_its_last_wqe(struct run *run)
+{
+	const unsigned long deadline = jiffies + 3 * PATIENCE;
+	atomic_t events = ATOMIC_INIT(0);
+	struct ib_srq_init_attr shared = {.attr = {.max_wr = DEPTH, .max_sge = 1}};
+	struct ib_cq *cq = ib_alloc_cq(run->device, NULL, DEPTH, 0, IB_POLL_WORKQUEUE);
+	struct ib_qp_init_attr init = {
+		.event_handler = note_last_wqe,
+		.qp_context = &events,
+		.send_cq = cq,
+		.recv_cq = cq,
+		.srq = ib_create_srq(run->pd, &shared),
+		.cap = {.max_send_wr = 2, .max_send_sge = 1},
+		.qp_type = IB_QPT_RC,
+	};
+	struct ib_qp *qp = IS_ERR(cq) || IS_ERR(init.srq) ? NULL : ib_create_qp(run->pd, &init);
+
+	if (CHECK(run, !IS_ERR_OR_NULL(qp))) {
+		CHECK(run, !connect_qp(qp, qp));
+		WRITE_ONCE(run->is_waiting, true);
+		while (!atomic_read(&events) && CHECK(run, time_before(jiffies, deadline)))
+			msleep(100);
+		ib_drain_qp(qp);
+		msleep(100);
+		CHECK(run, atomic_read(&events) == 1);
+		ib_destroy_qp(qp);
+	}
+	if (!IS_ERR(init.srq))
+		ib_destroy_srq(init.srq);
+	if (!IS_ERR(cq))
+		ib_free_cq(cq);
+}
+
 const struct consumer_case request_cases[] = {
 	CASE(posts_race_with_error_and_reset),
 	CASE(posts_race_with_the_cards_death),
 	CASE(the_core_drains_a_dead_qp),
+	CASE(a_dead_qp_on_an_srq_reaches_its_last_wqe),
 	{},
 };

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The card that these tests do harm to. RIDGE_TEST_DEVICE names its device. Another card must run the subnet
+// manager and ib0, and ridge_consumer must be loaded. Several cards can be tested at once.
+#pragma once
+
+#include <functional>
+#include <future>
+
+#include "behaviour/loopback.hpp"
+#include "lab_fault.hpp"
+
+namespace ridge::test {
+
+void wait_until(const std::string &what, const std::function<bool()> &is_so);
+// The output of a shell command that must succeed.
+std::string run(const std::string &command);
+// Returns an errno value.
+int write_file(const std::string &path, const std::string &text);
+// RIDGE_TEST_SEED, or 1.
+u32 test_seed();
+
+// A process that ends with the test at the latest.
+class Child {
+public:
+	// Returns once `body` has called its argument.
+	explicit Child(const std::function<void(const std::function<void()> &ready)> &body);
+	Child(const Child &) = delete;
+	~Child();
+
+	void send(int signal) const;
+	// As waitpid() gives it, when the process stops or ends.
+	int wait();
+
+private:
+	pid_t pid_;
+};
+
+class Patient : public testing::Test {
+protected:
+	Patient();
+	~Patient() override;
+
+	void wait_for_active_port() const;
+	void expect_traffic() const;
+	void expect_ipoib_traffic() const;
+
+	int bind() const { return write_file("/sys/bus/pci/drivers/ib_ridge/bind", address); }
+	int unbind() const { return write_file("/sys/bus/pci/drivers/ib_ridge/unbind", address); }
+	std::string health(const std::string &verb, const std::string &settings = {}) const;
+
+	// Runs a case of ridge_consumer. The result is an errno value.
+	std::future<int> in_kernel(const std::string &name) const;
+	void wait_for_kernel_cases(std::size_t count) const;
+	// How many of the card's log lines since the test began have this text.
+	std::size_t logged(const std::string &text);
+
+	const std::string device = device_under_test();
+	const std::string address;
+	const int index; // among the guest's cards
+	lab::Card card{index};
+
+private:
+	int kernel_log_;
+	std::vector<std::string> log_lines_;
+};
+
+} // namespace ridge::test
