@@ -62,10 +62,12 @@ cxx-dialect := -std=gnu++20 -ffreestanding -fbuiltin -fno-exceptions -fno-rtti -
 	-I$(root)/$(driver) -I$(root)/include -isystem $(obj)
 # pahole rejects C++ types when it makes a module's BTF, so there only line tables are kept.
 cxx-debug = $(if $(CONFIG_DEBUG_INFO_BTF_MODULES),-g1,$(filter -g%,$(_c_flags)))
+# By default arm64 calls libgcc for an atomic operation, and the kernel has no libgcc.
+cxx-atomics := $(if $(CONFIG_ARM64),-mno-outline-atomics)
 cxx-flags = -Wp,-MD,$(depfile) \
 	$(filter-out -std=% -W% -I% -g% -fms-extensions,$(_c_flags) $(modkern_cflags)) \
 	$(filter -Wa$(comma)% -Wframe-larger-than=%,$(_c_flags)) \
-	$(cxx-dialect) $(cxx-debug) -fno-use-cxa-atexit -fno-gnu-unique -flifetime-dse=1
+	$(cxx-dialect) $(cxx-debug) $(cxx-atomics) -fno-use-cxa-atexit -fno-gnu-unique -flifetime-dse=1
 
 # __mcount_loc lies outside the COMDAT groups, so the linker must discard none: leave plain weak symbols.
 # The module loader runs no static constructors.
