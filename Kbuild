@@ -18,7 +18,8 @@ ib_ridge-y := $(runtime-c) $(driver-c) $(core-cxx) $(driver-cxx)
 
 binding-list := $(driver)/runtime/bindings.c
 
-ifdef CONFIG_KUNIT
+# DKMS has the source without its tests.
+ifneq ($(and $(CONFIG_KUNIT),$(wildcard $(root)/kunit)),)
 binding-list := kunit/bindings.c
 obj-m += ib_ridge_kunit.o
 ib_ridge_kunit-y := $(runtime-c) $(kunit-c) $(core-cxx) $(kunit-cxx)
