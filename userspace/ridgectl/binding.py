@@ -12,7 +12,9 @@ LOG_LINES_SHOWN = 5
 
 
 def kernel_log(host: Host, card: Card) -> list[str]:
-    return [line for line in host.run("dmesg").output.splitlines() if card.address in line]
+    """Also the lines of a stack trace that name the module."""
+    names = (card.address, f"{card.device}:", f"[{RIDGE}]")
+    return [line for line in host.run("dmesg").output.splitlines() if any(name in line for name in names)]
 
 
 def bind(host: Host, card: Card, driver: str | None) -> None:
@@ -29,7 +31,8 @@ def bind(host: Host, card: Card, driver: str | None) -> None:
 
 
 def move(host: Host, card: Card, driver: str) -> None:
-    old_driver, old_override, old_log = card.driver, card.override, set(kernel_log(host, card))
+    old_driver, old_override = card.driver, card.override
+    old_log = set(host.run("dmesg").output.splitlines())
     try:
         bind(host, card, driver)
     except BaseException as error:

@@ -3,9 +3,11 @@
 
 import contextlib
 import fcntl
+import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from signal import SIGHUP, SIGTERM
 
 from . import binding, cards, choices, module, provider, users
 from .cards import RIDGE, Card
@@ -15,8 +17,11 @@ from .outcome import Exit, Failure, Outcome
 
 @contextlib.contextmanager
 def exclusively(host: Host) -> Iterator[None]:
+    """A switch outlives its terminal, which may be behind the card, and rolls back if it is told to stop."""
     host.runtime.mkdir(parents=True, exist_ok=True)
-    with (host.runtime / "lock").open("w") as lock:
+    with (host.runtime / "lock").open("w") as lock, contextlib.ExitStack() as restore:
+        restore.callback(signal.signal, SIGHUP, signal.signal(SIGHUP, signal.SIG_IGN))
+        restore.callback(signal.signal, SIGTERM, signal.signal(SIGTERM, signal.default_int_handler))
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 

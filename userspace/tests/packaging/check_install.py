@@ -49,8 +49,8 @@ def boot(name, kernel_args, steps):
     (folder / "job").write_text(f". /share/new_user.bash\nrun_steps {' '.join(steps)}\n")
     chosen = options.parse(f"run --card connectx3 --card sinai --share {folder} -- job".split())
     # Emulation is slow enough to trip systemd's time limits.
-    chosen.kernel_args = ["root=/dev/vda", "systemd.show_status=error", "systemd.default_timeout_start_sec=900",
-                          "systemd.default_device_timeout_sec=900", *kernel_args]
+    chosen.kernel_args = ["root=/dev/vda", "systemd.show_status=error", *kernel_args,
+                          "systemd.default_timeout_start_sec=900", "systemd.default_device_timeout_sec=900"]
     kit = SimpleNamespace(image=MACHINE / "vmlinuz", initramfs=MACHINE / "initrd.img")
     with tempfile.TemporaryDirectory() as scratch:
         model = Model(chosen, Path(scratch), folder)

@@ -3,6 +3,7 @@
 
 import json
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -190,18 +191,25 @@ def test_disable_rolls_back_too(host, ridgectl):
     assert serving(ridgectl) == [RIDGE]
 
 
-def test_an_interrupted_switch_rolls_back(host, ridgectl, monkeypatch):
+@pytest.mark.parametrize("number, status, result", [
+    (signal.SIGINT, 130, (MLX4, "(null)")), (signal.SIGTERM, 130, (MLX4, "(null)")),
+    (signal.SIGHUP, 0, (RIDGE, "ib_ridge"))])
+def test_a_signal_never_leaves_the_card_between_drivers(host, capsys, ridgectl, monkeypatch, number, status,
+                                                        result):
     host.add_card()
     probe = host.probe
 
     def interrupted(driver, address):
         if driver == "ib_ridge":
-            raise KeyboardInterrupt
+            signal.raise_signal(number)
         return probe(driver, address)
 
     monkeypatch.setattr(host, "probe", interrupted)
-    assert main(["enable"], host) == 130
-    assert serving(ridgectl) == [MLX4] and host.override_of() == "(null)"
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    assert main(["enable"], host) == status
+    signal.signal(signal.SIGINT, previous)
+    capsys.readouterr()
+    assert (*serving(ridgectl), host.override_of()) == result
 
 
 def test_the_kernel_command_line_overrules(host, ridgectl):
