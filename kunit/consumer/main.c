@@ -11,6 +11,7 @@ static const struct consumer_case *const suites[] = {
 	lifetime_cases,
 	request_cases,
 	verb_cases,
+	shortage_cases,
 };
 
 struct known_device {

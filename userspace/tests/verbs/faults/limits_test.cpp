@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The ends of things: of free memory, of the card's tables, and of what a process may reach.
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+#include "faults/subject.hpp"
+
+namespace ridge::test {
+namespace {
+
+alignas(page_size) u8 memory[1024 * page_size];
+
+// Closing the context takes whatever a test has made.
+class Limits : public Subject {
+protected:
+	ibv_qp *create_qp(u32 depth = 1) const
+	{
+		ibv_qp_init_attr init{
+			.send_cq = cq, .recv_cq = cq, .cap = {depth, depth, 1, 1}, .qp_type = IBV_QPT_UD};
+		return ibv_create_qp(pd, &init);
+	}
+
+	void reopen()
+	{
+		context.reset();
+		context = open();
+		pd = own(ibv_alloc_pd(context.get()), "allocate a PD").release();
+		cq = own(ibv_create_cq(context.get(), 1, nullptr, nullptr, 0), "create a CQ").release();
+	}
+
+	void SetUp() override { reopen(); }
+
+	void expect_to_fill(const std::string &table, const std::function<bool(u32 count)> &create)
+	{
+		constexpr u32 most = 5000;
+		const Holdings before = holdings();
+		const KernelLog log;
+		u32 count = 0;
+		while (count < most && create(count))
+			++count;
+		EXPECT_EQ(errno, ENOMEM) << table << " after " << count;
+		EXPECT_GT(count, 0U) << table;
+		EXPECT_NE(log.take().find(table), std::string::npos) << table;
+		reopen();
+		EXPECT_EQ(holdings(), before) << table;
+	}
+
+	Owned<ibv_context> context;
+	ibv_pd *pd = nullptr;
+	ibv_cq *cq = nullptr;
+};
+
+// Needs a module with small tables.
+TEST_F(Limits, AFullTableIsNamed)
+{
+	expect_to_fill("CQ table", [&](u32) { return ibv_create_cq(context.get(), 1, nullptr, nullptr, 0); });
+	expect_to_fill("QP table", [&](u32) { return create_qp(); });
+	expect_to_fill("SRQ table", [&](u32) {
+		ibv_srq_init_attr init{.attr = {.max_wr = 1, .max_sge = 1}};
+		return ibv_create_srq(pd, &init);
+	});
+	expect_to_fill("memory region table", [&](u32) { return ibv_reg_mr(pd, memory, 1, 0); });
+	// An odd start rules out large pages.
+	expect_to_fill("translation table",
+		       [&](u32) { return ibv_reg_mr_iova(pd, memory, sizeof(memory), page_size, 0); });
+
+	ibv_qp *member = nullptr;
+	expect_to_fill("multicast table", [&](u32 count) {
+		member = member ? member : create_qp();
+		const ibv_gid group{.raw = {0xff, 0x12, static_cast<u8>(count >> 8), static_cast<u8>(count)}};
+		return (errno = ibv_attach_mcast(member, &group, 0xc001)) == 0;
+	});
+}
+
+// One huge page is cheap to pin over and over, and an odd start makes the card map it by small pages.
+TEST_F(Limits, TwiceTheRamCanBeRegistered)
+{
+	constexpr u64 size = 32 << 20;
+	check(write_file("/proc/sys/vm/nr_hugepages", "16"), "reserve huge pages");
+	void *pages =
+		mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
+	check_errno(pages != MAP_FAILED, "map huge pages");
+
+	const u64 ram = u64{page_size} * get_phys_pages();
+	u64 registered = 0;
+	for (; registered < 2 * ram; registered += size)
+		ASSERT_TRUE(ibv_reg_mr_iova(pd, pages, size, page_size, full_access))
+			<< registered << " bytes";
+	std::printf("registered %llu MiB, with %llu MiB of RAM\n", registered >> 20, ram >> 20);
+	munmap(pages, size);
+}
+
+// Every request of this process for more than a page fails, as on a host that has run for months.
+TEST_F(Limits, SinglePagesAreEnough)
+{
+	constexpr u64 most_refusals = 1 << 30;
+	const auto set = [](const std::string &knob, const std::string &value) {
+		check(write_file("/sys/kernel/debug/fail_page_alloc/" + knob, value),
+		      "set up fault injection");
+	};
+	prepare_failures();
+	count_only_calls_from(0, ~u64{0});
+	set("min-order", "1");
+	set("task-filter", "1");
+	set("times", std::to_string(most_refusals));
+	set("probability", "100");
+	check(write_file("/proc/self/make-it-fail", "1"), "choose this process");
+
+	u32 qps = 0;
+	for (ibv_qp *qp; qps < 2000 && (qp = create_qp()); ++qps)
+		enter_init(qp, 1);
+	const int error = write_file("/proc/ridge-consumer", "large_queues " + device_name());
+	const u64 refusals = most_refusals - number_after("", "/sys/kernel/debug/fail_page_alloc/times");
+	set("probability", "0");
+	set("min-order", "0");
+
+	EXPECT_EQ(qps, 2000U);
+	EXPECT_EQ(error, 0) << "the kernel's queues";
+	EXPECT_GT(refusals, 0U) << "nothing asked for more than a page";
+}
+
+// Needs an active port. Keys are guessed from the process's own, and tried on both sides of an RDMA read.
+TEST_F(Limits, AProcessReachesOnlyWhatItRegistered)
+{
+	constexpr u64 physical_address = 1 << 20;
+	constexpr uid_t nobody = 65534;
+	const Port victim{device_name()};
+	const Memory secret{victim.pd.get(), page_size};
+	std::ranges::fill(secret.bytes, 0x5e);
+
+	check_errno(chmod(("/dev/infiniband/" + std::string{context->device->dev_name}).c_str(), 0666) == 0 &&
+			    seteuid(nobody) == 0,
+		    "give up root");
+	const std::shared_ptr<void> back_to_root{nullptr, [](void *) { EXPECT_EQ(seteuid(0), 0); }};
+	const Port port{device_name()};
+	const Memory mine{port.pd.get(), page_size};
+	const Cq completions{port, 4};
+	ibv_qp_init_attr init{.send_cq = completions.cq.get(),
+			      .recv_cq = completions.cq.get(),
+			      .cap = {1, 1, 1, 1},
+			      .qp_type = IBV_QPT_RC,
+			      .sq_sig_all = 1};
+	const auto qp = own(ibv_create_qp(port.pd.get(), &init), "create a QP");
+
+	const auto works = [&](ibv_sge local, ibv_sge remote) {
+		enter_state(qp.get(), IBV_QPS_RESET);
+		connect(qp.get(), {.path = port.path_to(port.address), .peer_qp = qp->qp_num});
+		ibv_send_wr read{.sg_list = &local,
+				 .num_sge = 1,
+				 .opcode = IBV_WR_RDMA_READ,
+				 .wr = {.rdma = {remote.addr, remote.lkey}}};
+		ibv_send_wr *refused = nullptr;
+		check(ibv_post_send(qp.get(), &read, &refused), "post a read");
+		return completions.wait().status == IBV_WC_SUCCESS;
+	};
+	ASSERT_TRUE(works(mine.entry(0, 8), mine.entry(8, 8)));
+
+	// The first are the reserved L_Keys of the two ConnectX models. The kernel's regions precede these
+	// two.
+	std::vector<ibv_sge> targets{{physical_address, 8, 0x8000},
+				     {physical_address, 8, 0x500},
+				     secret.entry(0, 8),
+				     mine.entry(0, 8),
+				     mine.entry(page_size - 4, 8)};
+	targets[3].addr = secret.address();
+	for (u32 back = 1; back <= 24; ++back)
+		for (const u32 step : {1, 1 << 8})
+			targets.push_back({physical_address, 8, mine.region->lkey - back * step});
+	for (const ibv_sge &target : targets) {
+		EXPECT_FALSE(works(mine.entry(0, 8), target)) << std::hex << "R_Key " << target.lkey;
+		EXPECT_FALSE(works(target, mine.entry(0, 8))) << std::hex << "L_Key " << target.lkey;
+	}
+	EXPECT_EQ(std::ranges::count(mine.bytes, 0), page_size);
+	EXPECT_EQ(std::ranges::count(secret.bytes, 0x5e), page_size);
+}
+
+} // namespace
+} // namespace ridge::test

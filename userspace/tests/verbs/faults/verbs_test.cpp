@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Every verb, with each of its allocations, copies and firmware commands failing in turn.
+#include <linux/udmabuf.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "faults/subject.hpp"
+
+namespace ridge::test {
+namespace {
+
+constexpr ibv_gid group{.raw = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
+constexpr u16 group_lid = 0xc001;
+constexpr u32 memory_size = 4 * page_size;
+alignas(page_size) u8 memory[2 * memory_size];
+
+template <class T> int made(T *&place, T *object)
+{
+	place = object;
+	return object ? 0 : errno ? errno : EIO;
+}
+
+int shared_buffer()
+{
+	const int pages = memfd_create("pages", MFD_ALLOW_SEALING);
+	const int maker = open("/dev/udmabuf", O_RDWR);
+	check_errno(ftruncate(pages, memory_size) == 0 && fcntl(pages, F_ADD_SEALS, F_SEAL_SHRINK) == 0,
+		    "seal pages");
+	udmabuf_create request{.memfd = static_cast<u32>(pages), .size = memory_size};
+	const int buffer = ioctl(maker, UDMABUF_CREATE, &request);
+	check_errno(buffer >= 0, "make a dma-buf");
+	return buffer;
+}
+
+// One process's objects. Closing the context takes whatever is left. Each verb gives 0 or an errno value.
+struct Scene {
+	int open_again()
+	{
+		ibv_context *second = nullptr;
+		const int error = made(second, ibv_open_device(context->device));
+		other.reset(second);
+		return error;
+	}
+	int close() { return ibv_close_device(context.release()); }
+
+	int alloc_pd() { return made(pd, ibv_alloc_pd(context.get())); }
+	int dealloc_pd() { return ibv_dealloc_pd(pd); }
+
+	int reg_mr() { return made(mr, ibv_reg_mr(pd, memory, memory_size, full_access)); }
+	int reg_dmabuf()
+	{
+		static const int buffer = shared_buffer();
+		return made(mr, ibv_reg_dmabuf_mr(pd, 0, memory_size, 0, buffer, full_access));
+	}
+	int rereg_mr()
+	{
+		const int changes = IBV_REREG_MR_CHANGE_TRANSLATION | IBV_REREG_MR_CHANGE_ACCESS;
+		return ibv_rereg_mr(mr, changes, nullptr, memory + page_size, memory_size + page_size,
+				    IBV_ACCESS_LOCAL_WRITE)
+			       ? errno
+			       : 0;
+	}
+	int dereg_mr() { return ibv_dereg_mr(mr); }
+	int alloc_mw() { return made(mw, ibv_alloc_mw(pd, IBV_MW_TYPE_1)); }
+	int dealloc_mw() { return ibv_dealloc_mw(mw); }
+
+	int create_ah()
+	{
+		ibv_ah_attr path{.dlid = 1, .port_num = 1};
+		return made(ah, ibv_create_ah(pd, &path));
+	}
+	int destroy_ah() { return ibv_destroy_ah(ah); }
+
+	int create_cq() { return made(cq, ibv_create_cq(context.get(), 15, nullptr, nullptr, 0)); }
+	int resize_cq() { return ibv_resize_cq(cq, 500); }
+	int moderate_cq()
+	{
+		ibv_modify_cq_attr change{.attr_mask = IBV_CQ_ATTR_MODERATE, .moderate = {4, 10}};
+		return ibv_modify_cq(cq, &change);
+	}
+	int destroy_cq() { return ibv_destroy_cq(cq); }
+
+	int create_srq()
+	{
+		ibv_srq_init_attr init{.attr = {.max_wr = 7, .max_sge = 1}};
+		return made(srq, ibv_create_srq(pd, &init));
+	}
+	int arm_srq()
+	{
+		ibv_srq_attr change{.srq_limit = 2};
+		return ibv_modify_srq(srq, &change, IBV_SRQ_LIMIT);
+	}
+	int destroy_srq() { return ibv_destroy_srq(srq); }
+
+	int open_xrcd()
+	{
+		ibv_xrcd_init_attr init{IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT};
+		return made(xrcd, ibv_open_xrcd(context.get(), &init));
+	}
+	int close_xrcd() { return ibv_close_xrcd(xrcd); }
+	int create_xrc_srq()
+	{
+		constexpr u32 given = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD | IBV_SRQ_INIT_ATTR_XRCD |
+				      IBV_SRQ_INIT_ATTR_CQ;
+		ibv_srq_init_attr_ex init{nullptr, {7, 1}, given, IBV_SRQT_XRC, pd, xrcd, cq};
+		return made(srq, ibv_create_srq_ex(context.get(), &init));
+	}
+	int create_xrc_target()
+	{
+		ibv_qp_init_attr_ex init{
+			.qp_type = IBV_QPT_XRC_RECV, .comp_mask = IBV_QP_INIT_ATTR_XRCD, .xrcd = xrcd};
+		return made(qp, ibv_create_qp_ex(context.get(), &init));
+	}
+
+	template <ibv_qp_type Type> int create_qp()
+	{
+		ibv_qp_init_attr init{
+			.send_cq = cq, .recv_cq = cq, .srq = srq, .cap = {4, 4, 1, 1}, .qp_type = Type};
+		return made(qp, ibv_create_qp(pd, &init));
+	}
+	template <ibv_qp_state State, int Fields = 0> int enter()
+	{
+		ibv_qp_attr change{.qp_state = State,
+				   .path_mtu = IBV_MTU_1024,
+				   .dest_qp_num = qp->qp_num,
+				   .ah_attr = {.dlid = 1, .port_num = 1},
+				   .port_num = 1};
+		return ibv_modify_qp(qp, &change, IBV_QP_STATE | Fields);
+	}
+	// The test module makes, changes and destroys one of each of the kernel's objects.
+	int kernel_verbs()
+	{
+		return write_file("/proc/ridge-consumer",
+				  std::string{"every_verb "} + ibv_get_device_name(context->device));
+	}
+
+	int attach() { return ibv_attach_mcast(qp, &group, group_lid); }
+	int detach() { return ibv_detach_mcast(qp, &group, group_lid); }
+	int destroy_qp() { return ibv_destroy_qp(qp); }
+
+	Owned<ibv_context> context;
+	Owned<ibv_context> other{};
+	ibv_pd *pd = nullptr;
+	ibv_mr *mr = nullptr;
+	ibv_mw *mw = nullptr;
+	ibv_ah *ah = nullptr;
+	ibv_cq *cq = nullptr;
+	ibv_srq *srq = nullptr;
+	ibv_xrcd *xrcd = nullptr;
+	ibv_qp *qp = nullptr;
+};
+
+using Step = int (Scene::*)();
+
+enum class Kind {
+	creates,  // a failure leaves nothing, and a second try works
+	changes,  // the same, unless only the answer was lost
+	destroys, // it may fence the card
+};
+
+// The last step is the verb, and the others prepare for it.
+struct Verb {
+	const char *name;
+	Kind kind;
+	std::vector<Step> steps;
+};
+
+using enum Kind;
+using S = Scene;
+constexpr Step pd = &S::alloc_pd, cq = &S::create_cq, srq = &S::create_srq, mr = &S::reg_mr,
+	       xrcd = &S::open_xrcd;
+constexpr Step rc = &S::create_qp<IBV_QPT_RC>, ud = &S::create_qp<IBV_QPT_UD>;
+constexpr Step init = &S::enter < IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS > ;
+constexpr Step rtr = &S::enter < IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+						      IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER > ;
+constexpr Step rts = &S::enter < IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+						      IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC > ;
+
+std::vector<Verb> common_verbs()
+{
+	return {
+		{"open_device", creates, {&S::open_again}},
+		{"alloc_pd", creates, {pd}},
+		{"reg_mr", creates, {pd, mr}},
+		{"reg_dmabuf_mr", creates, {pd, &S::reg_dmabuf}},
+		{"create_ah", creates, {pd, &S::create_ah}},
+		{"create_cq", creates, {cq}},
+		{"create_srq", creates, {pd, srq}},
+		{"create_qp", creates, {pd, cq, rc}},
+		{"create_qp_on_srq", creates, {pd, cq, srq, ud}},
+		{"resize_cq", changes, {cq, &S::resize_cq}},
+		{"modify_srq", changes, {pd, srq, &S::arm_srq}},
+		{"qp_to_init", changes, {pd, cq, rc, init}},
+		{"qp_to_rtr", changes, {pd, cq, rc, init, rtr}},
+		{"qp_to_rts", changes, {pd, cq, rc, init, rtr, rts}},
+		{"qp_to_sqd", changes, {pd, cq, rc, init, rtr, rts, &S::enter<IBV_QPS_SQD>}},
+		{"attach_mcast", changes, {pd, cq, ud, &S::attach}},
+		{"qp_to_error", destroys, {pd, cq, rc, init, &S::enter<IBV_QPS_ERR>}},
+		{"qp_to_reset", destroys, {pd, cq, rc, init, &S::enter<IBV_QPS_RESET>}},
+		{"detach_mcast", destroys, {pd, cq, ud, &S::attach, &S::detach}},
+		{"dealloc_pd", destroys, {pd, &S::dealloc_pd}},
+		{"dereg_mr", destroys, {pd, mr, &S::dereg_mr}},
+		{"destroy_ah", destroys, {pd, &S::create_ah, &S::destroy_ah}},
+		{"destroy_cq", destroys, {cq, &S::destroy_cq}},
+		{"destroy_srq", destroys, {pd, srq, &S::destroy_srq}},
+		{"destroy_qp", destroys, {pd, cq, rc, init, &S::destroy_qp}},
+		{"kernel_verbs", destroys, {&S::kernel_verbs}},
+		{"close_device", destroys, {pd, mr, cq, ud, &S::attach, &S::close}},
+	};
+}
+
+std::vector<Verb> connectx_verbs()
+{
+	return {
+		{"alloc_mw", creates, {pd, &S::alloc_mw}},
+		{"open_xrcd", creates, {xrcd}},
+		{"create_xrc_srq", creates, {pd, cq, xrcd, &S::create_xrc_srq}},
+		{"create_xrc_target", creates, {xrcd, &S::create_xrc_target}},
+		{"moderate_cq", changes, {cq, &S::moderate_cq}},
+		{"rereg_mr", destroys, {pd, mr, &S::rereg_mr}},
+		{"dealloc_mw", destroys, {pd, &S::alloc_mw, &S::dealloc_mw}},
+		{"close_xrcd", destroys, {xrcd, &S::close_xrcd}},
+	};
+}
+
+class Sweep : public Subject, public testing::WithParamInterface<Verb> {
+protected:
+	// Gives the number of places at which the fault could strike.
+	u32 sweep(const Fault &fault)
+	{
+		open();
+		const Holdings baseline = holdings();
+		for (u32 nth = 1; !HasFailure(); ++nth) {
+			SCOPED_TRACE("step " + std::to_string(nth) + " failed");
+			const bool struck = try_once(fault, nth);
+			if (holdings() != baseline) {
+				open(); // the card may be starting afresh
+				EXPECT_EQ(holdings(), baseline);
+			}
+			if (!struck)
+				return nth - 1;
+		}
+		return 0;
+	}
+
+	bool try_once(const Fault &fault, u32 nth)
+	{
+		const Verb &verb = GetParam();
+		Scene scene{open()};
+		for (const Step step : std::span{verb.steps}.first(verb.steps.size() - 1))
+			check((scene.*step)(), "prepare for the verb");
+
+		const Holdings before = verb.kind == destroys ? Holdings{} : holdings();
+		int error = 0;
+		const bool struck = fault(nth, [&] { error = std::abs((scene.*verb.steps.back())()); });
+		EXPECT_TRUE(struck || error == 0) << "errno " << error << " without a fault";
+		lost_copies += error == EFAULT;
+
+		if (error != 0 && (verb.kind == creates || (verb.kind == changes && error != EFAULT))) {
+			EXPECT_EQ(holdings(), before) << "errno " << error;
+			EXPECT_EQ((scene.*verb.steps.back())(), 0) << "the second try, after errno " << error;
+		}
+		return struck;
+	}
+
+	u32 lost_copies = 0;
+};
+
+TEST_P(Sweep, AllocationsAndCopies)
+{
+	prepare_failures();
+	count_only_calls_from(0, ~u64{0});
+	const u64 resets = card.get("resets");
+	const u32 places = sweep(with_nth_failing);
+	EXPECT_EQ(card.get("resets"), resets) << "a lack of memory is no reason to reset a card";
+	std::printf("swept %u allocations and copies; %u gave EFAULT\n", places, lost_copies);
+}
+
+TEST_P(Sweep, Commands)
+{
+	const u32 places = sweep(failing_commands());
+	std::printf("swept %u commands\n", places);
+}
+
+std::string name_of(const testing::TestParamInfo<Verb> &verb)
+{
+	return verb.param.name;
+}
+
+[[maybe_unused]] void PrintTo(const Verb &verb, std::ostream *stream)
+{
+	*stream << verb.name;
+}
+
+INSTANTIATE_TEST_SUITE_P(Verbs, Sweep, testing::ValuesIn(common_verbs()), name_of);
+INSTANTIATE_TEST_SUITE_P(VerbsOnConnectX, Sweep, testing::ValuesIn(connectx_verbs()), name_of);
+
+} // namespace
+} // namespace ridge::test
