@@ -89,6 +89,8 @@ HcaSetup InfiniHost::read_setup(const hw::InitHca &request)
 	};
 	HcaLayout &layout = setup.layout;
 	responder_base_ = request.get(InitHca::responder_base);
+	// Linux counts through the whole field, even on cards that report fewer PDs.
+	layout.max_pds = hw::Mpt::pd.max + 1;
 	layout.group_buckets = request.get(InitHca::group_buckets);
 	layout.others.push_back(
 		{"responder", responder_base_, layout.qps.contexts.entries, ih::responder_entry_size});

@@ -98,6 +98,12 @@ TEST_P(Keys, AnEntryIsHandedOverAndTakenBackOnce)
 		  Status::bad_resource_state);
 }
 
+TEST_P(Keys, OnlyInfiniHostTakesAnyPdThatFitsTheField)
+{
+	EXPECT_EQ(hand_over(mpt.set(Mpt::pd, PdNumber{0xffffff})),
+		  family == Family::connectx ? Status::bad_index : Status::ok);
+}
+
 TEST_P(Keys, AHugeRegionIsRefused)
 {
 	EXPECT_EQ(hand_over(mpt.set(Mpt::length, ~0ULL)), Status::exceeds_limit);
