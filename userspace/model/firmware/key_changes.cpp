@@ -136,12 +136,13 @@ void Regions::apply(const KeyUser &user, const Binding &request)
 // Only a kernel's QP gets this far, so a bad list is the driver's fault.
 std::vector<u8> Regions::read_page_list(const FastRegistration &request, u64 pages) const
 {
-	std::vector<u8> list(pages * sizeof(hw::Mtt));
+	const u64 size = pages * sizeof(hw::Mtt);
 	const u64 address = raw(request.page_list);
 	if (address % FastRegisterSegment::page_list_alignment != 0 ||
-	    address % hw::icm_page_size + list.size() >= hw::icm_page_size)
+	    address % hw::icm_page_size + size >= hw::icm_page_size)
 		refuse(Rule::mtt_present, Status::bad_parameter,
 		       "the page list at %#llx is not aligned, or reaches the end of its page", address);
+	std::vector<u8> list(size);
 	require_that(list.empty() || platform_.master.read(request.page_list, list, Rule::mtt_present),
 		     "the page list is out of reach");
 	platform_.monitor.trace("page_list").bytes("data", list);

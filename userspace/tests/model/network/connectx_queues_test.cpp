@@ -234,6 +234,80 @@ TEST_F(ConnectxQueues, ABadDescriptorGivesAnErrorCompletion)
 	EXPECT_EQ(outcome(SendOpcode::send, 3), local_length) << "a count of zero is 2 GiB";
 }
 
+TEST_F(ConnectxQueues, MaskedAtomicsKeepToTheirMasks)
+{
+	using Operands = MaskedAtomicSegment;
+	const auto apply = [&](SendOpcode opcode, u32 size, std::array<u64, 4> values) {
+		in_wqe<hw::RemoteAddressSegment>(head, 16).set(hw::RemoteAddressSegment::rkey, good_key);
+		in_wqe<Operands>(head, 32)
+			.set(Operands::swap, values[0])
+			.set(Operands::compare, values[1])
+			.set(Operands::swap_mask, values[2])
+			.set(Operands::compare_mask, values[3]);
+		in_wqe<DataSegment>(head, 32 + size) = entry(0, 8);
+		publish(opcode, 3 + size / hw::wqe_unit);
+		ring();
+		return *record_from<u64>(b.host.get(0, 8));
+	};
+	EXPECT_EQ(apply(SendOpcode::masked_compare_swap, 32, {0xabcdef, 0xff00, 0xffff, 0xff}), 0xcdefU);
+	EXPECT_EQ(apply(SendOpcode::masked_compare_swap, 32, {0, 0xcd00, 0xffff, 0xff}), 0xcdefU);
+	EXPECT_EQ(apply(SendOpcode::masked_fetch_add, 16, {0x4011, 0x80}), 0x10d00U)
+		<< "no carry leaves bit 7";
+	EXPECT_EQ(*record_from<u64>(a.host.get(0, 8)), 0xcdefU);
+	EXPECT_EQ(a.monitor.counter("masked_atomics"), 3U);
+}
+
+TEST_F(ConnectxQueues, DecodesChangesToKeys)
+{
+	attributes.may_fast_register = true;
+	create();
+	const auto post = [&](SendOpcode opcode, const auto &segment) {
+		std::ranges::copy(bytes_of(segment), &in_wqe<u8>(head, 16));
+		publish(opcode, 1 + sizeof(segment) / hw::wqe_unit);
+		control(head - 1).set(ControlSegment::strong_order, true);
+	};
+	using Fast = FastRegisterSegment;
+	post(SendOpcode::bind_window, BindSegment{}
+					      .set(BindSegment::window_key, good_key)
+					      .set(BindSegment::type_2, true)
+					      .set(BindSegment::remote_read, true)
+					      .set(BindSegment::length, 5));
+	post(SendOpcode::fast_register,
+	     Fast{}.set(Fast::key, good_key).set(Fast::local_write, true).set(Fast::log_page_size, 12));
+	post(SendOpcode::local_invalidate,
+	     LocalInvalidateSegment{}.set(LocalInvalidateSegment::key, good_key));
+	ring();
+
+	ASSERT_THAT(syndromes(a.host.sent), ElementsAre(none, none, none));
+	const auto binding = std::get<Binding>(a.host.key_changes.at(0));
+	EXPECT_TRUE(binding.type_2 && binding.rights.remote_read && !binding.rights.remote_write &&
+		    binding.length == 5);
+	const auto registration = std::get<FastRegistration>(a.host.key_changes.at(1));
+	EXPECT_TRUE(registration.rights.local_write && registration.log_page_size == 12);
+	EXPECT_FALSE(std::get<Invalidation>(a.host.key_changes.at(2)).by_peer);
+}
+
+TEST_F(ConnectxQueues, CountersCrossTwoToThe16)
+{
+	constexpr u32 batch = 4, total = (1 << 16) + batch;
+	for (u32 i = 0; i < batch; ++i)
+		receive_wqe(i)[0] = entry(0, 0, hw::end_of_list_key);
+	// The QP talks to itself, so both of its queues count.
+	attributes.path.dlid = a.lid;
+	create();
+	while (head < total) {
+		a.host.sent.clear();
+		a.host.received.clear();
+		set_record(head + batch);
+		for (u32 i = 0; i < batch; ++i)
+			publish(SendOpcode::send, 1);
+		ring();
+	}
+	EXPECT_EQ(a.monitor.counter("sends"), total);
+	EXPECT_EQ(a.host.sent.at(batch - 1).wqe, batch - 1);
+	EXPECT_EQ(a.host.received.at(batch - 1).wqe, batch - 1);
+}
+
 TEST_F(ConnectxQueues, RefusesImpossibleRings)
 {
 	EXPECT_FALSE(

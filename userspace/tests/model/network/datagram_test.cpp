@@ -167,6 +167,18 @@ TEST_F(Datagram, InsertsAndVerifiesChecksums)
 	EXPECT_EQ(number_at(arrived, tcp_checksum, 2), 0x108eU);
 }
 
+TEST_F(Datagram, LeavesChecksumsAloneUnlessInitHcaAsked)
+{
+	SendRequest send = datagram(tcp_headers.size());
+	send.ip_checksum = send.transport_checksum = true;
+	a.adapter.offload_checksums(false);
+	a.host.put(0, tcp_headers);
+	b.post_receive(0, 200);
+	a.post(send);
+	run();
+	EXPECT_EQ(b.host.get(grh_size, tcp_headers.size()), tcp_headers);
+}
+
 TEST_F(Datagram, CutsALargeSendIntoTcpSegments)
 {
 	constexpr u32 mss = 901, segments = 40, length = (segments - 1) * mss + 5, slot = 0x800;

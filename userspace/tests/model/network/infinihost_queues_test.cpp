@@ -253,6 +253,21 @@ TEST_F(TavorQueues, Rule35TheDoorbellAgreesWithTheLink)
 	EXPECT_EQ(breaches(Rule::wqe_links), 1U);
 }
 
+TEST_F(TavorQueues, Rule35ALinksAddressComesBeforeItsSize)
+{
+	b.post_receive(0, 100);
+	const SendDoorbell first = write_sends(1);
+	next(address_of(0)).set(NextSegment::next_has_doorbell, true).set(NextSegment::next_size, 2);
+	ring(first);
+	EXPECT_EQ(breaches(Rule::wqe_links), 1U);
+}
+
+TEST_F(TavorQueues, LackConnectXsOpcodes)
+{
+	ring(write_sends(1).set(SendDoorbell::opcode, SendOpcode::send_invalidate));
+	EXPECT_THAT(syndromes(a.host.sent), ElementsAre(Syndrome::local_qp_operation));
+}
+
 TEST_F(TavorQueues, Rule35AChainEnds)
 {
 	const SendDoorbell first = write_sends(2);
