@@ -65,6 +65,9 @@ Options parse(int argc, char **argv)
 
 std::string name_of(const Group &group)
 {
+	constexpr std::array extras{"", "XRC", "RC window", "RC rereg", "RC resize", "RC ibv_wr"};
+	if (group.extra != Extra::none)
+		return extras.at(static_cast<u32>(group.extra));
 	const char *transport = group.transport == IBV_QPT_RC	? "RC"
 				: group.transport == IBV_QPT_UC ? "UC"
 								: "UD";

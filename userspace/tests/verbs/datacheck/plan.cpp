@@ -80,12 +80,14 @@ bool is_atomic(ibv_wr_opcode opcode)
 
 bool Transfer::needs_receive() const
 {
-	return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM ||
+	return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_SEND_WITH_INV ||
 	       opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 }
 
 std::string Transfer::describe() const
 {
+	if (opcode == IBV_WR_SEND_WITH_INV)
+		return "send with invalidate";
 	const auto *operation = std::ranges::find_if(operations, [this](const Operation &candidate) {
 		return candidate.opcode == opcode && candidate.is_inline == ((flags & IBV_SEND_INLINE) != 0);
 	});
@@ -164,7 +166,7 @@ Transfer Plan::draw_transfer(const Group &group, u32 side, u32 sequence)
 // Its two completions tell each side that everything before it is done.
 Transfer Plan::draw_closing_send(const Group &group, u32 side)
 {
-	Transfer transfer{.opcode = IBV_WR_SEND,
+	Transfer transfer{.opcode = group.extra == Extra::window ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND,
 			  .flags = IBV_SEND_SIGNALED | flag_if(group.transport == IBV_QPT_RC, IBV_SEND_FENCE),
 			  .ends_list = true,
 			  .length = 1};

@@ -15,6 +15,9 @@ inline constexpr u32 source_size = 16 * page_size;
 inline constexpr u32 memory_size = 128 * page_size;
 inline constexpr u32 requests_per_round = 16;
 
+// A verb that a group of reliable transfers uses as well, if both sides have it.
+enum class Extra : u8 { none, xrc, window, reregistration, resize, wr_api };
+
 // One QP on each side, and what they can do.
 struct Group {
 	ibv_qp_type transport;
@@ -24,6 +27,7 @@ struct Group {
 	u32 max_inline;
 	u32 mtu;
 	bool has_atomics;
+	Extra extra = Extra::none;
 };
 
 struct Piece {

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "extras.hpp"
+
 namespace ridge::test {
 
 namespace {
@@ -43,12 +45,14 @@ void check_send(const Transfer &transfer, const ibv_wc &completion)
 void check_receive(const Transfer &transfer, const ibv_wc &completion, u32 header_size)
 {
 	const bool is_write = transfer.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-	const bool has_immediate = transfer.opcode != IBV_WR_SEND;
+	const bool has_immediate = is_write || transfer.opcode == IBV_WR_SEND_WITH_IMM;
 	expect_field(transfer, "the receive completion's opcode", completion.opcode,
 		     is_write ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV);
 	expect_field(transfer, "the length received", completion.byte_len, header_size + transfer.length);
 	expect_field(transfer, "the immediate flag", (completion.wc_flags & IBV_WC_WITH_IMM) != 0,
 		     has_immediate);
+	expect_field(transfer, "the invalidation flag", (completion.wc_flags & IBV_WC_WITH_INV) != 0,
+		     transfer.opcode == IBV_WR_SEND_WITH_INV);
 	if (has_immediate)
 		expect_field(transfer, "the immediate data", completion.imm_data, transfer.immediate);
 }
@@ -99,30 +103,50 @@ std::string owner_of_byte(const Round &round, u32 side, u32 offset)
 
 // As small as a round allows, so that every ring goes round several times.
 struct Side::Queues {
-	Queues(const Port &port, const Group &group)
-		: group(group), cq(port, 2 * requests_per_round),
-		  srq(group.uses_srq ? create_srq(port, requests_per_round, group.max_entries) : nullptr)
+	Queues(const Port &port, const Group &group) : group(group), cq(port, 2 * requests_per_round)
 	{
-		ibv_qp_init_attr attributes{.send_cq = cq.cq.get(),
-					    .recv_cq = cq.cq.get(),
-					    .srq = srq.get(),
-					    .cap = {requests_per_round, srq ? 0 : requests_per_round,
-						    group.max_entries, srq ? 0 : group.max_entries,
-						    group.max_inline},
-					    .qp_type = group.transport};
-		qp = own(ibv_create_qp(port.pd.get(), &attributes), "create a QP");
+		if (group.extra == Extra::xrc) {
+			domain = open_xrc_domain(port);
+			srq = create_xrc_srq(port, domain.get(), cq.cq.get(), requests_per_round,
+					     group.max_entries);
+			target = create_xrc_target(port, domain.get());
+		} else if (group.uses_srq) {
+			srq = create_srq(port, requests_per_round, group.max_entries);
+		}
+		if (group.extra == Extra::window)
+			window = own(ibv_alloc_mw(port.pd.get(), IBV_MW_TYPE_2), "allocate a window");
+
+		ibv_qp_init_attr_ex attributes{.send_cq = cq.cq.get(),
+					       .recv_cq = cq.cq.get(),
+					       .srq = target ? nullptr : srq.get(),
+					       .cap = {requests_per_round, srq ? 0 : requests_per_round,
+						       group.max_entries, srq ? 0 : group.max_entries,
+						       group.max_inline},
+					       .qp_type = target ? IBV_QPT_XRC_SEND : group.transport,
+					       .comp_mask = IBV_QP_INIT_ATTR_PD,
+					       .pd = port.pd.get()};
+		if (group.extra == Extra::wr_api)
+			ask_for_wr_api(port, attributes);
+		qp = own(ibv_create_qp_ex(port.context.get(), &attributes), "create a QP");
 	}
+
+	u32 receiving_qp() const { return (target ? target : qp)->qp_num; }
 
 	Group group;
 	Cq cq;
+	Owned<ibv_xrcd> domain;
 	Owned<ibv_srq> srq;
 	Owned<ibv_ah> ah;
 	Owned<ibv_qp> qp;
+	Owned<ibv_qp> target; // XRC receives on a QP of its own
+	Owned<ibv_mw> window;
 	u32 peer_qp = 0;
+	u32 peer_srq = 0;
+	u32 peer_key = 0;
 };
 
 Side::Side(u32 number, const Port &port, Peer &peer, u64 seed)
-	: number_(number), port_(port), peer_(peer), memory_(port.pd.get(), memory_size),
+	: number_(number), port_(port), peer_(peer), memory_(port.pd.get(), memory_size, access_for(port)),
 	  ours_(greeting(seed)), theirs_(peer.exchange(ours_)), mtu_(std::min(ours_.mtu, theirs_.mtu)),
 	  plan_(number == 1 ? seed : theirs_.seed)
 {
@@ -134,10 +158,10 @@ Greeting Side::greeting(u64 seed) const
 	return {.seed = seed,
 		.address = port_.address,
 		.memory = memory_.address(),
-		.rkey = memory_.region->rkey,
 		.mtu = port_.attributes.active_mtu,
 		.max_entries = static_cast<u32>(std::min(port_.limits.max_sge, port_.limits.max_srq_sge)),
-		.has_atomics = port_.limits.atomic_cap != IBV_ATOMIC_NONE};
+		.has_atomics = port_.limits.atomic_cap != IBV_ATOMIC_NONE,
+		.extras = find_extras(port_, memory_)};
 }
 
 std::vector<Group> Side::groups() const
@@ -161,24 +185,57 @@ std::vector<Group> Side::groups() const
 			}
 		}
 	}
+
+	const Group reliable = *std::ranges::find(groups, true, &Group::uses_srq);
+	for (const Extra extra :
+	     {Extra::xrc, Extra::window, Extra::reregistration, Extra::resize, Extra::wr_api})
+		if (ours_.extras & theirs_.extras & bit_of(extra))
+			groups.emplace_back(reliable).extra = extra;
+	// Only its receiver learns what a datagram's header holds, so nothing may read memory afterwards.
+	std::ranges::stable_partition(groups,
+				      [](const Group &group) { return group.transport != IBV_QPT_UD; });
 	return groups;
+}
+
+void Side::connect_queues(Queues &queues)
+{
+	ibv_ah_attr path = port_.path_to(theirs_.address, queues.group.has_grh);
+	queues.peer_qp = peer_.exchange(queues.receiving_qp());
+	connect(queues.qp.get(), {.path = path, .peer_qp = queues.peer_qp, .mtu = mtu_});
+	if (queues.group.transport == IBV_QPT_UD)
+		queues.ah = own(ibv_create_ah(port_.pd.get(), &path), "create an address handle");
+	if (queues.target) {
+		queues.peer_srq = peer_.exchange(number_of(queues.srq.get()));
+		connect(queues.target.get(),
+			{.path = path, .peer_qp = peer_.exchange(queues.qp->qp_num), .mtu = mtu_});
+	}
+}
+
+// Returns the key for the other side's next round, whose closing send invalidates a window again.
+u32 Side::open_memory(const Queues &queues) const
+{
+	if (queues.window)
+		return bind_window(queues.qp.get(), queues.cq, queues.window.get(), memory_);
+	if (queues.group.extra == Extra::reregistration)
+		check_errno(reregister(memory_), "re-register memory");
+	return memory_.region->rkey;
 }
 
 Tally Side::run(const Group &group)
 {
 	Queues queues{port_, group};
-	ibv_ah_attr path = port_.path_to(theirs_.address, group.has_grh);
-	queues.peer_qp = peer_.exchange(queues.qp->qp_num);
-	connect(queues.qp.get(), {.path = path, .peer_qp = queues.peer_qp, .mtu = mtu_});
-	if (group.transport == IBV_QPT_UD)
-		queues.ah = own(ibv_create_ah(port_.pd.get(), &path), "create an address handle");
+	connect_queues(queues);
 
 	Tally tally;
 	for (u32 index = 0; index < Plan::rounds(); ++index) {
 		const Round round = plan_.draw(group, index);
+		const u32 key = open_memory(queues);
 		post_receives(queues, round.from[1 - number_]);
-		peer_.meet();
+		queues.peer_key = peer_.exchange(key);
 		post_sends(queues, round.from[number_]);
+		if (group.extra == Extra::resize)
+			check(ibv_resize_cq(queues.cq.cq.get(), (index % 2 ? 2 : 8) * requests_per_round),
+			      "resize a CQ");
 		await_completions(queues, round);
 		compare_memory(round, index + 1 == Plan::rounds() ? memory_size : round.end + page_size);
 
@@ -230,16 +287,20 @@ ibv_send_wr Side::request_for(const Queues &queues, const Transfer &transfer) co
 {
 	ibv_send_wr request{
 		.wr_id = id_of(transfer), .opcode = transfer.opcode, .send_flags = transfer.flags};
-	request.imm_data = transfer.immediate;
+	if (transfer.opcode == IBV_WR_SEND_WITH_INV)
+		request.invalidate_rkey = queues.peer_key;
+	else
+		request.imm_data = transfer.immediate;
+	request.qp_type.xrc.remote_srqn = queues.peer_srq;
 
 	const u64 remote = theirs_.memory + transfer.remote.offset;
 	if (queues.ah)
 		request.wr.ud = {queues.ah.get(), queues.peer_qp, test_qkey};
 	else if (transfer.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
 		 transfer.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
-		request.wr.atomic = {remote, transfer.compare_or_add, transfer.swap, theirs_.rkey};
+		request.wr.atomic = {remote, transfer.compare_or_add, transfer.swap, queues.peer_key};
 	else
-		request.wr.rdma = {remote, theirs_.rkey};
+		request.wr.rdma = {remote, queues.peer_key};
 	return request;
 }
 
@@ -260,7 +321,10 @@ void Side::post_sends(const Queues &queues, const std::vector<Transfer> &outgoin
 			continue;
 		}
 		ibv_send_wr *refused = nullptr;
-		check(ibv_post_send(queues.qp.get(), &requests[first], &refused), "post sends");
+		check(queues.group.extra == Extra::wr_api
+			      ? post_by_wr_api(queues.qp.get(), &requests[first])
+			      : ibv_post_send(queues.qp.get(), &requests[first], &refused),
+		      "post sends");
 		first = i + 1;
 	}
 }
@@ -280,7 +344,8 @@ void Side::await_completions(const Queues &queues, const Round &round)
 			throw std::runtime_error(
 				(transfer ? transfer->describe() : "a request that is not next") +
 				" completed with " + ibv_wc_status_str(completion.status));
-		expect_field(*transfer, "the completion's QP", completion.qp_num, queues.qp->qp_num);
+		expect_field(*transfer, "the completion's QP", completion.qp_num,
+			     sent ? queues.qp->qp_num : queues.receiving_qp());
 
 		if (sent)
 			check_send(*transfer, completion);

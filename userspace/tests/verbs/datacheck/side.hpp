@@ -12,10 +12,10 @@ struct Greeting {
 	u64 seed;
 	PortAddress address;
 	u64 memory;
-	u32 rkey;
 	ibv_mtu mtu;
 	u32 max_entries;
 	bool has_atomics;
+	u32 extras;
 };
 
 struct Tally {
@@ -36,6 +36,8 @@ private:
 	struct Queues;
 
 	Greeting greeting(u64 seed) const;
+	void connect_queues(Queues &queues);
+	u32 open_memory(const Queues &queues) const;
 	std::vector<ibv_sge> entries_of(const Pieces &pieces) const;
 	ibv_send_wr request_for(const Queues &queues, const Transfer &transfer) const;
 	void post_receives(const Queues &queues, const std::vector<Transfer> &incoming) const;
