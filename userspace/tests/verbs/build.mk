@@ -11,7 +11,7 @@ GUEST_PROGRAMS += $(VERBS_PROGRAMS)
 
 $(BUILD)/bin/ridge-datacheck: $(call verbs_objects,datacheck)
 $(BUILD)/bin/ridge-verbs-test: $(call verbs_objects,behaviour)
-$(BUILD)/bin/ridge-verbs-test: VERBS_LIBRARIES := -lgtest_main -lgtest
+$(BUILD)/bin/ridge-verbs-test: VERBS_LIBRARIES := -lgtest_main -lgtest -libumad
 $(BUILD)/bin/ridge-command-stress: $(call verbs_objects,stress)
 $(BUILD)/bin/ridge-command-stress: VERBS_LIBRARIES := -libumad
 $(BUILD)/bin/ridge-recovery-test: $(call verbs_objects,recovery) $(BUILD)/userspace/tests/verbs/behaviour/loopback.o
