@@ -82,6 +82,10 @@ def assert_went_by_verbs(output, payload_bytes):
     assert port - ipoib >= payload_bytes and ipoib < payload_bytes / 10, output
 
 
+def counters_of(boot, card):
+    return boot.counters()[CARDS.index(card)::len(CARDS)]
+
+
 def vouched_for(server_output):
     return int(re.search(r"^vouched for (\d+)", server_output, re.M)[1])
 
@@ -91,8 +95,7 @@ def vouched_for(server_output):
 def test_ipoib(boot, mode, card):
     boot.outputs(mode)
     assert_transferred(boot.output(f"{mode}_{card}"))
-    counters = boot.counters()
-    server, client = counters[CARDS.index(card)], counters[len(CARDS) + CARDS.index(card)]
+    server, client = counters_of(boot, card)
     assert min(server["bytes_received"], client["bytes_sent"]) >= len(IPOIB_MTUS) * IPOIB_BYTES
 
 
@@ -101,7 +104,8 @@ def test_ipoib_offloads(boot, card):
     for feature in ("rx-checksumming", "tx-checksum-ipv4", "tx-tcp-segmentation"):
         assert f"{feature}: on" in boot.outputs(f"offloads_{card}")[1]
     assert vouched_for(boot.outputs(f"datagram_{card}")[0]) >= IPOIB_BYTES // IPOIB_MTUS["datagram"]
-    assert boot.counters()[len(CARDS) + CARDS.index(card)]["segmented_sends"] > 0
+    server, client = counters_of(boot, card)
+    assert client["segmented_sends"] and client["checksums_inserted"] and server["checksums_verified"]
 
     # With the receiver's offload off, its stack checks the sums that the sender's card has put in.
     assert vouched_for(boot.outputs(f"stack_checks_{card}")[0]) == 0
@@ -119,8 +123,9 @@ def test_storage(boot, protocol):
 
 @pytest.mark.parametrize("boot", each(STORAGE))
 def test_the_storage_server_moves_the_data_by_rdma(boot):
-    server, _ = boot.counters()
+    server, client = boot.counters()
     assert min(server["rdma_reads"], server["rdma_writes"]) >= len(PROTOCOLS) * DISK_BYTES // MEBIBYTE
+    assert client["fast_registrations"] and client["local_invalidations"] and client["remote_invalidations"]
 
 
 @pytest.mark.parametrize("boot, job", each(MIDDLEWARE, *zip(MPI_OPTIONS)))
