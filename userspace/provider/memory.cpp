@@ -41,7 +41,8 @@ Mapping::~Mapping()
 
 int Mapping::allocate(std::size_t bytes, const Allocator *allocator, BufferUse use)
 {
-	bytes = std::max<std::size_t>((bytes + page_size() - 1) / page_size(), 1) * page_size();
+	used_ = std::max<std::size_t>(bytes, 1);
+	bytes = (used_ + page_size() - 1) / page_size() * page_size();
 	int error = allocator ? borrow(bytes, *allocator, use) : 0;
 	if (!error && !data_)
 		error = map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -99,7 +100,7 @@ int Region::cover(ibv_pd &pd, const Mapping &memory, u64 address, int access)
 {
 	const int error =
 		Context::of(pd.context)
-			.register_memory(pd, memory.data(), memory.size(), address, access, region_);
+			.register_memory(pd, memory.data(), memory.used(), address, access, region_);
 	is_registered_ = error == 0;
 	return error;
 }

@@ -68,6 +68,8 @@ public:
 	u8 *data() const { return data_; }
 	u64 address() const { return reinterpret_cast<u64>(data_); }
 	std::size_t size() const { return size_; }
+	// What was asked for, before it was rounded up to pages.
+	std::size_t used() const { return used_; }
 
 private:
 	int map(std::size_t bytes, int protection, int flags, int fd, off_t offset);
@@ -75,6 +77,7 @@ private:
 
 	u8 *data_ = nullptr;
 	std::size_t size_ = 0;
+	std::size_t used_ = 0;
 	const Allocator *lender_ = nullptr;
 	u64 resource_type_ = 0;
 	bool is_fork_protected_ = false;
