@@ -145,7 +145,8 @@ Result<u64> CommandEngine::execute(const Request &request, std::span<const std::
 	}
 
 	trace::command(dma_.owner(), request, input);
-	auto answer = by_events_ ? run_by_event(command, slot, rules_.command_limit) : run_polled(command);
+	auto answer = by_events_ ? run_by_event(command, slot, rules_.command_limit)
+				 : run_polled(command, request.has_immediate_output);
 	if (!answer) {
 		trace::answer(dma_.owner(), request, "none");
 		fence(timeout_of(command));
@@ -168,15 +169,15 @@ Status CommandEngine::test_events()
 	return check(nop, TRY(run_by_event(command, **claim, rules_.event_test_limit)).status);
 }
 
-Result<CommandEngine::Answer> CommandEngine::run_polled(Hcr &command)
+Result<CommandEngine::Answer> CommandEngine::run_polled(Hcr &command, bool has_immediate_output)
 {
 	const auto held = register_lock_.hold();
 	TRY(post(command.set(Hcr::token, hw::polling_token)));
 	TRY(wait_until_idle(rules_.command_limit, timeout_of(command)));
 
 	Answer answer{Hcr::status.decode(hcr_.read(Hcr::status.offset)), 0};
-	// Register reads are slow, and a command with an output mailbox has no immediate output.
-	if (command.get(Hcr::output) == 0) {
+	// Register reads are slow.
+	if (has_immediate_output) {
 		answer.output = u64{hcr_.read(Hcr::output.offset)} << 32;
 		answer.output |= hcr_.read(Hcr::output.offset + sizeof(u32));
 	}

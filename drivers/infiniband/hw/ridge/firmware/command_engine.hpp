@@ -51,6 +51,7 @@ struct Request {
 	u32 input_modifier = 0;
 	u64 immediate = 0; // The input, unless that is a mailbox.
 	bool has_output_mailbox = false;
+	bool has_immediate_output = true;
 };
 
 struct CommandRules {
@@ -137,7 +138,7 @@ private:
 	void take_back(Events) { by_events_ = false; }
 	void take_back(FenceListener *);
 
-	Result<Answer> run_polled(hw::Hcr &command);
+	Result<Answer> run_polled(hw::Hcr &command, bool has_immediate_output);
 	Result<Answer> run_by_event(hw::Hcr &command, Slot &slot, Milliseconds limit);
 	Status post(hw::Hcr &command);
 	Status wait_until_idle(Milliseconds limit, const Fault &if_busy);

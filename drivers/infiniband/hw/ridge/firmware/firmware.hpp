@@ -31,6 +31,7 @@ template <hw::Opcode Code, class Subject = Nothing, class In = Nothing, class Ou
 		if constexpr (std::is_same_v<Input, u64>)
 			request.immediate = input;
 		request.has_output_mailbox = !std::is_same_v<Output, Nothing> && !std::is_same_v<Output, u64>;
+		request.has_immediate_output = std::is_same_v<Output, u64>;
 		return request;
 	}
 

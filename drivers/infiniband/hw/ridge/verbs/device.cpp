@@ -140,9 +140,8 @@ Status Device::describe()
 	const auto text =
 		TRY(query_agent<NodeDescription>(adapter_->firmware, 1, Attribute::node_description));
 	__builtin_memcpy(device.node_desc, text.data(), sizeof(device.node_desc));
-	const auto node = TRY(query_agent<NodeInfo>(adapter_->firmware, 1, Attribute::node_info));
-	device.node_guid = stored(node.get(NodeInfo::node_guid));
-	hardware_revision_ = node.get(NodeInfo::revision);
+	node_ = TRY(query_agent<NodeInfo>(adapter_->firmware, 1, Attribute::node_info));
+	device.node_guid = stored(node_.get(NodeInfo::node_guid));
 	return {};
 }
 
@@ -150,13 +149,12 @@ Status Device::query(ib_device_attr &attributes, ib_udata *udata) const
 {
 	if (udata && (udata->inlen > 0 || udata->outlen > 0))
 		TRY(abi_->answer_query(*udata, capabilities()));
-	const auto node = TRY(query_agent<NodeInfo>(adapter_->firmware, 1, Attribute::node_info));
 
 	attributes = {};
-	attributes.sys_image_guid = stored(node.get(NodeInfo::system_image_guid));
-	attributes.vendor_id = node.get(NodeInfo::vendor);
+	attributes.sys_image_guid = stored(node_.get(NodeInfo::system_image_guid));
+	attributes.vendor_id = node_.get(NodeInfo::vendor);
 	attributes.vendor_part_id = adapter_->pci.raw_device().device;
-	attributes.hw_ver = node.get(NodeInfo::revision);
+	attributes.hw_ver = node_.get(NodeInfo::revision);
 	report_features(capabilities(), attributes);
 	report_limits(capabilities(), attributes);
 	return {};

@@ -29,7 +29,7 @@ public:
 	const Capabilities &capabilities() const { return adapter_->capabilities; }
 	const abi::Abi &abi() const { return *abi_; }
 	Liveness &liveness() const { return *liveness_; }
-	u32 hardware_revision() const { return hardware_revision_; }
+	u32 hardware_revision() const { return node_.get(hw::ib::NodeInfo::revision); }
 	Port &port(u32 number) const { return *ports_[number - 1]; }
 	// Where a poll finds the kernel QP that a completion names.
 	Kernel::QpTable &kernel_qps() { return kernel_qps_; }
@@ -43,7 +43,7 @@ private:
 
 	Adapter *adapter_ = nullptr;
 	const abi::Abi *abi_ = nullptr;
-	u32 hardware_revision_ = 0;
+	hw::ib::NodeInfo node_{};
 	SpinLock<"ridge.description"> description_lock_; // Guards the core's node_desc.
 	Kernel::QpTable kernel_qps_;
 	Box<Liveness> liveness_;
