@@ -34,7 +34,8 @@ struct consumer_case {
 #define CASE(function) {#function, function}
 
 /* Each file's cases, ending with an empty one. main.c lists them. */
-extern const struct consumer_case lifetime_cases[], request_cases[], verb_cases[], shortage_cases[];
+extern const struct consumer_case cost_cases[], lifetime_cases[], request_cases[], verb_cases[],
+	shortage_cases[];
 
 /* Fails the run unless the condition holds, and returns whether it does. It works in any context. */
 #define CHECK(run, condition) check_at(run, condition, #condition, __FILE__, __LINE__)

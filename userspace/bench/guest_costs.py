@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""The part of `make bench` that needs a guest: the kernel's post and poll, and the control path."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+CARDS = {"mlx4_0": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
+MODULES = {"stock": "mlx4_ib mlx4_core ib_mthca", "ridge": "ib_ridge"}
+QPS = 1000
+TEARDOWN = ("deregister", "destroy", "close", "remove")
+CONTROL_COSTS = ("commands", "MMIO reads", "KiB")
+
+KERNEL_SCRIPT = f"""
+    modprobe ridge_consumer
+    for device in {' '.join(CARDS)}; do echo "count_instructions $device" >/proc/ridge-consumer; done
+    dmesg --notime | grep '^instructions|'"""
+CONTROL_SCRIPT = """
+    report() {{ for card in 0 1 2; do echo "$card|$1|$(lab-fault state card=$card)"; done; }}
+    echo 512 >/proc/sys/vm/nr_hugepages
+    report; modprobe -a ib_uverbs {modules}; report probe
+    ridge-control-path {devices} {qps}
+    report close; rmmod {modules}; report remove"""
+
+Row = tuple[str, str]  # a card and an operation
+Costs = dict[Row, list[int]]
+
+
+def in_guest(script: str, *options: str) -> list[list[str]]:
+    cards = [word for card in CARDS.values() for word in ("--card", card)]
+    command = ["scripts/lab", "run", "--build", "none", "--timeout", "1800", *cards, *options]
+    output = subprocess.check_output([*command, "--", "bash", "-ec", script], text=True)
+    return [line.split("|") for line in output.splitlines()]
+
+
+def kernel_costs(driver: str) -> Costs:
+    lines = in_guest(KERNEL_SCRIPT, "--icount", "--driver", driver, "--provider", driver)
+    return {(CARDS[device], operation): [int(count)] for _, device, operation, count in lines}
+
+
+def control_costs(driver: str) -> Costs:
+    qps = f"{QPS} {10 * QPS}" if driver == "ridge" else f"{QPS}"
+    script = CONTROL_SCRIPT.format(modules=MODULES[driver], devices=" ".join(CARDS), qps=qps)
+    costs: Costs = {}
+    before: dict[str, list[int]] = {}
+    reports = in_guest(script, "--driver", "none", "--provider", driver, "--memory", "3G")
+    for card, operation, words in reports:
+        state = {key: int(value) for key, value in (word.split("=") for word in words.split())}
+        # A timer reads the error buffer, whatever else goes on.
+        now = [state["commands"], state["mmio_reads"] - state["error_buffer_reads"], 4 * state["host_pages"]]
+        if operation:
+            added = [after - earlier for after, earlier in zip(now, before[card])]
+            costs[list(CARDS.values())[int(card)], operation] = [*added, now[-1]]
+        before[card] = now
+    return costs
+
+
+def summarise(costs: Costs) -> Costs:
+    """Counts are what a step adds, and memory is all that the card has after it."""
+    rows: Costs = {}
+    teardowns = {card: [0, 0, 0] for card in CARDS.values()}
+    for (card, operation), (commands, reads, _, memory) in costs.items():
+        if str(10 * QPS) in operation:
+            continue
+        if operation.startswith(TEARDOWN):
+            teardowns[card] = [teardowns[card][0] + commands, teardowns[card][1] + reads, memory]
+        else:
+            rows[card, operation] = [commands, reads, memory]
+    return rows | {(card, "teardown of all that"): total for card, total in teardowns.items()}
+
+
+def compare(title: str, units: tuple[str, ...], stock: Costs, ridge: Costs) -> list[str]:
+    print(f"\n{title}: stock, Ridge and their ratio\n{'':44}" + "".join(f"{unit:>22}" for unit in units))
+    faults = []
+    for row in sorted(stock, key=lambda row: row[0]):
+        pairs = list(zip(stock[row], ridge[row]))
+        cells = [f"{old:10}{new:7}{f'{new / old:.2f}' if old else '-':>5}" for old, new in pairs]
+        print(f"{row[0]:10}{row[1]:34}{''.join(cells)}")
+        faults += [f"{', '.join(row)}: more {unit} than stock"
+                   for unit, (old, new) in zip(units, pairs) if new > old]
+    return faults
+
+
+def check_scaling(ridge: Costs) -> list[str]:
+    """Context memory comes in chunks of 256 KiB, so one chunk of each of a QP's tables is allowed for."""
+    print(f"\nRidge's cost for each QP, among {QPS} and among {10 * QPS}")
+    faults = []
+    for card in CARDS.values():
+        for verb in ("connect", "destroy"):
+            few, many = ([cost / count for cost in ridge[card, f"{verb} {count} QPs"][:3]]
+                         for count in (QPS, 10 * QPS))
+            print(f"{card:10}{verb:34}" + "".join(f"{old:15.2f}{new:7.2f}" for old, new in zip(few, many)))
+            faults += [f"{card}, {verb}: {unit} grow faster than the QPs"
+                       for unit, old, new, slack in zip(CONTROL_COSTS, few, many, (0.05, 0.05, 6 * 256 / QPS))
+                       if new > old + slack]
+    return faults
+
+
+def main() -> int:
+    faults = []
+    with ThreadPoolExecutor(len(MODULES)) as pool:
+        if "control" not in sys.argv:
+            stock, ridge = pool.map(kernel_costs, MODULES)
+            faults += compare("The kernel's data path", ("instructions",), stock, ridge)
+        if "kernel" not in sys.argv:
+            stock, ridge = pool.map(control_costs, MODULES)
+            faults += compare("The control path", CONTROL_COSTS, summarise(stock), summarise(ridge))
+            faults += check_scaling(ridge)
+    print(*faults, sep="\n", file=sys.stderr)
+    return int(bool(faults))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
