@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Builds the module with a fault planted in it, to show that a test can fail."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -26,7 +27,7 @@ def build_mutant(folder, file, pattern, replacement, kernel="6.12", modules=("ib
         saved = (copy / target.with_name(f".{target.name}.cmd")).read_text().splitlines()[0]
         command = saved.split(" := ", 1)[1].replace("$$", "$").replace(str(built), str(copy))
         subprocess.run(command.replace(str(source.resolve()), str(copy / source)), shell=True, check=True,
-                       cwd=chosen.headers)
+                       cwd=chosen.headers, env=os.environ | {"SRCARCH": "x86"})
     for module in modules:
         (copy / f"{module}.ko").rename(folder / f"{module}.ko")
     shutil.rmtree(copy)

@@ -6,7 +6,8 @@ VERBS_CXXFLAGS := -std=c++20 $(RIDGE_CXXFLAGS) -Iuserspace/tests/verbs -Wno-miss
 # ridge-datacheck ships with ridgectl, so it must build without GoogleTest.
 VERBS_GTEST := $(if $(wildcard /usr/include/gtest/gtest.h),gtest/gtest.h)
 verbs_objects = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/tests/verbs/$(1)/*.cpp))
-VERBS_PROGRAMS := $(addprefix $(BUILD)/bin/ridge-,datacheck verbs-test command-stress recovery-test fault-test)
+VERBS_PROGRAMS := $(addprefix $(BUILD)/bin/ridge-,datacheck verbs-test command-stress recovery-test fault-test \
+	control-path conversation)
 GUEST_PROGRAMS += $(VERBS_PROGRAMS)
 
 $(BUILD)/bin/ridge-datacheck: $(call verbs_objects,datacheck)
@@ -18,7 +19,11 @@ $(BUILD)/bin/ridge-recovery-test: $(call verbs_objects,recovery) $(BUILD)/usersp
 $(BUILD)/bin/ridge-recovery-test: VERBS_LIBRARIES := -lgtest_main -lgtest
 $(BUILD)/bin/ridge-fault-test: $(call verbs_objects,faults)
 $(BUILD)/bin/ridge-fault-test: VERBS_LIBRARIES := -lgtest_main -lgtest
-$(call verbs_objects,recovery) $(call verbs_objects,faults): private VERBS_CXXFLAGS += -Iscripts/ridgelab/guest
+$(BUILD)/bin/ridge-control-path: $(call verbs_objects,control_path)
+$(BUILD)/bin/ridge-conversation: $(call verbs_objects,conversation)
+$(BUILD)/bin/ridge-conversation: VERBS_LIBRARIES := -libumad
+$(foreach folder,recovery faults control_path conversation,$(call verbs_objects,$(folder))): \
+	private VERBS_CXXFLAGS += -Iscripts/ridgelab/guest
 
 $(VERBS_PROGRAMS): $(call verbs_objects,support)
 	@mkdir -p $(@D)
