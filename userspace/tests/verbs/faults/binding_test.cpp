@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Probe and removal, with each step failing in turn, and with a card that lies about itself.
 // Several cards can be swept side by side, since most of the time goes on waiting for resets.
-#include <sstream>
-
 #include "faults/subject.hpp"
 #include "ridge/hw/firmware.hpp"
 
@@ -12,17 +10,9 @@ namespace {
 // The core makes thousands of allocations for a new device, and each try costs a reset.
 void count_only_the_driver()
 {
-	u64 start = ~u64{0}, end = 0;
-	std::istringstream symbols{read_file("/proc/kallsyms")};
-	for (std::string line; std::getline(symbols, line);) {
-		if (line.ends_with("[ib_ridge]") && std::tolower(line[line.find(' ') + 1]) == 't') {
-			start = std::min<u64>(start, std::stoull(line, nullptr, 16));
-			end = std::max<u64>(end, std::stoull(line, nullptr, 16) + page_size);
-		}
-	}
-	require(start < end, "the driver is not loaded");
+	const u64 start = std::stoull(read_file("/sys/module/ib_ridge/sections/.text"), nullptr, 16);
 	prepare_failures();
-	count_only_calls_from(start, end);
+	count_only_calls_from(start, start + number_after("", "/sys/module/ib_ridge/coresize"));
 }
 
 class Binding : public Subject {
@@ -33,6 +23,7 @@ protected:
 	int bind() const { return write_file("/sys/bus/pci/drivers/ib_ridge/bind", address); }
 	int unbind() const { return write_file("/sys/bus/pci/drivers/ib_ridge/unbind", address); }
 
+	// The debug kernel itself reports a DMA mapping that is left, at the next removal.
 	void expect_released()
 	{
 		for (const auto &[name, count] :
@@ -40,8 +31,7 @@ protected:
 				"leaked_mpts leaked_groups leaked_icm_pages leaked_firmware_pages"))
 			EXPECT_EQ(count, 0U) << name;
 		EXPECT_EQ(device_name(), "");
-		for (const char *list : {"/sys/kernel/debug/dma-api/dump", "/proc/interrupts"})
-			EXPECT_EQ(read_file(list).find(address), std::string::npos) << list;
+		EXPECT_EQ(read_file("/proc/interrupts").find(address), std::string::npos);
 	}
 
 	void sweep_probe(const Fault &fault)

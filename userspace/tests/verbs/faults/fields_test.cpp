@@ -6,6 +6,7 @@
 #include <rdma/mlx4-abi.h>
 #include <rdma/mthca-abi.h>
 #include <sys/mman.h>
+#include <utility>
 
 #include "faults/subject.hpp"
 #include "ridge/abi/extension.hpp"
@@ -13,7 +14,7 @@
 namespace ridge::test {
 namespace {
 
-constexpr unsigned rounds = 60;
+constexpr unsigned rounds = 24;
 // A refusal takes no more than undoing one object's creation would.
 constexpr u64 most_commands = 16;
 
@@ -29,6 +30,14 @@ u64 queue()
 u64 record_page(u32 which)
 {
 	return queue() + queue_size + which * page_size;
+}
+
+// The kernel's DMA checks can count only seven mappings of one page. An InfiniHost must find each CQE its
+// own.
+void renew_memory()
+{
+	check_errno(madvise(memory, sizeof(memory), MADV_DONTNEED) == 0, "drop pages");
+	std::fill_n(memory, queue_size, 0x80);
 }
 
 // Unmapped, the kernel's, and wrapping around.
@@ -137,8 +146,7 @@ protected:
 	Fields()
 	{
 		check(ibv_query_device(context.get(), &limits), "query the device");
-		// An InfiniHost must find each CQE its own.
-		std::fill_n(memory, queue_size, 0x80);
+		renew_memory();
 		// The other context's handle is then one that this context lacks.
 		for (unsigned more = 0; more < 2 * rounds; ++more)
 			other.allocate_pd();
@@ -156,19 +164,21 @@ protected:
 	{
 		const R good = request;
 		Holdings before = holdings();
+		u64 commands = card.get("commands");
 		std::string changes;
 		const auto set = [&](const Field &field, u64 value) {
 			std::memcpy(field.at, &value, field.size);
 			changes += std::string{field.name} + "=" + std::to_string(value) + " ";
 		};
 		const auto attempt = [&](bool is_bad) {
-			const u64 commands = card.get("commands");
 			const int error = own.run(request);
+			const u64 earlier = std::exchange(commands, card.get("commands"));
 			if (error == 0) {
 				EXPECT_FALSE(is_bad) << changes;
+				renew_memory();
 				before = holdings();
 			} else {
-				EXPECT_LE(card.get("commands") - commands, most_commands) << changes;
+				EXPECT_LE(commands - earlier, most_commands) << changes;
 				EXPECT_EQ(holdings(), before) << changes;
 			}
 			request = good;

@@ -9,7 +9,17 @@
 namespace ridge::test {
 namespace {
 
-alignas(page_size) u8 memory[1024 * page_size];
+constexpr u32 huge_page_size = 2 << 20;
+constexpr u32 large_region_size = huge_page_size / 2;
+
+u8 *huge_page()
+{
+	check(write_file("/proc/sys/vm/nr_hugepages", "4"), "reserve huge pages");
+	void *page = mmap(nullptr, huge_page_size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
+	check_errno(page != MAP_FAILED, "map a huge page");
+	return static_cast<u8 *>(page);
+}
 
 // Closing the context takes whatever a test has made.
 class Limits : public Subject {
@@ -19,6 +29,16 @@ protected:
 		ibv_qp_init_attr init{
 			.send_cq = cq, .recv_cq = cq, .cap = {depth, depth, 1, 1}, .qp_type = IBV_QPT_UD};
 		return ibv_create_qp(pd, &init);
+	}
+
+	// One huge page is cheap to pin over and over. The card's address is a page off, which rules out
+	// large pages, and the start moves, because the kernel's DMA checks count only seven mappings from
+	// one place.
+	ibv_mr *register_region(u32 count, u32 size) const
+	{
+		static u8 *const memory = huge_page();
+		const u32 offset = count * page_size % (huge_page_size - size + page_size);
+		return ibv_reg_mr_iova(pd, memory + offset, size, offset + page_size, full_access);
 	}
 
 	void reopen()
@@ -60,10 +80,9 @@ TEST_F(Limits, AFullTableIsNamed)
 		ibv_srq_init_attr init{.attr = {.max_wr = 1, .max_sge = 1}};
 		return ibv_create_srq(pd, &init);
 	});
-	expect_to_fill("memory region table", [&](u32) { return ibv_reg_mr(pd, memory, 1, 0); });
-	// An odd start rules out large pages.
+	expect_to_fill("memory region table", [&](u32 count) { return register_region(count, page_size); });
 	expect_to_fill("translation table",
-		       [&](u32) { return ibv_reg_mr_iova(pd, memory, sizeof(memory), page_size, 0); });
+		       [&](u32 count) { return register_region(count, large_region_size); });
 
 	ibv_qp *member = nullptr;
 	expect_to_fill("multicast table", [&](u32 count) {
@@ -73,22 +92,12 @@ TEST_F(Limits, AFullTableIsNamed)
 	});
 }
 
-// One huge page is cheap to pin over and over, and an odd start makes the card map it by small pages.
 TEST_F(Limits, TwiceTheRamCanBeRegistered)
 {
-	constexpr u64 size = 32 << 20;
-	check(write_file("/proc/sys/vm/nr_hugepages", "16"), "reserve huge pages");
-	void *pages =
-		mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
-	check_errno(pages != MAP_FAILED, "map huge pages");
-
-	const u64 ram = u64{page_size} * get_phys_pages();
-	u64 registered = 0;
-	for (; registered < 2 * ram; registered += size)
-		ASSERT_TRUE(ibv_reg_mr_iova(pd, pages, size, page_size, full_access))
-			<< registered << " bytes";
-	std::printf("registered %llu MiB, with %llu MiB of RAM\n", registered >> 20, ram >> 20);
-	munmap(pages, size);
+	const u64 megabytes = u64{page_size} * get_phys_pages() / large_region_size;
+	for (u32 count = 0; count < 2 * megabytes; ++count)
+		ASSERT_TRUE(register_region(count, large_region_size)) << "after " << count << " MiB";
+	std::printf("registered twice %llu MiB\n", megabytes);
 }
 
 // Every request of this process for more than a page fails, as on a host that has run for months.

@@ -47,11 +47,13 @@ struct Scene {
 	int dealloc_pd() { return ibv_dealloc_pd(pd); }
 
 	int reg_mr() { return made(mr, ibv_reg_mr(pd, memory, memory_size, full_access)); }
-	int reg_dmabuf()
+	int share_buffer()
 	{
-		static const int buffer = shared_buffer();
-		return made(mr, ibv_reg_dmabuf_mr(pd, 0, memory_size, 0, buffer, full_access));
+		static const int shared = shared_buffer();
+		buffer = shared;
+		return 0;
 	}
+	int reg_dmabuf() { return made(mr, ibv_reg_dmabuf_mr(pd, 0, memory_size, 0, buffer, full_access)); }
 	int rereg_mr()
 	{
 		const int changes = IBV_REREG_MR_CHANGE_TRANSLATION | IBV_REREG_MR_CHANGE_ACCESS;
@@ -140,6 +142,7 @@ struct Scene {
 
 	Owned<ibv_context> context;
 	Owned<ibv_context> other{};
+	int buffer = -1;
 	ibv_pd *pd = nullptr;
 	ibv_mr *mr = nullptr;
 	ibv_mw *mw = nullptr;
@@ -182,7 +185,7 @@ std::vector<Verb> common_verbs()
 		{"open_device", creates, {&S::open_again}},
 		{"alloc_pd", creates, {pd}},
 		{"reg_mr", creates, {pd, mr}},
-		{"reg_dmabuf_mr", creates, {pd, &S::reg_dmabuf}},
+		{"reg_dmabuf_mr", creates, {pd, &S::share_buffer, &S::reg_dmabuf}},
 		{"create_ah", creates, {pd, &S::create_ah}},
 		{"create_cq", creates, {cq}},
 		{"create_srq", creates, {pd, srq}},
