@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* A kernel consumer's verbs, for tests that make them run short of something. */
+#include <linux/version.h>
+
 #include "consumer.h"
 
 #define LARGE_QUEUE_BYTES (8 << 20)
@@ -33,7 +35,10 @@ static void use_queues(struct run *run)
 	struct ib_cq *cq = ib_create_cq(run->device, NULL, NULL, NULL, &size);
 	struct ib_srq *srq = ib_create_srq(run->pd, &init);
 
-	run->failed |= IS_ERR(cq) || IS_ERR(srq) || ib_resize_cq(cq, 500);
+	run->failed |= IS_ERR(cq) || IS_ERR(srq);
+#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0)
+	run->failed = run->failed || ib_resize_cq(cq, 500);
+#endif
 	if (!run->failed)
 		use_qp(run, cq, srq);
 	if (!IS_ERR(srq))

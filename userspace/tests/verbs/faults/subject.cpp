@@ -165,7 +165,8 @@ Holdings Subject::holdings()
 	};
 	Holdings held = card.state("qps cqs srqs eqs mpts groups icm_pages");
 	held["pinned_kilobytes"] = number_after("VmPin:", "/proc/self/status");
-	held["dma_mappings"] = dma_entries("nr_total_entries") - dma_entries("num_free_entries");
+	if (std::filesystem::exists("/sys/kernel/debug/dma-api"))
+		held["dma_mappings"] = dma_entries("nr_total_entries") - dma_entries("num_free_entries");
 	return held;
 }
 

@@ -2,7 +2,8 @@
 // The card that a fault test is about, as the guest and the model see it.
 //
 // RIDGE_TEST_CARD is its place among the guest's cards, and RIDGE_TEST_SEED decides the random choices.
-// The tests need the debug kernel, and a guest in which nothing else uses a card.
+// Nothing else may use the card. Failing an allocation takes the debug kernel, which also counts the DMA
+// mappings of all cards together.
 #pragma once
 
 #include <random>
