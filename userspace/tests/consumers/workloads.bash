@@ -189,6 +189,6 @@ mpi_job() {
 # Without a terminal, Debian's ucx_perftest takes itself for a rank of an MPI job.
 ucx_pair() {
 	mountpoint -q /dev/pts || { mkdir -p /dev/pts && mount -t devpts devpts /dev/pts; }
-	lab-pair "timeout 300 script -qec ucx_perftest /dev/null" \
+	lab-pair "timeout 300 script -qec 'ucx_perftest $*' /dev/null" \
 		"timeout 300 script -qec 'ucx_perftest $SERVER $*' /dev/null"
 }
