@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""rdma-core's own Python tests. They skip what a device lacks, so the lists of passes are asserted."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import Session
+
+CONSUMERS = Path("userspace/tests/consumers")
+DEVICES = {"connectx3": "mlx4_0", "sinai": "mthca0", "tavor": "mthca0"}
+ROWS = [line.split() for line in (CONSUMERS / "rdma_core_passes.txt").read_text().splitlines()
+        if not line.startswith("#")]
+
+
+class Suite(Session):
+    def __init__(self, card, software):
+        marks = ("both", software)
+        self.passes = [name for *by_card, name in ROWS if dict(zip(DEVICES, by_card))[card] in marks]
+        command = f"""
+            echo 32 >/proc/sys/vm/nr_hugepages
+            python3 -B /ridge/{CONSUMERS}/rdma_core_suite.py {DEVICES[card]}"""
+        options = f"--card {card} --driver {software} --provider {software}"
+        super().__init__(f"rdma-core-{card}-{software}", options, {"suite": command}, soak=True)
+
+
+SESSIONS = [Suite(card, software) for software in ("ridge", "stock") for card in DEVICES]
+
+
+@pytest.mark.parametrize("boot", [boot.param() for boot in SESSIONS])
+def test_exactly_the_listed_tests_pass(boot):
+    passed = re.findall(r"^pass (\S+)$", boot.output("suite"), re.M)
+    assert boot.passes and set(passed) == set(boot.passes), f"see {boot.folder}"
+    boot.assert_clean()
