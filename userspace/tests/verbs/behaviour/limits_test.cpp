@@ -232,16 +232,11 @@ protected:
 		}
 	}
 
+	ibv_pd *allocate_pd() const { return ibv_alloc_pd(port.context.get()); }
 	ibv_mr *register_byte() { return ibv_reg_mr(port.pd.get(), &byte, 1, 0); }
 
 	u8 byte = 0;
 };
-
-TEST_F(SmallTables, Pds)
-{
-	expect_room(port.limits.max_pd - in_use().at("pd"),
-		    [this] { return ibv_alloc_pd(port.context.get()); });
-}
 
 TEST_F(SmallTables, Cqs)
 {
@@ -289,6 +284,17 @@ TEST_F(SmallTables, Groups)
 
 using SmallTablesOnConnectX = SmallTables;
 using SmallTablesOnInfiniHost = SmallTables;
+
+TEST_F(SmallTablesOnConnectX, Pds)
+{
+	expect_room(port.limits.max_pd - in_use().at("pd"), [this] { return allocate_pd(); });
+}
+
+// The driver keeps its event queues' regions in a PD that the core does not see.
+TEST_F(SmallTablesOnInfiniHost, Pds)
+{
+	expect_room(port.limits.max_pd - in_use().at("pd") - 1, [this] { return allocate_pd(); });
+}
 
 TEST_F(SmallTablesOnConnectX, Regions)
 {
