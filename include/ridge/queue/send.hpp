@@ -220,13 +220,17 @@ private:
 	}
 
 	// The kernel drains a QP of any transport by posting an empty RDMA write to it in the error state.
-	// The card flushes that unread, so an empty send to nowhere will do.
+	// The card only flushes that, so an empty send to nowhere will do, if its address is well formed.
 	RIDGE_HOT bool write_drain_marker(const Request &request, Draft &draft)
 	{
 		if (Env::is_user_space || !queue_.is_flushing ||
 		    operation_of(request) != Operation::rdma_write || request.num_sge != 0)
 			return false;
-		draft.append(hw::DatagramSegment{});
+		hw::DatagramSegment nowhere{};
+		if constexpr (Hardware::format == Format::arbel)
+			nowhere.set(hw::DatagramSegment::address_vector,
+				    encode_address_vector(Format::arbel, {.port = 1}));
+		draft.append(nowhere);
 		return true;
 	}
 
