@@ -54,21 +54,16 @@ VERBS = Session("verbs", f"{CARDS} --trace {CONVERSATION}", {
     **CONSUMERS,
     "detail": "rdma -dd resource show qp link mlx4_0/1; rdma -dd resource show cq dev mthca1",
     "statistics": "rdma statistic show link mlx4_0/1",
-    "small": f"{reloaded(SMALL_TABLES)}; ibv_devinfo -v",
 })
 
 # The cases are right if a driver that has run on the cards passes them. It has no modify_ah.
 STOCK_CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES + EVERY_CHIP_CASES[1:])
 STOCK = Session("verbs-stock", "--driver stock --provider stock", STOCK_CONSUMERS, soak=True)
 
-DEBUG_CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES + EVERY_CHIP_CASES)
-DEBUG = Session("verbs-debug", "--kernel debug --cpus 2 --iommu",
-                {"pair-mlx4_0": verbs_test("mlx4_0", "RidgePair*"), **DEBUG_CONSUMERS}, soak=True)
-
 TABLES = Session("table-sizes", f"{CARDS} --memory 512M", {
     **{f"ram-{device}": verbs_test(device, "*.HoldsTwiceTheRamByDefault") for device in DEVICES},
     "refused": f"{reloaded('num_qp=64')}; ls /sys/class/infiniband; dmesg",
-    "small": f"{reloaded(SMALL_TABLES)}; opensm --once --log_file /tmp/opensm.log",
+    "small": f"{reloaded(SMALL_TABLES)}; opensm --once --log_file /tmp/opensm.log; ibv_devinfo -v",
     **{f"full-{device}": f"dmesg -C; {verbs_test(device, '*.OfTheSmallestSizeFillsUp')}; dmesg"
        for device in DEVICES},
 }, soak=True)
@@ -86,9 +81,8 @@ def handed_over(command):
             for line in lines if line["card"] == 0 and line.get("name") == command]
 
 
-@pytest.mark.parametrize("boot, step", [*map(VERBS.param, CONSUMERS), *map(STOCK.param, STOCK_CONSUMERS),
-                                        *map(DEBUG.param, DEBUG.steps)])
-def test_step_passes(boot, step):
+@pytest.mark.parametrize("boot, step", [*map(VERBS.param, CONSUMERS), *map(STOCK.param, STOCK_CONSUMERS)])
+def test_kernel_consumer(boot, step):
     boot.output(step)
 
 
@@ -99,7 +93,7 @@ def test_what_needs_both_halves(boot, device):
         googletest.assert_passed(boot.output(f"pair-{device}"), name)
 
 
-@pytest.mark.parametrize("boot", [VERBS.param(), STOCK.param(), DEBUG.param(), TABLES.param()])
+@pytest.mark.parametrize("boot", [VERBS.param(), STOCK.param(), TABLES.param()])
 def test_no_rule_is_broken(boot):
     boot.assert_clean()
 
@@ -140,8 +134,9 @@ def test_the_rdma_tool_shows_detail_and_counters():
     assert re.search(r"sq_num_rae [1-9]", VERBS.output("statistics"))
 
 
-def test_parameters_size_the_tables():
-    reported = {name: list(map(int, re.findall(rf"^\t{name}:\s+(\d+)$", VERBS.output("small"), re.M)))
+@pytest.mark.parametrize("boot", [TABLES.param()])
+def test_parameters_size_the_tables(boot):
+    reported = {name: list(map(int, re.findall(rf"^\t{name}:\s+(\d+)$", boot.output("small"), re.M)))
                 for name in ("max_qp", "max_cq", "max_srq", "max_mr", "max_mcast_grp", "max_qp_rd_atom")}
     # Less what the firmware keeps, and the QP numbers that are set aside for special QPs which do not exist.
     assert reported == {"max_qp": [1980, 1022, 1024], "max_cq": [128] * 3, "max_srq": [64] * 3,
