@@ -90,8 +90,6 @@ std::unique_ptr<Card> make(const Slot &slot, CardSpec spec, const Variants &vari
 		spec.limits.set(Limits::roce, false);
 	if (variants.contains("many-blueflames"))
 		spec.limits.set(Limits::log_blueflames_per_page, 8);
-	if (variants.contains("few-mtts"))
-		spec.limits.set(Limits::log_reserved_mtts, 1);
 	apply_port_variants(spec.node, variants);
 
 	spec.node.device_id = spec.pci.device_id;

@@ -14,7 +14,6 @@ using Limits = hw::DeviceLimits;
 constexpr u32 log_min_group_entry_size = 6;
 constexpr u32 log_max_group_entry_size = 12;
 constexpr u32 log_megabyte = 20;
-constexpr u32 mtts_per_cache_line = 64 / sizeof(hw::Mtt);
 
 u64 entry_count(const char *name, u32 log_entries, u32 log_max)
 {
@@ -60,9 +59,8 @@ HcaLayout::HcaLayout(const InitHca &request, const Limits &limits)
 		count(Limits::log_reserved_mpts)};
 	groups = table("multicast", InitHca::group_base, InitHca::log_groups, Limits::log_max_groups,
 		       group_entry_size(request));
-	// Firmware writes its entries, so the rest of their cache line is not the driver's either.
-	reserved_mtts = {"MTT", request.get(InitHca::mtt_base),
-			 std::max(count(Limits::log_reserved_mtts), mtts_per_cache_line), sizeof(hw::Mtt)};
+	reserved_mtts = {"MTT", request.get(InitHca::mtt_base), count(Limits::log_reserved_mtts),
+			 sizeof(hw::Mtt)};
 
 	others.push_back({"alternate QP", request.get(InitHca::alternate_base), qps.contexts.entries,
 			  limits.get(Limits::alternate_entry_size)});

@@ -20,8 +20,7 @@ struct Model {
 std::vector<Model> models()
 {
 	const auto of_connectx = [](Variants own) {
-		own.insert({"eth-only", "sense-eth", "few-vls", "few-mtts", "many-blueflames", "owned",
-			    "flash-busy"});
+		own.insert({"eth-only", "sense-eth", "few-vls", "many-blueflames", "owned", "flash-busy"});
 		return own;
 	};
 	return {

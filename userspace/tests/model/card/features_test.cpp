@@ -65,7 +65,6 @@ SUITE(Features, FeatureTest, EACH_FAMILY);
 SUITE(ConnectXFeatures, FeatureTest, "connectx3");
 SUITE(MemFreeFeatures, FeatureTest, "connectx3", "sinai");
 SUITE(InfiniHostFeatures, FeatureTest, "sinai,checksums");
-SUITE(FewMtts, FeatureTest, "connectx3,few-mtts");
 
 TEST_P(ConnectXFeatures, AModeratedEventWaitsForTheCountOrThePeriod)
 {
@@ -236,15 +235,6 @@ TEST_P(MemFreeFeatures, TheTraceHoldsARecordOnceForEachChange)
 	const std::size_t second = trace.find(record, trace.find(record) + 1);
 	EXPECT_EQ(second, trace.rfind(record));
 	EXPECT_NE(trace.find(R"("number": 128, "data": "00000002)", second), trace.npos);
-}
-
-TEST_P(FewMtts, Rule12TheDriversFirstMttStartsACacheLine)
-{
-	at<hw::WriteMttHeader>(mailbox).set(hw::WriteMttHeader::mtt_address, mtt_address(7));
-	EXPECT_EQ(run({Opcode::write_mtt, raw(mailbox), 1}), Status::bad_resource);
-	EXPECT_TRUE(broke(Rule::reserved_objects));
-	at<hw::WriteMttHeader>(mailbox).set(hw::WriteMttHeader::mtt_address, mtt_address(8));
-	EXPECT_EQ(run({Opcode::write_mtt, raw(mailbox), 1}), Status::ok);
 }
 
 // The width, the speed, the extended speed and whether it is FDR10.
