@@ -4,6 +4,7 @@ MODEL_TEST_SOURCES := $(shell find userspace/tests/model -name '*.cpp')
 MODEL_TEST_OBJECTS := $(patsubst %.cpp,$(BUILD)/sanitized/%.o,$(MODEL_TEST_SOURCES) $(MODEL_SOURCES))
 
 UNIT_TESTS += $(BUILD)/tests/model
+SOAK_PACKAGES += tshark
 
 $(BUILD)/tests/model: $(MODEL_TEST_OBJECTS)
 	@mkdir -p $(@D)
