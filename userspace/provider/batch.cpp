@@ -172,7 +172,7 @@ void abort(ibv_qp_ex *qp)
 }
 
 template <class Writer> class Completer {
-	using Poster = queue::Poster<Env, Writer, true>;
+	using Poster = queue::Poster<Env, Writer, queue::SendQueue<Env> &, true>;
 
 public:
 	static int complete(ibv_qp_ex *verbs)
@@ -213,15 +213,9 @@ private:
 				if (!Writer::accepts(queue, *request))
 					return queue::Error::invalid;
 		}
-		return Poster::for_queue(queue)(queue, first, &batch.refused);
+		return Poster::post(queue, first, &batch.refused);
 	}
 };
-
-template <class Writer> void offer_completer(Qp &qp)
-{
-	qp.qp_ex.wr_complete = Writer::has_shapes(qp.data_path.send) ? Completer<Writer>::complete
-								     : Completer<Writer>::complete_any;
-}
 
 } // namespace
 
@@ -232,11 +226,11 @@ void offer_batches(Qp &qp, queue::Format format, bool is_locked)
 	verbs.wr_abort = abort;
 	queue::with_hardware<Env>(format, [&]<class Hardware>(Hardware) {
 		if (qp.geometry.transport == queue::Transport::ud)
-			offer_completer<queue::SendWriter<Env, Hardware, queue::DatagramBody<Env, Hardware>>>(
-				qp);
+			verbs.wr_complete =
+				Completer<queue::SendWriterFor<Env, Hardware, queue::DatagramBody>>::complete;
 		else
-			offer_completer<
-				queue::SendWriter<Env, Hardware, queue::ConnectedBody<Env, Hardware>>>(qp);
+			verbs.wr_complete = Completer<
+				queue::SendWriterFor<Env, Hardware, queue::ConnectedBody>>::complete;
 	});
 
 	offer<IBV_WR_SEND, with_nothing>(verbs.wr_send);

@@ -95,5 +95,7 @@ private:
 void offer_common_verbs(verbs_context &context, queue::Format format);
 void offer_direct_path(verbs_context &context, queue::Format format);
 void offer_kernel_path(verbs_context &context);
+// A part of the direct path.
+void add_posts_and_polls(verbs_context_ops &verbs, queue::Format format);
 
 } // namespace ridge::provider

@@ -64,8 +64,8 @@ struct Env {
 		u8 *page;
 	};
 
-	static Guard<SpinLock> hold(SpinLock &lock) { return Guard{lock}; }
-	static bool is_held(const SpinLock &lock) { return lock.is_held(); }
+	RIDGE_HOT static Guard<SpinLock> hold(SpinLock &lock) { return Guard{lock}; }
+	static unsigned is_held(const SpinLock &lock) { return lock.is_held(); }
 
 	static Be32 immediate(SendRequest &request) { return Be32::from_stored(request.imm_data); }
 

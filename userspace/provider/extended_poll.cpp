@@ -29,26 +29,39 @@ public:
 	static void end(ibv_cq_ex *verbs)
 	{
 		auto &ring = as<Cq>(verbs).data_path.ring();
-		Hardware::Reader::publish_index(ring);
+		Hardware::Reader::publish_index(ring, ring.consumed);
 		if constexpr (is_locked)
 			ring.lock.unlock();
 	}
 
 private:
+	// Sends come first, in code that needs few registers.
 	template <bool is_first> RIDGE_HOT static int take(Cq &cq)
 	{
+		return take_plain<Poller::sends>(cq) ? 0 : take_other(cq, is_first);
+	}
+
+	template <typename Poller::Kinds kinds> RIDGE_HOT static bool take_plain(Cq &cq)
+	{
 		auto &ring = cq.data_path.ring();
-		const queue::Glance::Kind kind = Poller::take_plain(ring, cq.current);
-		if (Poller::was_taken(kind)) [[likely]] {
-			cq.cq_ex.wr_id = cq.current.wr_id;
-			cq.cq_ex.status = IBV_WC_SUCCESS;
-			return 0;
+		auto cursor = ring.cursor();
+		if (!Poller::template take_plain<kinds>(ring, cursor, cq.current))
+			return false;
+		cq.cq_ex.wr_id = cq.current.wr_id;
+		cq.cq_ex.status = IBV_WC_SUCCESS;
+		ring.commit(cursor);
+		return true;
+	}
+
+	[[gnu::noinline]] static int take_other(Cq &cq, bool is_first)
+	{
+		auto &ring = cq.data_path.ring();
+		if (Poller::is_drained(ring, ring.cursor())) {
+			if (is_first && is_locked)
+				ring.lock.unlock();
+			return ENOENT;
 		}
-		if (!Poller::is_drained(ring, kind))
-			return take_any(cq, is_first);
-		if constexpr (is_first && is_locked)
-			ring.lock.unlock();
-		return ENOENT;
+		return take_plain<Poller::all>(cq) ? 0 : take_any(cq, is_first);
 	}
 
 	[[gnu::noinline]] static int take_any(Cq &cq, bool is_first)

@@ -8,16 +8,13 @@ namespace ridge::provider {
 
 namespace {
 
-// The module answers with the card's number for the queue, which is of no use here.
-template <class Response> using Numbered = Message<Response, u64>;
-
 struct KernelCq : ibv_cq, OnHeap {
 	int create(ibv_context *owner, int completions, ibv_comp_channel *events, int vector)
 	{
 		struct ibv_create_cq command{};
-		Numbered<ib_uverbs_create_cq_resp> response{};
+		ib_uverbs_create_cq_resp response{};
 		return ibv_cmd_create_cq(owner, completions, events, vector, this, &command, sizeof(command),
-					 &response.core, sizeof(response));
+					 &response, sizeof(response));
 	}
 	int destroy() { return ibv_cmd_destroy_cq(this); }
 };
@@ -26,8 +23,8 @@ struct KernelSrq : ibv_srq, OnHeap {
 	int create(ibv_pd *owner, ibv_srq_init_attr *attributes)
 	{
 		struct ibv_create_srq command{};
-		Numbered<ib_uverbs_create_srq_resp> response{};
-		return ibv_cmd_create_srq(owner, this, attributes, &command, sizeof(command), &response.core,
+		ib_uverbs_create_srq_resp response{};
+		return ibv_cmd_create_srq(owner, this, attributes, &command, sizeof(command), &response,
 					  sizeof(response));
 	}
 	int destroy() { return ibv_cmd_destroy_srq(this); }

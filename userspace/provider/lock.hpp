@@ -2,8 +2,6 @@
 // Locks that need no set-up and no C++ run time.
 #pragma once
 
-#include <atomic>
-
 #include <pthread.h>
 
 #include "ordering.hpp"
@@ -20,17 +18,15 @@ public:
 	{
 		if (!is_needed_)
 			return;
-		while (held_.fetch_or(1, std::memory_order_acquire) & 1) [[unlikely]]
-			while (held_.load(std::memory_order_relaxed))
+		while (Order::test_and_set(held_)) [[unlikely]]
+			while (static_cast<volatile unsigned &>(held_))
 				Order::pause();
-		// Whoever sees something that we change sees is_held() too.
-		std::atomic_thread_fence(std::memory_order_release);
 	}
-	[[gnu::always_inline]] void unlock() { held_.store(0, std::memory_order_release); }
-	[[gnu::always_inline]] bool is_held() const { return held_.load(std::memory_order_acquire); }
+	[[gnu::always_inline]] void unlock() { __atomic_store_n(&held_, 0, __ATOMIC_RELEASE); }
+	[[gnu::always_inline]] unsigned is_held() const { return __atomic_load_n(&held_, __ATOMIC_ACQUIRE); }
 
 private:
-	std::atomic<unsigned> held_{0};
+	unsigned held_ = 0;
 	bool is_needed_ = true;
 };
 

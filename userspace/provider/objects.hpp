@@ -3,6 +3,8 @@
 // ends it or leaves it whole; both return 0 or an errno value. Destructors then free the memory.
 #pragma once
 
+#include <atomic>
+
 #include "batch.hpp"
 #include "environment.hpp"
 #include "slots.hpp"

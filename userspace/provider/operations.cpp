@@ -65,7 +65,7 @@ void add_plain_creators(verbs_context_ops &verbs)
 	};
 }
 
-void add_cq_verbs(verbs_context_ops &verbs, queue::Format format)
+void add_cq_verbs(verbs_context_ops &verbs)
 {
 	verbs.create_cq_ex = create<Cq>;
 	verbs.destroy_cq = destroy<Cq>;
@@ -75,13 +75,6 @@ void add_cq_verbs(verbs_context_ops &verbs, queue::Format format)
 		return 0;
 	};
 	verbs.cq_event = [](ibv_cq *cq) { as<Cq>(cq).data_path.note_event(); };
-	// A context has one format, which spares the poll a second dispatch.
-	queue::with_hardware<Env>(format, [&]<class Hardware>(Hardware) {
-		verbs.poll_cq = [](ibv_cq *cq, int wanted, ibv_wc *completions) {
-			return queue::Poller<Env, Hardware>::poll(as<Cq>(cq).data_path.ring(), wanted,
-								  completions);
-		};
-	});
 }
 
 void add_work_queue_verbs(verbs_context_ops &verbs)
@@ -90,9 +83,6 @@ void add_work_queue_verbs(verbs_context_ops &verbs)
 	verbs.destroy_ah = destroy<Ah>;
 	verbs.create_srq_ex = create<Srq>;
 	verbs.destroy_srq = destroy<Srq>;
-	verbs.post_srq_recv = [](ibv_srq *srq, ibv_recv_wr *requests, ibv_recv_wr **refused) {
-		return raw(as<Srq>(srq).data_path.post(requests, as_read_only(refused)));
-	};
 	verbs.create_qp_ex = create<Qp>;
 	verbs.destroy_qp = destroy<Qp>;
 	verbs.modify_qp = [](ibv_qp *qp, ibv_qp_attr *attributes, int mask) {
@@ -100,12 +90,6 @@ void add_work_queue_verbs(verbs_context_ops &verbs)
 	};
 	verbs.query_qp = [](ibv_qp *qp, ibv_qp_attr *attributes, int mask, ibv_qp_init_attr *creation) {
 		return as<Qp>(qp).query(*attributes, mask, *creation);
-	};
-	verbs.post_send = [](ibv_qp *qp, ibv_send_wr *requests, ibv_send_wr **refused) {
-		return raw(as<Qp>(qp).data_path.post_send(requests, as_read_only(refused)));
-	};
-	verbs.post_recv = [](ibv_qp *qp, ibv_recv_wr *requests, ibv_recv_wr **refused) {
-		return raw(as<Qp>(qp).data_path.post_receive(requests, as_read_only(refused)));
 	};
 }
 
@@ -161,7 +145,8 @@ void offer_direct_path(verbs_context &context, queue::Format format)
 {
 	verbs_context_ops verbs{};
 	add_plain_creators(verbs);
-	add_cq_verbs(verbs, format);
+	add_cq_verbs(verbs);
+	add_posts_and_polls(verbs, format);
 	add_work_queue_verbs(verbs);
 	if (format == queue::Format::connectx)
 		add_connectx_verbs(verbs);

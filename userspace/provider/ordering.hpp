@@ -18,6 +18,14 @@ struct Order {
 	static void lock_before_blueflame() { RIDGE_BARRIER(""); }
 	static void flush_blueflame() { RIDGE_BARRIER("sfence"); }
 	static void pause() { RIDGE_BARRIER("pause"); }
+
+	// Sets the word to 1, ahead of all later accesses, and tells whether it was 1 already.
+	static bool test_and_set(unsigned &word)
+	{
+		bool was_set;
+		asm volatile("lock btsl $0, %0" : "+m"(word), "=@ccc"(was_set) : : "memory");
+		return was_set;
+	}
 #elif defined(__aarch64__)
 	static void writes_before_writes() { RIDGE_BARRIER("dmb oshst"); }
 	static void reads_before_reads() { RIDGE_BARRIER("dmb oshld"); }
@@ -27,6 +35,14 @@ struct Order {
 	static void lock_before_blueflame() { RIDGE_BARRIER("dsb st"); }
 	static void flush_blueflame() { RIDGE_BARRIER("dsb st"); }
 	static void pause() { RIDGE_BARRIER("yield"); }
+
+	static bool test_and_set(unsigned &word)
+	{
+		const bool was_set = __atomic_exchange_n(&word, 1, __ATOMIC_ACQUIRE);
+		// A poll that sees a later store must see this one too.
+		RIDGE_BARRIER("dmb ishst");
+		return was_set;
+	}
 #else
 #error "The provider has no barriers for this architecture."
 #endif

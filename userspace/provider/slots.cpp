@@ -24,8 +24,11 @@ int SlotPool::take(Slot &slot, u32 max_pages, bool is_isolated, ibv_pd *pd)
 	const u32 width = is_isolated ? cache_line / slot_size_ : 1;
 	std::unique_ptr<SlotPage> *link = &pages_;
 	std::optional<u32> room;
-	while (*link && !(room = find_room(**link, width)))
-		link = &(*link)->next;
+	for (; *link; link = &(*link)->next) {
+		room = find_room(**link, width);
+		if (room)
+			break;
+	}
 	if (!*link) {
 		if (const int error = page_count_ < max_pages ? add_page(*link, pd) : ENOMEM)
 			return error;

@@ -72,6 +72,7 @@ int Srq::create(ibv_context *owner, ibv_srq_init_attr_ex *attributes)
 		as<Cq>(cq).data_path.list(data_path.queue());
 	}
 	attributes->attr.max_wr = geometry.capacity;
+	attributes->attr.max_sge = geometry.max_entries;
 	return 0;
 }
 

@@ -30,7 +30,7 @@ template <class Env, class Hardware>
 RIDGE_HOT bool write_inline(SendQueue<Env> &queue, const typename Env::SendRequest &request, Draft &draft)
 {
 	if constexpr (Env::is_user_space) {
-		const auto entries = entries_of(request);
+		auto entries = entries_of(request);
 		const u64 bytes = measure(entries).bytes;
 		if (bytes > queue.max_inline ||
 		    inline_end(Hardware::format, draft.size, bytes) > queue.max_size) [[unlikely]]
@@ -50,10 +50,10 @@ RIDGE_HOT bool write_data(SendQueue<Env> &queue, const typename Env::SendRequest
 	if (request.send_flags & send_flag::inline_data)
 		return write_inline<Env, Hardware>(queue, request, draft);
 
-	const PayloadWriter<Env, Hardware::format> payload{draft.wqe};
-	const auto entries = entries_of(request);
+	PayloadWriter<Env, Hardware::format> payload{draft.wqe};
+	auto entries = entries_of(request);
 	if (is_simple(entries) && draft.size < queue.max_size) [[likely]] {
-		payload.segment(draft.size, entries[0]);
+		payload.segment(draft.size, Piece{entries[0]});
 		draft.size += entry_size;
 		return true;
 	}
@@ -73,7 +73,6 @@ template <class Env, class Hardware> class ConnectedBody {
 	using Control = hw::connectx::ControlSegment;
 
 public:
-	static constexpr bool has_plain_form = true;
 	static constexpr bool has_rdma = true;
 
 	// All that precedes the data of a send, an RDMA write or an RDMA read.
@@ -86,7 +85,7 @@ public:
 	RIDGE_HOT static bool write(SendQueue<Env> &queue, const Request &request, Draft &draft)
 	{
 		if constexpr (HasUserRequests<Env> && Hardware::format == Format::connectx) {
-			if (queue.is_xrc)
+			if (queue.transport == Transport::xrc)
 				draft.flags = draft.flags |
 					      Be32{Control::remote_srq.encode(Env::remote_srq(request))};
 		}
@@ -230,12 +229,11 @@ template <class Env, class Hardware> class DatagramBody {
 	using Segment = hw::DatagramSegment;
 
 public:
-	static constexpr bool has_plain_form = true;
 	static constexpr bool has_rdma = false;
 
 	RIDGE_HOT static void write_header(const Request &request, Draft &draft)
 	{
-		const Destination to = Env::destination(request);
+		Destination to = Env::destination(request);
 		u8 *at = draft.wqe + draft.size;
 		Hardware::put_address(at, to.handle);
 		put(at, Segment::destination_qp, to.qp);

@@ -9,23 +9,12 @@ namespace ridge::queue {
 // What a successful receive CQE stands for.
 enum class Received : u8 { rdma_write_immediate, send, send_immediate, send_invalidate };
 
-// A first look at the oldest entry of a CQ.
-struct Glance {
-	enum Kind : u8 {
-		empty,
-		plain_send, // a send or an RDMA write or read that succeeded
-		plain_receive,
-		other,
-	};
+// A send's code is its opcode less this, which puts the sends, RDMA writes and RDMA reads first.
+inline constexpr u32 first_plain_opcode = raw(hw::SendOpcode::rdma_write);
 
-	Kind kind;
-	u32 code = 0; // a hw::SendOpcode or a Received
-};
-
-constexpr bool is_plain_send(u32 opcode)
+constexpr bool is_plain_send(std::size_t code)
 {
-	constexpr u32 first = raw(hw::SendOpcode::rdma_write);
-	return opcode - first <= raw(hw::SendOpcode::rdma_read) - first;
+	return code <= raw(hw::SendOpcode::rdma_read) - first_plain_opcode;
 }
 
 constexpr Status status_of(hw::Syndrome syndrome)
@@ -69,39 +58,44 @@ template <class Env, class Reader> class Describer {
 	using Completion = typename Env::Completion;
 
 public:
-	RIDGE_HOT static void plain_send(const u8 *cqe, u32 opcode, Completion &completion)
+	RIDGE_HOT static void plain_send(const u8 *cqe, std::size_t code, Completion &completion)
 	{
-		succeed(sent[opcode], get(cqe, Cqe::byte_count), completion);
+		succeed(sent, code, 0, dword_of(cqe, Cqe::byte_count), completion);
 	}
 
 	RIDGE_HOT static void send(const u8 *cqe, Completion &completion)
 	{
 		using enum hw::SendOpcode;
-		const u32 opcode = get(cqe, Cqe::opcode) % sent.size();
+		const u32 opcode = get(cqe, Cqe::opcode) % send_opcodes;
 		const bool is_atomic = opcode >= raw(compare_swap) && opcode <= raw(masked_fetch_add);
-		succeed(sent[opcode], is_atomic ? sizeof(u64) : get(cqe, Cqe::byte_count), completion);
+		succeed(sent, code_of(opcode), 0,
+			is_atomic ? Be32{sizeof(u64)} : dword_of(cqe, Cqe::byte_count), completion);
 	}
 
 	// `qp` is null for an XRC receive.
-	RIDGE_HOT static void receive(const u8 *cqe, u32 what, const WorkQueues<Env> *qp,
+	template <bool may_invalidate>
+	RIDGE_HOT static void receive(const u8 *cqe, std::size_t what, const WorkQueues<Env> *qp,
 				      Completion &completion)
 	{
-		Meaning meaning = received[what];
-		meaning.flags |= get(cqe, Cqe::has_grh) ? completion_flag::grh : 0;
+		static_assert(completion_flag::grh == 1);
+		const u32 source = dword_of(cqe, Cqe::source_qp).value();
+		u32 flags = Cqe::has_grh.decode(dword_of(cqe, Cqe::has_grh).value());
+		assign(completion.src_qp, Cqe::source_qp.decode(source));
 		if (Reader::has_good_checksums(cqe) &&
 		    (!Env::is_user_space || (qp && qp->send.offloads_checksums))) [[unlikely]]
-			meaning.flags |= completion_flag::checksum_ok<Env>;
-		succeed(meaning, get(cqe, Cqe::byte_count), completion);
+			flags |= completion_flag::checksum_ok<Env>;
+		succeed(received, what, flags, dword_of(cqe, Cqe::byte_count), completion);
 
 		// Both APIs keep an invalidated key where the immediate data would be, but in host order.
-		Be32 immediate = get<Be32>(cqe + Cqe::immediate.offset);
-		if (Reader::can_invalidate && what == raw(Received::send_invalidate)) [[unlikely]]
+		Be32 immediate = dword_of(cqe, Cqe::immediate);
+		if (may_invalidate && what == raw(Received::send_invalidate)) [[unlikely]]
 			immediate = Be32::from_stored(immediate.value());
 		Env::set_immediate(completion, immediate);
 		assign(completion.pkey_index, get(cqe, Cqe::pkey_index));
-		assign(completion.src_qp, get(cqe, Cqe::source_qp));
-		assign(completion.slid, get(cqe, Cqe::slid));
-		assign(completion.sl, get(cqe, Cqe::service_level));
+		static_assert(Cqe::slid.offset == Cqe::service_level.offset);
+		const u32 link = dword_of(cqe, Cqe::slid).value();
+		assign(completion.slid, Cqe::slid.decode(link));
+		assign(completion.sl, Cqe::service_level.decode(link));
 		assign(completion.dlid_path_bits, get(cqe, Cqe::dlid_path_bits));
 	}
 
@@ -121,54 +115,79 @@ private:
 		u32 opcode;
 	};
 
-	struct Meaning {
-		Outcome outcome{};
-		u32 flags = 0;
-		u32 unused = 0;
-	};
-
-	static constexpr Meaning meaning(auto opcode, u32 flags = 0)
+	static constexpr u32 send_opcodes = 32;
+	static constexpr u32 code_of(auto opcode)
 	{
-		return {{raw(Status::success), raw(opcode)}, flags};
+		return (raw(opcode) - first_plain_opcode) % send_opcodes;
 	}
 
-	// By hw::SendOpcode. The rest are sends.
+	// What is not set is a send.
+	template <std::size_t count> struct Meanings {
+		constexpr void set(u32 code, auto opcode, u32 extra = 0)
+		{
+			outcomes[code] = {raw(Status::success), raw(opcode)};
+			flags[code] = extra;
+		}
+
+		std::array<Outcome, count> outcomes{};
+		std::array<u32, count> flags{};
+	};
+
 	static constexpr auto sent = [] {
-		using enum hw::SendOpcode;
-		std::array<Meaning, 32> table{};
-		table[raw(send_immediate)] = meaning(Completed::send, completion_flag::immediate);
-		table[raw(rdma_write)] = meaning(Completed::rdma_write);
-		table[raw(rdma_write_immediate)] = meaning(Completed::rdma_write, completion_flag::immediate);
-		table[raw(rdma_read)] = meaning(Completed::rdma_read);
-		table[raw(compare_swap)] = meaning(Completed::compare_swap);
-		table[raw(fetch_add)] = meaning(Completed::fetch_add);
-		table[raw(bind_window)] = meaning(Completed::bind_window);
-		table[raw(local_invalidate)] = meaning(Completed::local_invalidate);
-		table[raw(lso)] = meaning(Completed::large_send);
+		using Sent = hw::SendOpcode;
+		Meanings<send_opcodes> table;
+		table.set(code_of(Sent::send_immediate), Completed::send, completion_flag::immediate);
+		table.set(code_of(Sent::rdma_write), Completed::rdma_write);
+		table.set(code_of(Sent::rdma_write_immediate), Completed::rdma_write,
+			  completion_flag::immediate);
+		table.set(code_of(Sent::rdma_read), Completed::rdma_read);
+		table.set(code_of(Sent::compare_swap), Completed::compare_swap);
+		table.set(code_of(Sent::fetch_add), Completed::fetch_add);
+		table.set(code_of(Sent::bind_window), Completed::bind_window);
+		table.set(code_of(Sent::local_invalidate), Completed::local_invalidate);
+		table.set(code_of(Sent::lso), Completed::large_send);
 		if constexpr (HasKernelRequests<Env>) {
-			table[raw(fast_register)] = meaning(Env::kernel_completions.fast_register);
-			table[raw(masked_compare_swap)] =
-				meaning(Env::kernel_completions.masked_compare_swap);
-			table[raw(masked_fetch_add)] = meaning(Env::kernel_completions.masked_fetch_add);
+			table.set(code_of(Sent::fast_register), Env::kernel_completions.fast_register);
+			table.set(code_of(Sent::masked_compare_swap),
+				  Env::kernel_completions.masked_compare_swap);
+			table.set(code_of(Sent::masked_fetch_add), Env::kernel_completions.masked_fetch_add);
 		}
 		return table;
 	}();
 
-	// By Received.
-	static constexpr std::array received{
-		meaning(Completed::receive_rdma_immediate, completion_flag::immediate),
-		meaning(Completed::receive),
-		meaning(Completed::receive, completion_flag::immediate),
-		meaning(Completed::receive, completion_flag::invalidated<Env>),
-	};
+	static constexpr auto received = [] {
+		Meanings<raw(Received::send_invalidate) + 1> table;
+		table.set(raw(Received::rdma_write_immediate), Completed::receive_rdma_immediate,
+			  completion_flag::immediate);
+		table.set(raw(Received::send), Completed::receive);
+		table.set(raw(Received::send_immediate), Completed::receive, completion_flag::immediate);
+		table.set(raw(Received::send_invalidate), Completed::receive,
+			  completion_flag::invalidated<Env>);
+		return table;
+	}();
 
-	RIDGE_HOT static void succeed(const Meaning &meaning, u32 bytes, Completion &completion)
+	RIDGE_HOT static void succeed(const auto &meanings, std::size_t code, u32 flags, Be32 bytes,
+				      Completion &completion)
 	{
 		static_assert(offsetof(Completion, opcode) == offsetof(Completion, status) + sizeof(u32));
-		put(reinterpret_cast<u8 *>(&completion) + offsetof(Completion, status), meaning.outcome);
-		completion.vendor_err = 0;
-		completion.byte_len = bytes;
-		completion.wc_flags = meaning.flags;
+		put(reinterpret_cast<u8 *>(&completion) + offsetof(Completion, status),
+		    meanings.outcomes[code]);
+		if constexpr (std::endian::native == std::endian::little) {
+			// Swapped as a wider word, the count lands behind a vendor error of zero.
+			static_assert(offsetof(Completion, byte_len) ==
+				      offsetof(Completion, vendor_err) + sizeof(u32));
+			put(reinterpret_cast<u8 *>(&completion) + offsetof(Completion, vendor_err),
+			    Be64{bytes.stored()});
+		} else {
+			completion.vendor_err = 0;
+			completion.byte_len = bytes.value();
+		}
+		completion.wc_flags = meanings.flags[code] | flags;
+	}
+
+	template <class F> RIDGE_HOT static Be32 dword_of(const u8 *cqe, F)
+	{
+		return get<Be32>(cqe + F::offset);
 	}
 
 	template <class Member, class Value> RIDGE_HOT static void assign(Member &member, Value value)

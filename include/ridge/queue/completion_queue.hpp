@@ -15,8 +15,8 @@ template <class Env> struct CqSetup {
 	void *index_record; // zeroed; ConnectX's CqRecord, or Arbel's consumer index record
 	void *arm_record;   // Arbel only
 	typename Env::QpTable *table;
-	// A word that is cleared once the card can write no more. From then on a poll that has taken all of
-	// the card's entries flushes the outstanding requests of the CQ's QPs.
+	// A word that goes from 1 to 0 once the card can write no more. From then on a poll that has taken
+	// all of the card's entries flushes the outstanding requests of the CQ's QPs.
 	const u32 *liveness = nullptr;
 };
 
@@ -35,7 +35,8 @@ public:
 		ring_.is_routine = ring_.liveness = setup.liveness ? setup.liveness : &always_set;
 		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) {
 			Hardware::Reader::prepare(ring_.entries);
-			poll_ = Poller<Env, Hardware>::poll;
+			if constexpr (!Env::is_user_space)
+				poll_ = Poller<Env, Hardware>::poll;
 		});
 	}
 
@@ -47,6 +48,7 @@ public:
 				   [this]<class Hardware>(Hardware) { Hardware::label_records(ring_); });
 	}
 
+	// For the kernel. A process has one format for each context, and calls the Poller itself.
 	int poll(int wanted, typename Env::Completion *completions)
 	{
 		return poll_(ring_, wanted, completions);
@@ -62,7 +64,7 @@ public:
 
 	void arm(bool solicited_only)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(ring_.arm_lock);
+		[[maybe_unused]] auto guard = Env::hold(ring_.arm_lock);
 		with_hardware<Env>(format_, [&]<class Hardware>(Hardware) {
 			Hardware::Reader::arm(ring_, solicited_only);
 		});
@@ -90,7 +92,7 @@ public:
 		return error;
 	}
 
-	// Afterwards the old buffer is out of use, apart from Poller::is_idle().
+	// Afterwards the old buffer is out of use, apart from a poll's first look.
 	void finish_resize()
 	{
 		with_upkeep([this]<class Keep>(Keep) {
@@ -113,16 +115,18 @@ public:
 	}
 
 	// A QP's queue is listed while it may hold requests, and an XRC SRQ for all its life.
-	void list(Ledger<Env> &ledger)
+	void list(Ledger<Env> &ledger, bool has_srq = false)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(ring_.lock);
+		[[maybe_unused]] auto guard = Env::hold(ring_.lock);
+		if (has_srq)
+			write_once(ring_.serves_srq, true);
 		if (!ledger.link)
 			ledger.join(ring_.ledgers);
 	}
 
 	void list(SharedQueue<Env> &xrc)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(ring_.lock);
+		[[maybe_unused]] auto guard = Env::hold(ring_.lock);
 		xrc.join(ring_.xrc_queues);
 	}
 
@@ -153,7 +157,7 @@ public:
 private:
 	template <class Action> void with_upkeep(Action action)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(ring_.lock);
+		[[maybe_unused]] auto guard = Env::hold(ring_.lock);
 		with_hardware<Env>(format_,
 				   [&]<class Hardware>(Hardware) { action(Upkeep<Env, Hardware>{}); });
 	}

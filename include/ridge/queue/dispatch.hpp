@@ -7,18 +7,15 @@
 
 namespace ridge::queue {
 
-// Calls `action` with the format's Hardware type. Hot paths do this once, and keep a function pointer.
-template <class Env, class Action> void with_hardware(Format format, Action action)
+// Calls `action` with the format's Hardware type.
+template <class Env, class Action> auto with_hardware(Format format, Action action)
 {
 	static_assert(Environment<Env>);
-	switch (format) {
-	case Format::tavor:
-		return action(infinihost::Hardware<Env, Format::tavor>{});
-	case Format::arbel:
-		return action(infinihost::Hardware<Env, Format::arbel>{});
-	case Format::connectx:
+	if (format == Format::connectx)
 		return action(connectx::Hardware<Env>{});
-	}
+	if (format == Format::arbel)
+		return action(infinihost::Hardware<Env, Format::arbel>{});
+	return action(infinihost::Hardware<Env, Format::tavor>{});
 }
 
 } // namespace ridge::queue

@@ -99,7 +99,7 @@ struct ManagementRoute {
 // reached directly, and the others through the functions below.
 //
 // In user space gather addresses are virtual, so inline data works; Order has three more steps (see
-// connectx/blueflame.hpp); and a poll looks before it locks, for which it needs `bool is_held(lock)`.
+// connectx/blueflame.hpp); and a poll looks before it locks, for which it needs is_held(lock), 1 or 0.
 // Elsewhere QP0 and QP1 work, for which there is one more function:
 //	bool route(QpHandle, const SendRequest &, ManagementRoute &);
 template <class Env>
@@ -116,7 +116,8 @@ concept Environment = Ordering<typename Env::Order> &&
 			      // barrier.
 			      uar.write(u32{}, Be32{});
 			      uar.write(u32{}, Be64{});
-			      // Returns a guard that holds the lock while it lives.
+			      // Returns a guard that holds the lock while it lives. It is never declared
+			      // const, because g++ would then keep it in memory.
 			      Env::hold(lock);
 
 			      { Env::immediate(send) } -> std::same_as<Be32>;

@@ -284,7 +284,7 @@ constexpr std::optional<RingGeometry> plan_srq(const Limits &limits, u32 request
 	// One WQE is always left as the tail of the free list.
 	srq.depth = limits.format == Format::tavor ? requests + 1 : std::bit_ceil(requests + 1);
 	srq.capacity = srq.depth - 1;
-	srq.max_entries = entries;
+	srq.max_entries = sizing::greatest(entries, 1);
 	srq.log_stride =
 		sizing::log_stride_for(first_segment_size + entries * entry_size,
 				       limits.format == Format::connectx ? connectx_min_log_stride

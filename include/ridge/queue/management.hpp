@@ -113,8 +113,6 @@ template <class Env, class Hardware> class ManagementBody {
 	using Payload = PayloadWriter<Env, Hardware::format>;
 
 public:
-	static constexpr bool has_plain_form = false;
-
 	static bool write(SendQueue<Env> &queue, const Request &request, Draft &draft)
 	{
 		constexpr u32 largest_mtu = 4096;
@@ -171,9 +169,11 @@ private:
 			const Entry entry{reinterpret_cast<std::size_t>(headers.data()), headers.size(), 0};
 			payload.inline_data(first_segment_size, std::span{&entry, 1}, headers.size());
 		} else {
-			const u32 offset = queue.headers_offset + queue.next_index() * packet_headers_slot;
+			const u32 offset =
+				queue.headers_offset + queue.slot(queue.head) * packet_headers_slot;
 			__builtin_memcpy(queue.buffer.at(offset), headers.data(), headers.size());
-			payload.segment(first_segment_size, Entry{offset, headers.size(), queue.buffer_key});
+			payload.segment(first_segment_size,
+					Piece{Entry{offset, headers.size(), queue.buffer_key}});
 		}
 	}
 

@@ -8,6 +8,7 @@
 
 // The steps of a post or a poll are written apart, and compiled as one function.
 #define RIDGE_HOT [[gnu::always_inline]] inline
+#define RIDGE_HOT_LAMBDA __attribute__((always_inline))
 
 namespace ridge::queue {
 
@@ -55,7 +56,7 @@ template <class F> RIDGE_HOT typename F::Value get(const u8 *at, F)
 	constexpr u32 low = std::countr_zero(F::mask), high = 31 - std::countl_zero(F::mask);
 	u32 bits;
 	if constexpr (low / 8 == high / 8)
-		bits = at[F::offset + 3 - low / 8] >> low % 8;
+		bits = u32{at[F::offset + 3 - low / 8]} >> low % 8;
 	else if constexpr (low / 16 == high / 16)
 		bits = get<Be16>(at + F::offset + 2 - low / 16 * 2).value() >> low % 16;
 	else
@@ -63,10 +64,11 @@ template <class F> RIDGE_HOT typename F::Value get(const u8 *at, F)
 	return static_cast<typename F::Value>(bits & F::max);
 }
 
-// In exactly one access, for a byte that the card may change at any moment.
-RIDGE_HOT u8 peek(const u8 *at)
+// In exactly one access, for a word that the card may change at any moment.
+template <class T = u8> RIDGE_HOT T peek(const u8 *at)
 {
-	return *static_cast<const volatile u8 *>(at);
+	using Word [[gnu::may_alias]] = T;
+	return *reinterpret_cast<const volatile Word *>(at);
 }
 
 // For the words that one CPU reads while another, which holds their lock, writes them.

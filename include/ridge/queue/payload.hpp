@@ -16,10 +16,39 @@ template <class Request> RIDGE_HOT auto entries_of(const Request &request)
 	return std::span{request.sg_list, static_cast<std::size_t>(request.num_sge)};
 }
 
+// A scatter or gather entry in two registers. The APIs keep its length and key side by side, as a data
+// segment does, so that one load and one swap serve both.
+class Piece {
+public:
+	template <class Entry>
+	RIDGE_HOT explicit Piece(const Entry &entry)
+		: address_(entry.addr), both_(get<u64>(reinterpret_cast<const u8 *>(&entry.length)))
+	{
+		static_assert(offsetof(Entry, lkey) == offsetof(Entry, length) + sizeof(u32));
+	}
+
+	RIDGE_HOT u64 address() const { return address_; }
+	RIDGE_HOT u32 length() const { return is_little ? both_ : both_ >> 32; }
+	RIDGE_HOT u32 key() const { return is_little ? both_ >> 32 : both_; }
+
+	// The length must be less than 2 GiB.
+	RIDGE_HOT void put_segment(u8 *at) const
+	{
+		put(at, Be64{is_little ? std::rotl(both_, 32) : both_});
+		put(at, hw::DataSegment::address, address_);
+	}
+
+private:
+	static constexpr bool is_little = std::endian::native == std::endian::little;
+
+	u64 address_;
+	u64 both_;
+};
+
 // Whether the list is the usual one: a single entry that needs no special care.
 template <class Entry> RIDGE_HOT bool is_simple(std::span<Entry> entries)
 {
-	return entries.size() == 1 && static_cast<int>(entries[0].length) > 0;
+	return entries.size() == 1 && static_cast<int>(Piece{entries[0]}.length()) > 0;
 }
 
 struct Extent {
@@ -40,32 +69,25 @@ template <class Entry> RIDGE_HOT Extent measure(std::span<Entry> entries)
 	return extent;
 }
 
-// The first half of a data segment. An entry has its length and key side by side too, so that one load and
-// one swap serve both.
-template <class Entry> RIDGE_HOT Be64 length_and_key(const Entry &entry)
-{
-	static_assert(offsetof(Entry, lkey) == offsetof(Entry, length) + sizeof(u32));
-	const u64 both = get<u64>(reinterpret_cast<const u8 *>(&entry) + offsetof(Entry, length));
-	return Be64{std::endian::native == std::endian::little ? std::rotl(both, 32) : both};
-}
-
-// The card writes 2 GiB, the largest length, as 0.
-template <class Entry> RIDGE_HOT auto encodable(const Entry &entry)
+// The card takes 2 GiB, the largest length, as 0.
+template <class Entry> RIDGE_HOT Piece encodable(const Entry &entry)
 {
 	auto copy = entry;
 	copy.length &= hw::DataSegment::byte_count.max;
-	return copy;
+	return Piece{copy};
 }
 
-template <class Entry> RIDGE_HOT void put_scatter_entry(u8 *at, const Entry &entry)
+RIDGE_HOT void put_end_of_list(u8 *at)
 {
-	put(at, length_and_key(entry));
-	put(at, hw::DataSegment::address, entry.addr);
-}
-
-constexpr hw::DataSegment end_of_list()
-{
-	return hw::DataSegment{}.set(hw::DataSegment::lkey, hw::end_of_list_key);
+#if defined(__SSE2__) || defined(__ARM_NEON)
+	// In one store. The kernel has no vectors.
+	using Segment [[gnu::vector_size(entry_size), gnu::may_alias]] = u32;
+	constexpr u32 key = Be32{hw::end_of_list_key}.stored();
+	*reinterpret_cast<Segment *>(at) = Segment{0, key, 0, 0};
+#else
+	put(at, Be64{hw::end_of_list_key});
+	put(at, hw::DataSegment::address, 0);
+#endif
 }
 
 // Returns where the list ends, or null if it is invalid.
@@ -73,7 +95,7 @@ template <class Entry> RIDGE_HOT u8 *write_scatter(u8 *at, std::span<Entry> entr
 {
 	for (const Entry &entry : entries) {
 		if (entry.length - 1 < max_entry_length) [[likely]] {
-			put_scatter_entry(at, encodable(entry));
+			encodable(entry).put_segment(at);
 			at += entry_size;
 		} else if (entry.length != 0) {
 			return nullptr;
@@ -88,7 +110,7 @@ RIDGE_HOT bool write_terminated_scatter(u8 *at, std::span<Entry> entries, u32 ma
 {
 	u8 *end = write_scatter(at, entries);
 	if (end && end != at + max_entries * entry_size)
-		put(end, end_of_list());
+		put_end_of_list(end);
 	return end != nullptr;
 }
 
@@ -96,29 +118,29 @@ RIDGE_HOT bool write_terminated_scatter(u8 *at, std::span<Entry> entries, u32 ma
 inline void terminate_all_entries(u8 *wqe, u32 log_stride)
 {
 	for (u32 offset = first_segment_size; offset < 1U << log_stride; offset += entry_size)
-		put(wqe + offset, end_of_list());
+		put_end_of_list(wqe + offset);
 }
 
 // Two moves that may overlap.
-template <class Word> RIDGE_HOT void copy_ends(u8 *to, const u8 *from, std::size_t bytes)
+template <std::size_t size> RIDGE_HOT void copy_ends(u8 *to, const u8 *from, std::size_t bytes)
 {
-	put(to, get<Word>(from));
-	put(to + bytes - sizeof(Word), get<Word>(from + bytes - sizeof(Word)));
+	__builtin_memcpy(to, from, size);
+	__builtin_memcpy(to + bytes - size, from + bytes - size, size);
 }
 
 // 1 to 64 bytes, for far less than a call costs.
 RIDGE_HOT void copy_short(u8 *to, const u8 *from, std::size_t bytes)
 {
 	if (bytes - 8 <= 8) [[likely]] {
-		copy_ends<u64>(to, from, bytes);
+		copy_ends<8>(to, from, bytes);
 	} else if (bytes > 32) {
-		copy_ends<std::array<u8, 32>>(to, from, bytes);
+		copy_ends<32>(to, from, bytes);
 	} else if (bytes > 16) {
-		copy_ends<std::array<u8, 16>>(to, from, bytes);
+		copy_ends<16>(to, from, bytes);
 	} else if (bytes >= 4) {
-		copy_ends<u32>(to, from, bytes);
+		copy_ends<4>(to, from, bytes);
 	} else {
-		copy_ends<u8>(to, from, bytes);
+		copy_ends<1>(to, from, bytes);
 		to[bytes / 2] = from[bytes / 2];
 	}
 }
@@ -164,13 +186,13 @@ template <class Env, Format format> class PayloadWriter {
 public:
 	explicit PayloadWriter(u8 *wqe) : wqe_(wqe) {}
 
-	template <class Entry> RIDGE_HOT void segment(u32 offset, const Entry &entry) const
+	RIDGE_HOT void segment(u32 offset, Piece piece) const
 	{
 		if (!prefetches || offset % block != 0)
-			return put_scatter_entry(wqe_ + offset, entry);
-		put(wqe_ + offset, hw::DataSegment::lkey, entry.lkey);
-		put(wqe_ + offset, hw::DataSegment::address, entry.addr);
-		open_segment(offset, Be32{entry.length});
+			return piece.put_segment(wqe_ + offset);
+		put(wqe_ + offset, hw::DataSegment::lkey, piece.key());
+		put(wqe_ + offset, hw::DataSegment::address, piece.address());
+		open_segment(offset, Be32{piece.length()});
 	}
 
 	// Works backwards from the offset at which the list ends.
@@ -182,12 +204,11 @@ public:
 	}
 
 	// Data that ends within the block where it starts.
-	template <class Entry> RIDGE_HOT void short_inline(u32 offset, const Entry &entry) const
+	RIDGE_HOT void short_inline(u32 offset, Piece piece) const
 	{
-		const u32 bytes = entry.length;
 		copy_short(wqe_ + offset + sizeof(hw::InlineSegment),
-			   reinterpret_cast<const u8 *>(entry.addr), bytes);
-		open_segment(offset, inline_header(bytes));
+			   reinterpret_cast<const u8 *>(piece.address()), piece.length());
+		open_segment(offset, inline_header(piece.length()));
 	}
 
 	template <class Entry> void inline_data(u32 offset, std::span<Entry> entries, u32 bytes) const

@@ -6,75 +6,94 @@
 
 namespace ridge::queue {
 
-template <class Env, class Hardware> class Poller {
+// A Handle converts to the ring. Passing it on as it came saves finding the ring before each jump.
+template <class Env, class Hardware, class Handle = CompletionRing<Env> &> class Poller {
 	using Cq = CompletionRing<Env>;
 	using Reader = typename Hardware::Reader;
 	using Cqe = typename Reader::Cqe;
 	using Completion = typename Env::Completion;
 	using Describe = Describer<Env, Reader>;
+	using Glance = typename Reader::Glance;
+	using Cursor = typename Cq::Cursor;
 	using Keep = Upkeep<Env, Hardware>;
 
 public:
-	RIDGE_HOT static int poll(Cq &cq, int wanted, Completion *completions)
-	{
-		if (is_idle(cq))
-			return 0;
-		return wanted == 1 ? poll_one(cq, completions) : poll_many(cq, wanted, completions);
-	}
+	// What a piece of code is prepared for. The fewer it is, the fewer registers it needs.
+	enum Kinds : u8 { sends = 1, own_receives = 2, shared_receives = 4, all = 7 };
 
-	// Whether a poll would find nothing, as far as can be told without the lock. Whoever moves on from an
-	// entry holds the lock and changes `oldest`, so the look is good if neither shows afterwards. The
-	// memory behind an old value of `oldest` must stay readable.
-	RIDGE_HOT static bool is_idle(const Cq &cq)
+	// A process looks before it locks. If there is something, that is only a hint at which code will do.
+	RIDGE_HOT static int poll(Handle handle, int wanted, Completion *completions)
 	{
 		if constexpr (Env::is_user_space) {
+			const Cq &cq = handle;
 			const u8 *const oldest = read_once(cq.oldest);
-			if (Reader::is_ready(oldest, read_once(cq.lap)))
-				return false;
-			__atomic_thread_fence(__ATOMIC_ACQUIRE);
-			return read_once(*read_once(cq.is_routine)) && !Env::is_held(cq.lock) &&
-			       read_once(cq.oldest) == oldest;
+			Glance glance{oldest, cq.lap};
+			if (!glance.is_ready() && stays_empty(cq, oldest))
+				return 0;
+			if (wanted == 1 && glance.is_plain_receive())
+				return cq.serves_srq ? poll_one<Kinds(own_receives | shared_receives)>(
+							       handle, wanted, completions)
+						     : poll_one<own_receives>(handle, wanted, completions);
+			if (wanted == 1)
+				return poll_one<sends>(handle, wanted, completions);
 		}
-		return false;
+		return poll_many(handle, wanted, completions);
+	}
+
+	// Whether a poll would find nothing, as far as can be told without the lock.
+	RIDGE_HOT static bool is_idle(const Cq &cq)
+	{
+		const u8 *const oldest = read_once(cq.oldest);
+		return !Reader::is_ready(oldest, read_once(cq.lap)) && stays_empty(cq, oldest);
 	}
 
 	// The rest is for a caller that holds the lock. It ends with Reader::publish_index().
 
-	// Takes the oldest entry if it is a plain one that names a request, and then gives its kind.
-	RIDGE_HOT static Glance::Kind take_plain(Cq &cq, Completion &completion)
+	// Takes the entry at the cursor if it is a plain one that names a request, and advances the cursor.
+	template <Kinds kinds> RIDGE_HOT static bool take_plain(Cq &cq, Cursor &at, Completion &completion)
 	{
-		u8 *const cqe = cq.oldest;
-		const Glance glance = Reader::glance(cqe, cq.lap);
-		if (glance.kind == Glance::plain_send) {
-			WorkQueues<Env> *qp = cq.find(get(cqe, Cqe::qp));
-			if (!qp || !qp->send.retire_through(Reader::index_in(qp->send, cqe),
-							    completion.wr_id)) [[unlikely]]
-				return Glance::other;
-			Env::set_qp(completion, qp->send.owner);
-			Describe::plain_send(cqe, glance.code, completion);
-		} else if (glance.kind == Glance::plain_receive) {
-			WorkQueues<Env> *qp = cq.find(get(cqe, Cqe::qp));
-			if (!qp || !Keep::retire_receive(*qp, cqe, completion.wr_id)) [[unlikely]]
-				return Glance::other;
-			Env::set_qp(completion, qp->receive.owner);
-			Describe::receive(cqe, glance.code, qp, completion);
-		} else {
-			return glance.kind;
-		}
-		Reader::hand_back(cqe);
-		cq.advance();
-		return glance.kind;
+		if (!take_plain<kinds>(cq, at.cqe, cq.lap, cq.table, completion))
+			return false;
+		cq.advance(at);
+		return true;
 	}
 
-	RIDGE_HOT static bool was_taken(Glance::Kind kind)
+	// The same for a loop, which keeps the ring's lap and table in registers and does its own stepping.
+	template <Kinds kinds>
+	RIDGE_HOT static bool take_plain(Cq &cq, u8 *cqe, u32 lap, typename Env::QpTable *qps,
+					 Completion &completion)
 	{
-		return kind == Glance::plain_send || kind == Glance::plain_receive;
+		Glance glance{cqe, lap};
+		if (kinds & sends && glance.is_plain_send()) {
+			glance.trust();
+			WorkQueues<Env> *qp = cq.template find<Cqe>(qps, cqe);
+			if (!qp || !qp->send.retire_through(Reader::index_in(qp->send, cqe),
+							    completion.wr_id)) [[unlikely]]
+				return false;
+			Env::set_qp(completion, qp->send.owner);
+			Describe::plain_send(cqe, glance.sent(), completion);
+		} else if (kinds & own_receives && glance.is_plain_receive()) {
+			glance.trust();
+			WorkQueues<Env> *qp = cq.template find<Cqe>(qps, cqe);
+			if (!qp || !(kinds & shared_receives
+					     ? Keep::retire_receive(*qp, cqe, completion.wr_id)
+					     : Reader::retire_receive(qp->receive, cqe, completion.wr_id)))
+				[[unlikely]]
+				return false;
+			Env::set_qp(completion, qp->receive.owner);
+			Describe::template receive<Reader::can_invalidate && !Env::is_user_space>(
+				cqe, glance.received(), qp, completion);
+		} else {
+			return false;
+		}
+		Reader::hand_back(cqe);
+		return true;
 	}
 
 	// Whether take_any() would find nothing either.
-	RIDGE_HOT static bool is_drained(const Cq &cq, Glance::Kind kind)
+	RIDGE_HOT static bool is_drained(const Cq &cq, Cursor at)
 	{
-		return kind == Glance::empty && read_once(*cq.is_routine);
+		return !Reader::is_ready(at.cqe, cq.lap) && read_once(*cq.is_routine);
 	}
 
 	// Gives the next completion of any kind. Entries that name no request are dropped on the way.
@@ -100,51 +119,89 @@ public:
 	}
 
 private:
-	[[gnu::noinline]] static int poll_one(Cq &cq, Completion *completion)
+	// After a look without the lock has found `oldest` not ready. Whoever moves on from an entry holds
+	// the lock and changes cq.oldest, so the look was good if neither shows now. The memory behind an old
+	// value of cq.oldest must stay readable.
+	RIDGE_HOT static bool stays_empty(const Cq &cq, const u8 *oldest)
 	{
-		{
-			[[maybe_unused]] const auto guard = Env::hold(cq.lock);
-			const Glance::Kind kind = take_plain(cq, *completion);
-			if (was_taken(kind)) [[likely]] {
-				Reader::publish_index(cq);
-				return 1;
-			}
-			if (is_drained(cq, kind))
-				return 0;
-		}
-		return poll_rest(cq, 1, completion, 0);
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		// The first is set and the second is not.
+		return read_once(*read_once(cq.is_routine)) > Env::is_held(cq.lock) && cq.oldest == oldest;
 	}
 
-	[[gnu::noinline]] static int poll_many(Cq &cq, int wanted, Completion *completions)
+	template <Kinds kinds> [[gnu::noipa]] static int poll_one(Handle handle, int, Completion *completion)
+	{
+		Cq &cq = handle;
+		{
+			[[maybe_unused]] auto guard = Env::hold(cq.lock);
+			Cursor at = cq.cursor();
+			if (take_plain<kinds>(cq, at, *completion)) [[likely]] {
+				finish(cq, at);
+				return 1;
+			}
+		}
+		return poll_rest(handle, 1, completion, 0);
+	}
+
+	[[gnu::noinline]] static int poll_many(Handle handle, int wanted, Completion *completions)
 	{
 		if (wanted <= 0) [[unlikely]]
 			return 0;
-		Completion *next = completions, *const end = completions + wanted;
+		Cq &cq = handle;
+		int count;
 		{
-			[[maybe_unused]] const auto guard = Env::hold(cq.lock);
-			Glance::Kind kind;
-			while (was_taken(kind = take_plain(cq, *next))) [[likely]] {
-				if (++next == end) [[unlikely]] {
-					Reader::publish_index(cq);
+			[[maybe_unused]] auto guard = Env::hold(cq.lock);
+			Cursor at = cq.cursor();
+			const u32 first = at.counter, last = first + wanted;
+			for (Completion *next = completions; take_run(cq, at, last, next);) {
+				if (at.counter == last) {
+					finish(cq, at);
 					return wanted;
 				}
 			}
-			if (is_drained(cq, kind)) {
-				if (next != completions)
-					Reader::publish_index(cq);
-				return next - completions;
+			count = static_cast<int>(at.counter - first);
+			if (is_drained(cq, at)) {
+				if (count != 0)
+					finish(cq, at);
+				return count;
 			}
+			cq.commit(at);
 		}
-		return poll_rest(cq, wanted, completions, next - completions);
+		return poll_rest(handle, wanted, completions, count);
 	}
 
-	[[gnu::noinline]] static int poll_rest(Cq &cq, int wanted, Completion *completions, int count)
+	// Goes up to `last` or to the end of the run, unless an entry is not plain.
+	RIDGE_HOT static bool take_run(Cq &cq, Cursor &at, u32 last, Completion *&next)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(cq.lock);
-		while (count < wanted && take_any(cq, completions[count]))
+		const u32 length = sizing::least(last - at.counter, cq.run_end - at.counter), lap = cq.lap;
+		auto *const qps = cq.table;
+		Completion *const end = next + length;
+		at.counter += length;
+		do {
+			if (!take_plain<all>(cq, at.cqe, lap, qps, *next)) [[unlikely]] {
+				at.counter -= end - next;
+				return false;
+			}
+			at.cqe += cq.step;
+		} while (++next != end);
+		cq.turn(at);
+		return true;
+	}
+
+	[[gnu::noinline]] static int poll_rest(Handle handle, int wanted, Completion *completions, int count)
+	{
+		Cq &cq = handle;
+		[[maybe_unused]] auto guard = Env::hold(cq.lock);
+		while (count < wanted && Poller<Env, Hardware>::take_any(cq, completions[count]))
 			++count;
-		Reader::publish_index(cq);
+		Reader::publish_index(cq, cq.consumed);
 		return count;
+	}
+
+	RIDGE_HOT static void finish(Cq &cq, Cursor at)
+	{
+		cq.commit(at);
+		Reader::publish_index(cq, at.counter);
 	}
 
 	RIDGE_HOT static bool complete(Cq &cq, u8 *cqe, Completion &completion)
@@ -152,7 +209,7 @@ private:
 		const QpNumber number = get(cqe, Cqe::qp);
 		const bool is_send = Reader::is_send(cqe), is_error = Reader::is_error(cqe);
 		SharedQueue<Env> *const xrc = Keep::xrc_queue_of(cq, cqe);
-		WorkQueues<Env> *const qp = xrc ? nullptr : cq.find(number);
+		WorkQueues<Env> *const qp = xrc ? nullptr : cq.template find<Cqe>(cq.table, cqe);
 		// The WQE's link must be read before the WQE is retired.
 		const std::optional<Cqe> sequel =
 			qp && is_error ? Reader::flush_next(*qp, cqe) : std::nullopt;
@@ -172,7 +229,8 @@ private:
 			else if (is_send)
 				Describe::send(cqe, completion);
 			else
-				Describe::receive(cqe, raw(Reader::received(cqe)), qp, completion);
+				Describe::template receive<Reader::can_invalidate>(
+					cqe, raw(Reader::received(cqe)), qp, completion);
 		} else if constexpr (ReportsStrays<Env>) {
 			Env::report_stray(cq.number, number);
 		}
@@ -181,7 +239,7 @@ private:
 			put(cqe, *sequel);
 		} else {
 			Reader::hand_back(cqe);
-			cq.advance();
+			cq.seek(cq.consumed + 1);
 		}
 		return is_known;
 	}

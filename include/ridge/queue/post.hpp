@@ -2,6 +2,7 @@
 // The post loops of every queue and format.
 #pragma once
 
+#include "ridge/queue/payload.hpp"
 #include "ridge/queue/state.hpp"
 
 namespace ridge::queue {
@@ -15,86 +16,113 @@ enum class Shape : u8 {
 };
 
 // A Writer lives for one call, and has these members:
-//	is<shape>(queue, request)      whether the request has that shape, and so is valid
-//	append<shape>(request, is_last)  writes and claims the WQE of such a request
-//	append(request)                the same for any request; or refuses it, and leaves the queue usable
-//	finish()                       announces what has been appended, which is at least one WQE
+//	is<shape>(queue, request)         whether the request has that shape, and so is valid
+//	with_form<shape>(request, action) calls `action` with a type that stands for that shape and its opcode
+//	has_form(form, request)           whether a later request of a list has that plain form too
+//	append(form, space, request, piece)  claims and writes the WQE of such a request, whose entry is
+//`piece` 	append(space, request)            the same for any request; or refuses it, and leaves the
+//queue usable 	finish(space)                     announces what has been appended, which is at least one WQE
 //
+// A Handle converts to the queue. Passing it on as it came saves finding the queue before each jump.
 // With `is_held` the caller has the queue's lock already.
-template <class Env, class Writer, bool is_held = false> class Poster {
+template <class Env, class Writer, class Handle = typename Writer::Queue &, bool is_held = false>
+class Poster {
 	using Queue = typename Writer::Queue;
 	using Request = typename Writer::Request;
 
 public:
-	using Function = Error (*)(Queue &, Request *, Request **);
-
-	static Function for_queue(const Queue &queue) { return Writer::has_shapes(queue) ? post : post_any; }
+	RIDGE_HOT static Error post(Handle handle, Request *request, Request **refused)
+	{
+		if (!request || request->next) [[unlikely]]
+			return post_list(handle, request, refused);
+		if (Writer::template is<Shape::plain>(handle, *request)) [[likely]]
+			return post_one<Shape::plain>(handle, request, refused);
+		return post_special(handle, request, refused);
+	}
 
 	// For a request that is known to have that shape.
 	template <Shape shape>
 	RIDGE_HOT static Error post_one(Queue &queue, Request *request, Request **refused)
 	{
-		[[maybe_unused]] const auto guard = hold(queue);
-		if (!queue.has_room()) [[unlikely]] {
-			*refused = request;
-			return queue.refusal();
-		}
-		Writer writer{queue};
-		writer.template append<shape>(*request, true);
-		writer.finish();
-		return Error::none;
+		Piece piece{*request->sg_list};
+		return Writer::template with_form<shape>(*request, [&](auto form) RIDGE_HOT_LAMBDA {
+			[[maybe_unused]] auto guard = hold(queue);
+			Space space = queue.space();
+			if (!queue.has_room(space)) [[unlikely]] {
+				*refused = request;
+				return queue.refusal();
+			}
+			Writer writer{queue};
+			writer.append(form, space, *request, piece, true);
+			writer.finish(space);
+			return Error::none;
+		});
+	}
+
+	// For any list, with no regard to shapes.
+	[[gnu::noinline]] static Error post_any(Handle handle, Request *request, Request **refused)
+	{
+		Queue &queue = handle;
+		[[maybe_unused]] auto guard = hold(queue);
+		return Poster<Env, Writer>::post_rest(Writer{queue}, queue, queue.space(), request, false,
+						      refused);
 	}
 
 private:
-	static Error post(Queue &queue, Request *request, Request **refused)
+	[[gnu::noinline]] static Error post_special(Handle handle, Request *request, Request **refused)
 	{
-		if (!request || request->next) [[unlikely]]
-			return post_list(queue, request, refused);
-		if (Writer::template is<Shape::plain>(queue, *request)) [[likely]]
-			return post_one<Shape::plain>(queue, request, refused);
-		return post_special(queue, request, refused);
+		if constexpr (Writer::has(Shape::short_inline)) {
+			if (Writer::template is<Shape::short_inline>(handle, *request))
+				return post_one<Shape::short_inline>(handle, request, refused);
+		}
+		if constexpr (Writer::has(Shape::read)) {
+			if (Writer::template is<Shape::read>(handle, *request))
+				return post_read(handle, request, refused);
+		}
+		return post_any(handle, request, refused);
 	}
 
-	[[gnu::noinline]] static Error post_special(Queue &queue, Request *request, Request **refused)
+	[[gnu::noinline]] static Error post_read(Handle handle, Request *request, Request **refused)
 	{
-		if (Writer::template is<Shape::short_inline>(queue, *request))
-			return post_one<Shape::short_inline>(queue, request, refused);
-		if (Writer::template is<Shape::read>(queue, *request))
-			return post_one<Shape::read>(queue, request, refused);
-		return post_any(queue, request, refused);
+		return post_one<Shape::read>(handle, request, refused);
 	}
 
-	[[gnu::noinline]] static Error post_list(Queue &queue, Request *first, Request **refused)
+	// Takes a list as runs of one plain form, for as long as it can.
+	[[gnu::noinline]] static Error post_list(Handle handle, Request *first, Request **refused)
 	{
-		[[maybe_unused]] const auto guard = hold(queue);
+		Queue &queue = handle;
+		[[maybe_unused]] auto guard = hold(queue);
 		Writer writer{queue};
+		Space space = queue.space();
 		Request *request = first;
-		while (request && Writer::template is<Shape::plain>(queue, *request) && queue.has_room()) {
-			Request *const next = request->next;
-			writer.template append<Shape::plain>(*request, !next);
-			if (!next) {
-				writer.finish();
+		while (request && Writer::template is<Shape::plain>(queue, *request) &&
+		       queue.has_room(space)) {
+			Writer::template with_form<Shape::plain>(*request, [&](auto form) RIDGE_HOT_LAMBDA {
+				do {
+					writer.append(form, space, *request, Piece{*request->sg_list},
+						      !request->next);
+					request = request->next;
+				} while (__builtin_expect(request && space.next != space.end &&
+								  Writer::has_form(form, *request),
+							  true));
+			});
+			if (!request) {
+				writer.finish(space);
 				return Error::none;
 			}
-			request = next;
 		}
-		return Poster<Env, Writer>::post_rest(writer, queue, request, request != first, refused);
+		return Poster<Env, Writer>::post_rest(writer, queue, space, request, request != first,
+						      refused);
 	}
 
-	[[gnu::noinline]] static Error post_any(Queue &queue, Request *request, Request **refused)
-	{
-		[[maybe_unused]] const auto guard = hold(queue);
-		return Poster<Env, Writer>::post_rest(Writer{queue}, queue, request, false, refused);
-	}
-
-	[[gnu::noinline]] static Error post_rest(Writer writer, Queue &queue, Request *request,
+	[[gnu::noinline]] static Error post_rest(Writer writer, Queue &queue, Space space, Request *request,
 						 bool has_posted, Request **refused)
 	{
 		Error error = Error::none;
 		for (; request; request = request->next) {
 			const bool fits = static_cast<u32>(request->num_sge) <= queue.geometry.max_entries;
-			const bool has_room = queue.has_room();
-			if (!has_room || !fits || !writer.append(*request)) [[unlikely]] {
+			const bool has_room = queue.has_room(space);
+			if (!has_room || !fits || !writer.append(space, *request)) [[unlikely]] {
 				error = has_room ? Error::invalid : queue.refusal();
 				*refused = request;
 				break;
@@ -102,7 +130,7 @@ private:
 			has_posted = true;
 		}
 		if (has_posted) [[likely]]
-			writer.finish();
+			writer.finish(space);
 		return error;
 	}
 
@@ -114,14 +142,7 @@ private:
 			return Env::hold(queue.lock);
 	}
 
-	friend class Poster<Env, Writer, true>;
+	template <class, class, class, bool> friend class Poster;
 };
-
-// Stands in for a queue that does not exist.
-template <class Queue, class Request> Error refuse_all(Queue &, Request *request, Request **refused)
-{
-	*refused = request;
-	return Error::invalid;
-}
 
 } // namespace ridge::queue

@@ -29,6 +29,9 @@ template <class Env> struct QpSetup {
 	bool offloads_checksums = false;
 };
 
+template <class Env, class Hardware, template <class, class> class Body>
+using SendWriterFor = SendWriter<Env, Hardware, Body<Env, Hardware>>;
+
 // It owns nothing: its memory, its CQs and its SRQ must outlive it.
 template <class Env> class QueuePair : public WorkQueues<Env> {
 	using SendRequest = typename Env::SendRequest;
@@ -49,7 +52,8 @@ public:
 		      setup.receive_record, *receive_cq_);
 		with_hardware<Env>(format_, [&]<class Hardware>(Hardware) {
 			configure_sends<Hardware>(setup);
-			post_receive_ = Poster<Env, typename Hardware::Receiver>::for_queue(this->receive);
+			if constexpr (!Env::is_user_space)
+				choose_posters<Hardware>();
 			Hardware::rewind(*this);
 		});
 	}
@@ -61,15 +65,15 @@ public:
 		const bool is_open = state != QpState::reset;
 		if (is_open) {
 			send_cq_->list(this->send);
-			receive_cq_->list(this->receive);
+			receive_cq_->list(this->receive, this->shared != nullptr);
 		}
 		{
-			[[maybe_unused]] const auto guard = Env::hold(this->send.lock);
+			[[maybe_unused]] auto guard = Env::hold(this->send.lock);
 			set_open(this->send, is_open);
 			this->send.is_flushing = state == QpState::error;
 		}
 		{
-			[[maybe_unused]] const auto guard = Env::hold(this->receive.lock);
+			[[maybe_unused]] auto guard = Env::hold(this->receive.lock);
 			set_open(this->receive,
 				 is_open && !this->shared && this->receive.geometry.depth != 0);
 		}
@@ -80,10 +84,12 @@ public:
 	// QP0 and QP1 number their own packets.
 	void set_next_psn(u32 psn)
 	{
-		[[maybe_unused]] const auto guard = Env::hold(this->send.lock);
+		[[maybe_unused]] auto guard = Env::hold(this->send.lock);
 		this->send.next_psn = psn;
 	}
 
+	// These two are for the kernel. A process has one format for each context, and calls the Posters
+	// itself.
 	Error post_send(SendRequest *requests, SendRequest **refused)
 	{
 		return post_send_(this->send, requests, refused);
@@ -123,7 +129,8 @@ private:
 		const Transport transport = geometry.transport;
 		SendQueue<Env> &queue = this->send;
 		queue.is_send = true;
-		queue.is_xrc = transport == Transport::xrc;
+		queue.shaped_operations = geometry.send.max_entries == 0 ? 0 : shaped_operations(transport);
+		queue.transport = transport;
 		queue.offloads_checksums = setup.offloads_checksums;
 		queue.allowed_operations =
 			allowed_operations<Env>(format_, transport, geometry.is_privileged);
@@ -138,18 +145,17 @@ private:
 		for (u32 flags = 0; flags < queue.flag_words.size(); ++flags)
 			queue.flag_words[flags] = Hardware::Sender::flag_word(
 				flags & send_flag::signaled, flags & send_flag::solicited, setup.signal_all);
-
-		if (transport == Transport::ud)
-			post_send_ = sender<Hardware, DatagramBody>();
-		else if (transport != Transport::management)
-			post_send_ = sender<Hardware, ConnectedBody>();
-		else if constexpr (!Env::is_user_space)
-			post_send_ = sender<Hardware, ManagementBody>();
 	}
 
-	template <class Hardware, template <class, class> class Body> auto sender() const
+	template <class Hardware> void choose_posters()
 	{
-		return Poster<Env, SendWriter<Env, Hardware, Body<Env, Hardware>>>::for_queue(this->send);
+		post_receive_ = Poster<Env, typename Hardware::Receiver>::post;
+		if (this->send.transport == Transport::management)
+			post_send_ = Poster<Env, SendWriterFor<Env, Hardware, ManagementBody>>::post_any;
+		else if (this->send.transport == Transport::ud)
+			post_send_ = Poster<Env, SendWriterFor<Env, Hardware, DatagramBody>>::post;
+		else
+			post_send_ = Poster<Env, SendWriterFor<Env, Hardware, ConnectedBody>>::post;
 	}
 
 	// Both queues are closed, so no post can touch a WQE.
@@ -161,8 +167,8 @@ private:
 		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) { Hardware::rewind(*this); });
 	}
 
-	Error (*post_send_)(SendQueue<Env> &, SendRequest *, SendRequest **) = refuse_all;
-	Error (*post_receive_)(ReceiveQueue<Env> &, ReceiveRequest *, ReceiveRequest **) = refuse_all;
+	Error (*post_send_)(SendQueue<Env> &, SendRequest *, SendRequest **) = nullptr;
+	Error (*post_receive_)(ReceiveQueue<Env> &, ReceiveRequest *, ReceiveRequest **) = nullptr;
 	CompletionQueue<Env> *send_cq_ = nullptr;
 	CompletionQueue<Env> *receive_cq_ = nullptr;
 	Format format_{};

@@ -19,47 +19,54 @@ template <class Env, class Queue> RIDGE_HOT void publish_head(const Queue &queue
 template <class Env, class ReceivingQueue> struct ReceiveWriter {
 	using Queue = ReceivingQueue;
 	using Request = typename Env::ReceiveRequest;
+	struct Form {};
 
-	static bool has_shapes(const Queue &queue) { return queue.geometry.max_entries != 0; }
-
-	template <Shape shape> RIDGE_HOT static bool is(const Queue &, const Request &request)
+	static constexpr bool has(Shape shape) { return shape == Shape::plain; }
+	RIDGE_HOT static bool has_form(Form, const Request &request)
 	{
-		return shape == Shape::plain && is_simple(entries_of(request));
+		return is_simple(entries_of(request));
 	}
-
-	// For the queues whose WQEs do not state their size.
-	RIDGE_HOT static void write_only_entry(const Queue &queue, u8 *list, const Request &request)
+	template <Shape> RIDGE_HOT static bool is(const Queue &, const Request &request)
 	{
-		put_scatter_entry(list, *request.sg_list);
-		if (queue.geometry.max_entries != 1)
-			put(list + entry_size, end_of_list());
+		return has_form({}, request);
+	}
+	template <Shape, class Action> RIDGE_HOT static auto with_form(const Request &, Action action)
+	{
+		return action(Form{});
 	}
 };
 
-// For WQEs whose scatter list starts at `list_offset`.
-template <class Env, class Queue, u32 list_offset> class RecordedReceiver : public ReceiveWriter<Env, Queue> {
+// For WQEs whose scatter list starts at `list_offset`. With `has_spare_entry` each has room for two entries.
+template <class Env, class Queue, u32 list_offset, bool has_spare_entry>
+class RecordedReceiver : public ReceiveWriter<Env, Queue> {
 public:
 	using Request = typename Env::ReceiveRequest;
 
 	explicit RecordedReceiver(Queue &queue) : queue_(queue) {}
 
-	template <Shape> RIDGE_HOT void append(const Request &request, bool)
+	RIDGE_HOT void append(auto, Space &space, const Request &request, Piece piece, bool)
 	{
-		this->write_only_entry(queue_, queue_.wqe(queue_.claim(request.wr_id)) + list_offset,
-				       request);
+		u8 *list = queue_.wqe(queue_.claim(space, request.wr_id)) + list_offset;
+		piece.put_segment(list);
+		if (has_spare_entry || queue_.geometry.max_entries > 1)
+			put_end_of_list(list + entry_size);
 	}
 
-	RIDGE_HOT bool append(const Request &request)
+	RIDGE_HOT bool append(Space &space, const Request &request)
 	{
-		u8 *list = queue_.wqe(queue_.next_index()) + list_offset;
+		u8 *list = queue_.wqe(queue_.index_of(space)) + list_offset;
 		if (!write_terminated_scatter(list, entries_of(request), queue_.geometry.max_entries))
 			[[unlikely]]
 			return false;
-		queue_.claim(request.wr_id);
+		queue_.claim(space, request.wr_id);
 		return true;
 	}
 
-	RIDGE_HOT void finish() { publish_head<Env>(queue_); }
+	RIDGE_HOT void finish(Space space)
+	{
+		queue_.commit(space);
+		publish_head<Env>(queue_);
+	}
 
 private:
 	Queue &queue_;

@@ -35,6 +35,12 @@ template <class Env> constexpr u64 allowed_operations(Format format, Transport t
 	       (transport == Transport::ud ? set_of(large_send) : 0);
 }
 
+// The sends and the RDMA writes, which come first in Operation. XRC's need more than a shape allows for.
+constexpr u32 shaped_operations(Transport transport)
+{
+	return transport == Transport::ud ? 2 : transport == Transport::xrc ? 0 : 4;
+}
+
 inline constexpr auto send_opcodes = [] {
 	using enum Operation;
 	using Opcode = hw::SendOpcode;
@@ -67,55 +73,62 @@ public:
 
 	explicit SendWriter(Queue &queue) : queue_(queue), sender_(queue) {}
 
-	static bool has_shapes(const Queue &queue)
+	template <Shape, Operation> struct Form {};
+
+	static constexpr bool has(Shape shape)
 	{
-		return queue.geometry.max_entries != 0 && !queue.is_xrc;
+		return shape == Shape::plain || (shape == Shape::read ? Body::has_rdma : Env::is_user_space);
 	}
 
 	template <Shape shape> RIDGE_HOT static bool is(const Queue &queue, const Request &request)
 	{
-		if constexpr (!has<shape>()) {
-			return false;
-		} else if constexpr (shape == Shape::short_inline) {
+		if constexpr (shape == Shape::plain)
+			return carries_data(queue, request) && has_plain_data(request);
+		else if constexpr (shape == Shape::read)
+			return operation_of(request) == Operation::rdma_read &&
+			       queue.shaped_operations != 0 &&
+			       queue.allowed_operations & set_of(Operation::rdma_read) &&
+			       has_plain_data(request);
+		else
 			return (request.send_flags & ~plain_flags) == send_flag::inline_data &&
-			       request.num_sge == 1 && request.sg_list->length - 1 < queue.max_short_inline &&
-			       carries_data(request);
-		} else {
-			const bool is_known =
-				shape == Shape::plain
-					? carries_data(request)
-					: operation_of(request) == Operation::rdma_read &&
-						  queue.allowed_operations & set_of(Operation::rdma_read);
-			return is_known && !(request.send_flags & ~plain_flags) &&
-			       is_simple(entries_of(request));
-		}
+			       request.num_sge == 1 &&
+			       Piece{*request.sg_list}.length() - 1 < queue.max_short_inline &&
+			       carries_data(queue, request);
 	}
 
-	template <Shape shape> RIDGE_HOT void append(const Request &request, bool is_last)
+	template <Shape shape, class Action>
+	RIDGE_HOT static auto with_form(const Request &request, Action action)
 	{
 		using enum Operation;
-		if constexpr (has<shape>()) {
+		if constexpr (shape == Shape::read) {
+			return action(Form<shape, rdma_read>{});
+		} else {
 			const Operation operation = operation_of(request);
-			if constexpr (shape == Shape::read)
-				append<shape, rdma_read>(request, is_last);
-			else if (Body::has_rdma && operation == rdma_write)
-				append<shape, rdma_write>(request, is_last);
-			else if (operation == send)
-				append<shape, send>(request, is_last);
-			else if (Body::has_rdma && operation == rdma_write_immediate)
-				append<shape, rdma_write_immediate>(request, is_last);
-			else
-				append<shape, send_immediate>(request, is_last);
+			if constexpr (Body::has_rdma) {
+				if (operation == rdma_write)
+					return action(Form<shape, rdma_write>{});
+				if (operation == rdma_write_immediate)
+					return action(Form<shape, rdma_write_immediate>{});
+			}
+			return operation == send ? action(Form<shape, send>{})
+						 : action(Form<shape, send_immediate>{});
 		}
 	}
 
-	// For a caller that knows the operation.
+	template <Operation operation>
+	RIDGE_HOT static bool has_form(Form<Shape::plain, operation>, const Request &request)
+	{
+		return operation_of(request) == operation && has_plain_data(request);
+	}
+
 	template <Shape shape, Operation operation>
-	RIDGE_HOT void append(const Request &request, bool is_last)
+	RIDGE_HOT void append(Form<shape, operation>, Space &space, const Request &request, Piece piece,
+			      bool is_last)
 	{
 		constexpr u32 other_flags = shape == Shape::short_inline ? send_flag::inline_data : 0;
-		const u32 counter = queue_.head;
-		const u32 index = queue_.claim(request.wr_id);
+		const u32 counter = space.next;
+		const std::size_t index = queue_.claim(space, request.wr_id);
+		queue_.commit(space);
 		Draft draft{
 			.wqe = queue_.wqe(index),
 			.opcode = send_opcodes[raw(operation)],
@@ -126,38 +139,39 @@ public:
 			draft.immediate = Env::immediate(request);
 		Body::write_header(request, draft);
 
-		const PayloadWriter<Env, Hardware::format> payload{draft.wqe};
-		const auto &entry = *request.sg_list;
+		PayloadWriter<Env, Hardware::format> payload{draft.wqe};
 		if constexpr (shape == Shape::short_inline) {
-			const u32 end =
-				align_up(draft.size + sizeof(hw::InlineSegment) + entry.length, hw::wqe_unit);
-			payload.short_inline(draft.size, entry);
+			const u32 end = align_up(draft.size + sizeof(hw::InlineSegment) + piece.length(),
+						 hw::wqe_unit);
+			payload.short_inline(draft.size, piece);
 			draft.size = end;
 		} else {
-			payload.segment(draft.size, entry);
+			payload.segment(draft.size, piece);
 			draft.size += entry_size;
 		}
 		sender_.submit(draft, counter, index, is_last);
 	}
 
-	RIDGE_HOT bool append(const Request &request)
+	RIDGE_HOT bool append(Space &space, const Request &request)
 	{
 		const u32 flags = request.send_flags;
-		const u32 counter = queue_.head;
+		const u32 counter = space.next;
 		Draft draft{.wqe = queue_.wqe(queue_.slot(counter)),
 			    .opcode = hw::SendOpcode::send,
 			    .flags = queue_.flag_words[flags & plain_flags],
 			    .fence = (flags & send_flag::fence) != 0};
 		if (!write_body(request, draft)) [[unlikely]]
 			return false;
-		sender_.submit(draft, counter, queue_.claim(request.wr_id), request.next == nullptr);
+		const std::size_t index = queue_.claim(space, request.wr_id);
+		queue_.commit(space);
+		sender_.submit(draft, counter, index, request.next == nullptr);
 		return true;
 	}
 
 	// Whether append() would take the request.
 	static bool accepts(Queue &queue, const Request &request)
 	{
-		if (has_shapes(queue) && is<Shape::plain>(queue, request))
+		if (is<Shape::plain>(queue, request))
 			return true;
 		alignas(u64) std::array<u8, hw::max_wqe_size> scratch;
 		Draft draft{.wqe = scratch.data(), .opcode = hw::SendOpcode::send, .flags = Be32{0}};
@@ -165,16 +179,12 @@ public:
 		       SendWriter{queue}.write_body(request, draft);
 	}
 
-	RIDGE_HOT void finish() { sender_.finish(); }
+	RIDGE_HOT void finish(Space) { sender_.finish(); }
 
 private:
-	template <Shape shape> static constexpr bool has()
+	RIDGE_HOT static bool has_plain_data(const Request &request)
 	{
-		if constexpr (!Body::has_plain_form)
-			return false;
-		else
-			return shape == Shape::plain ||
-			       (shape == Shape::read ? Body::has_rdma : Env::is_user_space);
+		return !(request.send_flags & ~plain_flags) && is_simple(entries_of(request));
 	}
 
 	RIDGE_HOT static Operation operation_of(const Request &request)
@@ -184,10 +194,10 @@ private:
 	}
 
 	// Whether it is a send or an RDMA write that the transport has.
-	RIDGE_HOT static bool carries_data(const Request &request)
+	RIDGE_HOT static bool carries_data(const Queue &queue, const Request &request)
 	{
 		constexpr u32 first = raw(Body::has_rdma ? Operation::rdma_write : Operation::send);
-		return raw(operation_of(request)) - first <= raw(Operation::send_immediate) - first;
+		return raw(operation_of(request)) - first < queue.shaped_operations;
 	}
 
 	static constexpr bool has_immediate(Operation operation)
@@ -227,9 +237,12 @@ private:
 		    operation_of(request) != Operation::rdma_write || request.num_sge != 0)
 			return false;
 		hw::DatagramSegment nowhere{};
-		if constexpr (Hardware::format == Format::arbel)
+		if constexpr (Hardware::format == Format::arbel) {
+			Path path{};
+			path.port = 1;
 			nowhere.set(hw::DatagramSegment::address_vector,
-				    encode_address_vector(Format::arbel, {.port = 1}));
+				    encode_address_vector(Format::arbel, path));
+		}
 		draft.append(nowhere);
 		return true;
 	}

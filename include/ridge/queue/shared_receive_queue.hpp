@@ -26,18 +26,18 @@ public:
 	{
 		format_ = setup.format;
 		queue_.place(setup.buffer, setup.geometry);
-		queue_.ids = setup.ids;
-		queue_.links = setup.ids + setup.geometry.depth;
+		queue_.entries = reinterpret_cast<typename SharedQueue<Env>::Entry *>(setup.ids);
 		queue_.uar = setup.uar;
 		queue_.record = static_cast<u8 *>(setup.record);
-		queue_.last_posted = setup.geometry.depth - 1;
+		queue_.last_wqe = queue_.wqe(setup.geometry.depth - 1);
 
 		for (u32 index = 0; index < setup.geometry.depth; ++index)
 			terminate_all_entries(queue_.wqe(index), setup.geometry.log_stride);
 		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) {
 			for (u32 index = 1; index < queue_.geometry.depth; ++index)
 				queue_.template append_free<Hardware>(index);
-			post_ = Poster<Env, typename Hardware::SharedReceiver>::for_queue(queue_);
+			if constexpr (!Env::is_user_space)
+				post_ = Poster<Env, typename Hardware::SharedReceiver>::post;
 		});
 	}
 
@@ -49,6 +49,7 @@ public:
 				   [this]<class Hardware>(Hardware) { Hardware::label_records(queue_); });
 	}
 
+	// For the kernel. A process has one format for each context, and calls the Poster itself.
 	Error post(Request *requests, Request **refused) { return post_(queue_, requests, refused); }
 
 	SharedQueue<Env> &queue() { return queue_; }

@@ -110,7 +110,7 @@ public:
 	static void announce_move(Cq &cq)
 	{
 		if constexpr (Hardware::format == Format::connectx)
-			Reader::publish_index(cq);
+			Reader::publish_index(cq, cq.consumed);
 	}
 
 	static void end_resize(Cq &cq)
@@ -148,7 +148,7 @@ private:
 			Reader::hand_back(cq.entries.cqe(cq.consumed + i));
 		Env::Order::writes_before_writes();
 		cq.seek(cq.consumed + removed);
-		Reader::publish_index(cq);
+		Reader::publish_index(cq, cq.consumed);
 	}
 };
 

@@ -95,7 +95,7 @@ template <bool user_space> struct TestEnv {
 		return std::unique_ptr<bool, decltype(release)>{&lock};
 	}
 
-	static bool is_held(const bool &lock) { return lock; }
+	static u32 is_held(const bool &lock) { return lock; }
 
 	static Be32 immediate(SendRequest &request) { return Be32::from_stored(request.imm_data); }
 	static RemoteMemory remote_memory(SendRequest &request)
@@ -152,8 +152,17 @@ template <bool user_space> struct TestEnv {
 using UserEnv = TestEnv<true>;
 using KernelEnv = TestEnv<false>;
 
-// Queue::init(). It brings in the whole data path, so it is compiled once, in bench.cpp.
-template <class Queue, class Setup> void start(Queue &queue, const Setup &setup);
+// These bring in the whole data path, so they are compiled once, in bench.cpp.
+template <class Env> struct Calls {
+	static void start(QueuePair<Env> &qp, const QpSetup<Env> &setup);
+	static Error send(Format format, QueuePair<Env> *qp, const ibv_send_wr *requests,
+			  const ibv_send_wr **refused);
+	static Error receive(Format format, QueuePair<Env> *qp, const ibv_recv_wr *requests,
+			     const ibv_recv_wr **refused);
+	static Error share(Format format, SharedReceiveQueue<Env> *srq, const ibv_recv_wr *requests,
+			   const ibv_recv_wr **refused);
+	static int poll(Format format, CompletionQueue<Env> &cq, int wanted, ibv_wc *completions);
+};
 
 constexpr Limits limits_of(Format format)
 {
@@ -172,9 +181,7 @@ template <class Env> struct TestCq {
 		: format(format), geometry(*plan_cq(1 << 20, completions, cqe_size)), pages(geometry.bytes())
 	{
 		Recorder::observer = nullptr;
-		start(cq,
-		      CqSetup<Env>{
-			      format, geometry, {&pages}, {}, &index_record, &arm_record, &table, &is_alive});
+		cq.init({format, geometry, {&pages}, {}, &index_record, &arm_record, &table, &is_alive});
 		mark_empty();
 		cq.set_number(CqNumber{number});
 	}
@@ -216,15 +223,17 @@ template <class Env> struct TestCq {
 	std::vector<ibv_wc> poll(int wanted = 64)
 	{
 		std::vector<ibv_wc> completions(wanted);
-		completions.resize(cq.poll(wanted, completions.data()));
+		completions.resize(Calls<Env>::poll(format, cq, wanted, completions.data()));
 		return completions;
 	}
 
 	std::vector<u64> poll_ids()
 	{
+		// One alone and then many, which take different paths.
 		std::vector<u64> ids;
-		for (const ibv_wc &completion : poll())
-			ids.push_back(completion.wr_id);
+		for (const int wanted : {1, 64})
+			for (const ibv_wc &completion : poll(wanted))
+				ids.push_back(completion.wr_id);
 		return ids;
 	}
 
@@ -259,21 +268,22 @@ template <class Env> struct TestSrq {
 	static constexpr u32 number = 0x000551;
 
 	TestSrq(Format format, u32 requests, u32 entries)
-		: geometry(*plan_srq(limits_of(format), requests, entries)), pages(geometry.bytes()),
-		  ids(geometry.id_count())
+		: format(format), geometry(*plan_srq(limits_of(format), requests, entries)),
+		  pages(geometry.bytes()), ids(geometry.id_count())
 	{
-		start(srq, SrqSetup<Env>{format, geometry, {&pages}, {}, ids.data(), &record});
+		srq.init({format, geometry, {&pages}, {}, ids.data(), &record});
 		srq.set_number(SrqNumber{number});
 		Recorder::take();
 	}
 
 	Error post(const ibv_recv_wr &request, u32 count = 1)
 	{
-		return post_copies(request, count, std::bind_front(&SharedReceiveQueue<Env>::post, &srq),
+		return post_copies(request, count, std::bind_front(Calls<Env>::share, format, &srq),
 				   &accepted);
 	}
 	Dwords wqe(u32 index, u32 count) { return dwords_at(pages.at(index << geometry.log_stride), count); }
 
+	Format format;
 	RingGeometry geometry;
 	Pages pages;
 	std::vector<u64> ids;
@@ -295,11 +305,11 @@ template <class Env> struct TestQp {
 
 	TestQp(TestCq<Env> &cq, const QpDemand &demand, const QpOptions &options = {},
 	       TestSrq<Env> *srq = nullptr)
-		: geometry(*plan_qp(limits_of(cq.format), demand)), pages(geometry.bytes),
+		: format(cq.format), geometry(*plan_qp(limits_of(cq.format), demand)), pages(geometry.bytes),
 		  ids(geometry.id_count()), blueflame_register(options.blueflame_size / sizeof(u64))
 	{
 		blueflame.init(blueflame_register.data(), options.blueflame_size);
-		start(qp, QpSetup<Env>{cq.format,
+		Calls<Env>::start(qp, {cq.format,
 				       geometry,
 				       QpNumber{options.number},
 				       options.number,
@@ -322,12 +332,11 @@ template <class Env> struct TestQp {
 
 	Error post(const ibv_send_wr &request, u32 count = 1)
 	{
-		return post_copies(request, count, std::bind_front(&QueuePair<Env>::post_send, &qp),
-				   &accepted);
+		return post_copies(request, count, std::bind_front(Calls<Env>::send, format, &qp), &accepted);
 	}
 	Error post(const ibv_recv_wr &request, u32 count = 1)
 	{
-		return post_copies(request, count, std::bind_front(&QueuePair<Env>::post_receive, &qp),
+		return post_copies(request, count, std::bind_front(Calls<Env>::receive, format, &qp),
 				   &accepted);
 	}
 
@@ -342,6 +351,7 @@ template <class Env> struct TestQp {
 				 count);
 	}
 
+	Format format;
 	QpGeometry geometry;
 	Pages pages;
 	std::vector<u64> ids;

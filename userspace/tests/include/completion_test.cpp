@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Posting, polling and purging, which every format must do alike; then ConnectX's receive side.
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -85,6 +86,45 @@ TEST_P(AnyFormat, RefusesListsThatDoNotFit)
 	EXPECT_EQ(qp.post(send_request(IBV_WR_SEND, {entries.data(), 1})), Error::invalid);
 	EXPECT_EQ(qp.post(receive_request(0, {entries.data(), 1})), Error::invalid);
 	EXPECT_THAT(Recorder::take(), IsEmpty());
+}
+
+// The fence flag keeps a request from every shape, and changes one bit of its WQE or of the link to it.
+TEST_P(AnyFormat, EachShapeWritesWhatTheGeneralCodeDoes)
+{
+	std::array<u8, 64> data{};
+	std::iota(data.begin(), data.end(), 1);
+	AddressHandle handle{encode_address_vector(GetParam(), sample_path(true)), 1, 2};
+	for (const Transport transport : {Transport::rc, Transport::ud}) {
+		const QpDemand demand = demand_of(transport, 4, 1, data.size());
+		TestQp shaped{cq, demand}, general{cq, demand};
+		for (u32 variant = 0; variant < 5 * 65; ++variant) {
+			const auto opcode = static_cast<ibv_wr_opcode>(variant % 5);
+			ibv_sge entry{reinterpret_cast<u64>(data.data()), variant / 5, 0xaaaa0001};
+			ibv_send_wr request = transport == Transport::ud ? datagram_request(handle, opcode)
+									 : send_request(opcode);
+			if (entry.length != 0) {
+				request.sg_list = &entry;
+				request.send_flags = IBV_SEND_INLINE | IBV_SEND_SOLICITED;
+			}
+			const Error error = shaped.post(request);
+			request.send_flags |= IBV_SEND_FENCE;
+			ASSERT_EQ(general.post(request), error);
+
+			u32 different_bits = 0;
+			for (const u32 index : {0U, shaped.geometry.send.depth - 1}) {
+				const Dwords one = shaped.send_wqe(index, 32),
+					     other = general.send_wqe(index, 32);
+				for (u32 i = 0; i < one.size(); ++i)
+					different_bits += i == 1 ? std::popcount((one[i] ^ other[i]) & ~0x40U)
+								 : one[i] != other[i];
+			}
+			ASSERT_EQ(different_bits, 0U) << variant;
+			for (TestQp<UserEnv> *qp : {&shaped, &general}) {
+				qp->qp.enter(QpState::reset);
+				qp->qp.enter(QpState::ready_to_send);
+			}
+		}
+	}
 }
 
 TEST_P(AnyFormat, CountersWrap)

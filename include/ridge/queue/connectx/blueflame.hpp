@@ -33,7 +33,7 @@ public:
 	RIDGE_HOT void send(const u8 *wqe, u32 size)
 	{
 		if (is_shared_) {
-			[[maybe_unused]] const auto guard = Env::hold(lock_);
+			[[maybe_unused]] auto guard = Env::hold(lock_);
 			Env::Order::lock_before_blueflame();
 			copy(wqe, size);
 		} else {
@@ -48,12 +48,14 @@ private:
 		constexpr u32 block = hw::connectx::wqe_block_size;
 		u8 *const half = std::exchange(next_half_, other_half_);
 		other_half_ = half;
-		u32 start = 0;
+		const u8 *const end = wqe + size;
+		u8 *to = half;
 		do {
 #pragma GCC unroll 8
-			for (u32 offset = 0; offset < block; offset += sizeof(Be64))
-				publish(half + start + offset, get<Be64>(wqe + start + offset));
-		} while ((start += block) < size);
+			for (std::size_t offset = 0; offset < block; offset += sizeof(Be64))
+				publish(to + offset, get<Be64>(wqe + offset));
+			to += block;
+		} while ((wqe += block) < end);
 		Env::Order::flush_blueflame();
 	}
 

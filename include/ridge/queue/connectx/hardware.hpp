@@ -12,8 +12,9 @@ template <class Env> struct Hardware {
 	static constexpr Format format = Format::connectx;
 
 	using Sender = connectx::Sender<Env>;
-	using Receiver = RecordedReceiver<Env, ReceiveQueue<Env>, 0>;
-	using SharedReceiver = RecordedReceiver<Env, SharedQueue<Env>, sizeof(hw::connectx::SrqLinkSegment)>;
+	using Receiver = RecordedReceiver<Env, ReceiveQueue<Env>, 0, false>;
+	using SharedReceiver =
+		RecordedReceiver<Env, SharedQueue<Env>, sizeof(hw::connectx::SrqLinkSegment), false>;
 	using Reader = connectx::Reader<Env>;
 
 	RIDGE_HOT static void put_address(u8 *segment, const AddressHandle &handle)
@@ -28,7 +29,7 @@ template <class Env> struct Hardware {
 			publish_head<Env>(qp.receive);
 	}
 
-	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, u32 from, u32 to)
+	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, std::size_t from, u32 to)
 	{
 		using Link = hw::connectx::SrqLinkSegment;
 		publish(queue.wqe(from), Be32{Link::next_index.encode(to)});

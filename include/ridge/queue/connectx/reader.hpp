@@ -21,24 +21,32 @@ public:
 	// The firmware sets the owner bits when it takes the buffer.
 	static void prepare(const CqeArray<Env> &) {}
 
-	RIDGE_HOT static bool is_ready(const u8 *cqe, u8 lap)
+	RIDGE_HOT static bool is_ready(const u8 *cqe, u32 lap)
 	{
 		return !(tag_of(cqe, lap) & Cqe::owner.mask);
 	}
 
-	// One byte tells all.
-	RIDGE_HOT static Glance glance(const u8 *cqe, u8 lap)
-	{
-		const u32 tag = tag_of(cqe, lap);
-		Glance found{Glance::plain_send, tag - Cqe::is_send.mask};
-		if (!is_plain_send(found.code)) {
-			if (tag > raw(Received::send_invalidate))
-				return {tag & Cqe::owner.mask ? Glance::empty : Glance::other};
-			found = {Glance::plain_receive, tag};
+	// A first look at an entry that may not be ready. One byte tells all.
+	class Glance {
+	public:
+		RIDGE_HOT Glance(const u8 *cqe, u32 lap) : tag_(tag_of(cqe, lap)) {}
+
+		RIDGE_HOT bool is_ready() const { return static_cast<signed char>(tag_) >= 0; }
+		RIDGE_HOT bool is_plain_send() const { return queue::is_plain_send(sent()); }
+		// Invalidation is rare in a process, and usual in the kernel.
+		RIDGE_HOT bool is_plain_receive() const
+		{
+			return tag_ <=
+			       raw(Env::is_user_space ? Received::send_immediate : Received::send_invalidate);
 		}
-		Env::Order::reads_before_reads();
-		return found;
-	}
+		RIDGE_HOT std::size_t sent() const { return tag_ - (Cqe::is_send.mask + first_plain_opcode); }
+		RIDGE_HOT std::size_t received() const { return tag_; }
+		// Comes between a yes and any other load from the entry.
+		RIDGE_HOT static void trust() { Env::Order::reads_before_reads(); }
+
+	private:
+		std::size_t tag_;
+	};
 
 	RIDGE_HOT static bool is_send(const u8 *cqe) { return get(cqe, Cqe::is_send); }
 	RIDGE_HOT static bool is_error(const u8 *cqe) { return get(cqe, Cqe::opcode) == Cqe::error_opcode; }
@@ -76,9 +84,15 @@ public:
 		       get(cqe, Cqe::timestamp_low);
 	}
 
-	template <class Queue> RIDGE_HOT static u32 index_in(const Queue &, const u8 *cqe)
+	RIDGE_HOT static u32 index_in(const SharedQueue<Env> &, const u8 *cqe)
 	{
 		return get(cqe, Cqe::wqe_counter);
+	}
+
+	// A ring's mask drops all but the counter, so the two bytes before it may be swapped along with it.
+	RIDGE_HOT static u32 index_in(const SendQueue<Env> &, const u8 *cqe)
+	{
+		return get<Be32>(cqe + Cqe::wqe_counter.offset - sizeof(Be16)).value();
 	}
 
 	template <class Id> RIDGE_HOT static bool retire_receive(ReceiveQueue<Env> &queue, const u8 *, Id &id)
@@ -90,7 +104,7 @@ public:
 	static std::optional<Cqe> flush_next(const WorkQueues<Env> &, const u8 *) { return std::nullopt; }
 	RIDGE_HOT static void hand_back(u8 *) {}
 
-	static Cqe on_lap(Cqe cqe, u8 lap) { return cqe.set(Cqe::owner, lap != 0); }
+	static Cqe on_lap(Cqe cqe, u32 lap) { return cqe.set(Cqe::owner, lap != 0); }
 
 	// In a resize the card ends the old ring with a marker, which takes up one count.
 	static bool ends_ring(const u8 *cqe) { return get(cqe, Cqe::opcode) == Cqe::resize_opcode; }
@@ -101,10 +115,10 @@ public:
 		return is_ready(cqe, cq.entries.lap_of(end)) && ends_ring(cqe);
 	}
 
-	RIDGE_HOT static void publish_index(const Cq &cq)
+	RIDGE_HOT static void publish_index(const Cq &cq, u32 consumed)
 	{
 		Env::Order::reads_before_writes();
-		publish(cq.index_record, Be32{Record::consumer_index.encode(cq.consumed)});
+		publish(cq.index_record, Be32{Record::consumer_index.encode(consumed)});
 	}
 
 	static void arm(const Cq &cq, bool solicited_only)
@@ -121,7 +135,7 @@ public:
 
 private:
 	// An entry's last byte, whose owner bit is clear here if the entry is ready.
-	RIDGE_HOT static u8 tag_of(const u8 *cqe, u8 lap) { return peek(cqe + sizeof(Cqe) - 1) ^ lap; }
+	RIDGE_HOT static u32 tag_of(const u8 *cqe, u32 lap) { return peek(cqe + sizeof(Cqe) - 1) ^ lap; }
 };
 
 } // namespace ridge::queue::connectx

@@ -31,19 +31,21 @@ public:
 	static void rewind(SendQueue<Env> &queue)
 	{
 		const u32 stride = 1U << queue.geometry.log_stride;
+		queue.headroom = send_headroom(queue.geometry.log_stride);
 		const auto invalid =
 			Control{}.set(Control::owner, true).set(Control::size, queue.max_size / hw::wqe_unit);
 		for (u32 index = 0; index < queue.geometry.depth; ++index) {
 			put(queue.wqe(index), invalid);
-			stamp(queue.wqe(index), stride);
+			stamp(queue.wqe(index), block, stride);
 		}
 	}
 
 	RIDGE_HOT void submit(const Draft &draft, u32 counter, u32, bool is_last)
 	{
-		Be32 ownership = Be32{Control::opcode.encode(draft.opcode) |
-				      Control::big_lso_header.encode(draft.has_long_lso_header)} |
-				 Be32{counter & queue_.geometry.depth ? Control::owner.mask : 0};
+		Be32 opcode{Control::opcode.encode(draft.opcode) |
+			    Control::big_lso_header.encode(draft.has_long_lso_header)};
+		constexpr u32 odd_lap = Be32{Control::owner.mask}.stored();
+		Be32 ownership = opcode | Be32::from_stored(counter & queue_.geometry.depth ? odd_lap : 0);
 		Be32 size{Control::fence.encode(draft.fence) | draft.size / hw::wqe_unit};
 		if (std::exchange(is_first_, false) && is_last && suits_blueflame(draft)) {
 			static_assert(Control::blueflame_qp.mask == Doorbell::qp.mask);
@@ -85,9 +87,9 @@ private:
 	}
 
 	// The owner bit guards the first block.
-	RIDGE_HOT static void stamp(u8 *wqe, u32 size)
+	RIDGE_HOT static void stamp(u8 *wqe, u32 start, u32 size)
 	{
-		for (u32 offset = block; offset < size; offset += block)
+		for (u32 offset = start; offset < size; offset += block)
 			put(wqe + offset, Be32{hw::connectx::wqe_stamp});
 	}
 
@@ -96,8 +98,11 @@ private:
 	{
 		if (queue_.max_size <= block)
 			return;
-		u8 *old = queue_.wqe(queue_.slot(counter + send_headroom(queue_.geometry.log_stride)));
-		stamp(old, get(old, Control::size) * hw::wqe_unit);
+		u8 *old = queue_.wqe(queue_.slot(counter + queue_.headroom));
+		// To stamp the second block again costs less than to ask whether it was used.
+		stamp(old, block, 2 * block);
+		if (queue_.max_size > 2 * block)
+			stamp(old, 2 * block, get(old, Control::size) * hw::wqe_unit);
 	}
 
 	SendQueue<Env> &queue_;

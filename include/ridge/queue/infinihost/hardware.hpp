@@ -15,7 +15,7 @@ template <class Env, Format which> class Hardware {
 
 	template <class Queue>
 	using ReceiverOf = std::conditional_t<is_tavor, TavorReceiver<Env, Queue>,
-					      RecordedReceiver<Env, Queue, sizeof(Next)>>;
+					      RecordedReceiver<Env, Queue, sizeof(Next), true>>;
 
 public:
 	static constexpr Format format = which;
@@ -29,9 +29,9 @@ public:
 	{
 		using Tavor = hw::infinihost::TavorDatagramSegment;
 		if constexpr (is_tavor) {
-			put(segment, hw::AddressVector{});
-			put(segment, Tavor::address_vector_key, handle.key);
+			put(segment, Be64{handle.key});
 			put(segment, Tavor::address_vector, handle.address);
+			__builtin_memset(segment + hw::wqe_unit, 0, hw::wqe_unit);
 		} else {
 			put(segment, handle.vector);
 		}
@@ -45,17 +45,21 @@ public:
 			prepare_receive(qp.receive, index);
 		if (qp.send.geometry.depth != 0)
 			qp.send.last_wqe = qp.send.wqe(qp.send.mask);
+		if (qp.receive.geometry.depth != 0)
+			qp.receive.last_wqe = qp.receive.wqe(qp.receive.mask);
+		qp.receive.doorbell = receive_doorbell(qp.receive.number);
 		label(qp.send.record, RecordType::send, qp.send.number);
 		label(qp.receive.record, RecordType::receive, qp.receive.number);
 	}
 
-	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, u32 from, u32 to)
+	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, std::size_t from, u32 to)
 	{
 		publish(queue.wqe(from), Be32{queue.offset_of(to) | Next::next_is_receive.mask});
 	}
 
 	static void label_records(SharedQueue<Env> &srq)
 	{
+		srq.doorbell = receive_doorbell(srq.number);
 		label(srq.record, RecordType::shared_receive, srq.number);
 	}
 
@@ -66,6 +70,11 @@ public:
 	}
 
 private:
+	static u32 receive_doorbell(u32 number)
+	{
+		return hw::infinihost::TavorReceiveDoorbell::queue.encode(number);
+	}
+
 	template <class Queue> static Next link_to_next(const Queue &queue, u32 index)
 	{
 		return Next{}.set(Next::next_address, link_address(queue, queue.slot(index + 1)));

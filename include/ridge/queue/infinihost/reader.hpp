@@ -29,22 +29,53 @@ public:
 			hand_back(ring.cqe(index));
 	}
 
-	RIDGE_HOT static bool is_ready(const u8 *cqe, u8)
+	RIDGE_HOT static bool is_ready(const u8 *cqe, u32)
 	{
 		return !(peek(cqe + owner_byte) & Cqe::owned_by_card.mask);
 	}
 
-	RIDGE_HOT static Glance glance(const u8 *cqe, u8 lap)
-	{
-		if (!is_ready(cqe, lap))
-			return {Glance::empty};
-		Env::Order::reads_before_reads();
-		const u32 opcode = get(cqe, Cqe::opcode);
-		if (get(cqe, Cqe::is_send))
-			return {is_plain_send(opcode) ? Glance::plain_send : Glance::other, opcode};
-		return is_error(cqe) ? Glance{Glance::other}
-				     : Glance{Glance::plain_receive, raw(received(cqe))};
-	}
+	// A first look at an entry that may not be ready. The owner bit shares a dword with all that is
+	// asked.
+	class Glance {
+	public:
+		RIDGE_HOT Glance(const u8 *cqe, u32)
+			: dword_(Be32::from_stored(peek<u32>(cqe + Cqe::opcode.offset)))
+		{
+		}
+
+		RIDGE_HOT bool is_ready() const { return !any(Cqe::owned_by_card.mask); }
+		RIDGE_HOT bool is_plain_send() const { return queue::is_plain_send(sent()); }
+		RIDGE_HOT bool is_plain_receive() const
+		{
+			return !any(Cqe::owned_by_card.mask | Cqe::is_send.mask | top_of_opcode);
+		}
+		// Out of range unless it is a send and ready.
+		RIDGE_HOT std::size_t sent() const
+		{
+			constexpr u32 asked = Cqe::opcode.mask | Cqe::is_send.mask | Cqe::owned_by_card.mask;
+			return in_reverse((dword_ & Be32{asked})) -
+			       (in_reverse(Be32{Cqe::is_send.mask}) + first_plain_opcode);
+		}
+		RIDGE_HOT std::size_t received() const
+		{
+			return raw(receipts[in_reverse(dword_) & Cqe::receive_opcode.max]);
+		}
+		// Comes between a yes and any other load from the entry.
+		RIDGE_HOT static void trust() { Env::Order::reads_before_reads(); }
+
+	private:
+		// Set in an error entry.
+		static constexpr u32 top_of_opcode = Cqe::opcode.encode(0x80);
+
+		RIDGE_HOT bool any(u32 bits) const { return (dword_ & Be32{bits}).stored() != 0; }
+		// With the opcode, which is the first byte, at the bottom.
+		RIDGE_HOT static std::size_t in_reverse(Be32 dword)
+		{
+			return __builtin_bswap32(dword.value());
+		}
+
+		Be32 dword_;
+	};
 
 	RIDGE_HOT static bool is_error(const u8 *cqe)
 	{
@@ -101,7 +132,7 @@ public:
 		*static_cast<volatile u8 *>(cqe + owner_byte) = Cqe::owned_by_card.mask;
 	}
 
-	static Cqe on_lap(const Cqe &cqe, u8) { return cqe; }
+	static Cqe on_lap(const Cqe &cqe, u32) { return cqe; }
 
 	// In a resize only an entry in the new ring shows that the card has moved. Tavor keeps its place
 	// modulo the size of the ring.
@@ -115,15 +146,15 @@ public:
 		return is_ready(cq.successor->cqe(resumes_at(cq, end)), 0);
 	}
 
-	RIDGE_HOT static void publish_index(Cq &cq)
+	RIDGE_HOT static void publish_index(Cq &cq, u32 consumed)
 	{
 		if constexpr (format == Format::tavor) {
-			const u32 entries = cq.consumed - std::exchange(cq.announced, cq.consumed);
+			const u32 entries = consumed - std::exchange(cq.announced, consumed);
 			if (entries != 0) [[likely]]
 				ring_tavor(cq, TavorCommand::advance, entries - 1);
 		} else {
 			Env::Order::writes_before_writes();
-			publish(cq.index_record, Be32{cq.consumed});
+			publish(cq.index_record, Be32{consumed});
 		}
 	}
 

@@ -16,52 +16,50 @@ public:
 
 	explicit TavorReceiver(Queue &queue) : queue_(queue) {}
 
-	template <Shape> RIDGE_HOT void append(const Request &request, bool)
+	RIDGE_HOT void append(auto, Space &space, const Request &request, Piece piece, bool)
 	{
-		const u32 index = queue_.claim(request.wr_id);
+		const std::size_t index = queue_.claim(space, request.wr_id);
 		u8 *wqe = queue_.wqe(index);
 		if constexpr (is_shared)
-			this->write_only_entry(queue_, wqe + sizeof(Next), request);
-		else
-			put_scatter_entry(wqe + sizeof(Next), *request.sg_list);
-		submit(wqe, index, sizeof(Next) + entry_size);
+			put_end_of_list(wqe + sizeof(Next) + entry_size);
+		piece.put_segment(wqe + sizeof(Next));
+		submit(space, wqe, index, sizeof(Next) + entry_size);
 	}
 
-	RIDGE_HOT bool append(const Request &request)
+	RIDGE_HOT bool append(Space &space, const Request &request)
 	{
-		u8 *wqe = queue_.wqe(queue_.next_index());
-		u8 *list = wqe + sizeof(Next), *end = list;
-		if (is_shared ? !write_terminated_scatter(list, entries_of(request),
-							  queue_.geometry.max_entries)
-			      : !(end = write_scatter(list, entries_of(request)))) [[unlikely]]
+		u8 *wqe = queue_.wqe(queue_.index_of(space));
+		u8 *list = wqe + sizeof(Next), *end = write_scatter(list, entries_of(request));
+		if (!end) [[unlikely]]
 			return false;
-		submit(wqe, queue_.claim(request.wr_id), end - wqe);
+		if (is_shared && end != list + queue_.geometry.max_entries * entry_size)
+			put_end_of_list(end);
+		const std::size_t index = queue_.claim(space, request.wr_id);
+		submit(space, wqe, index, end - wqe);
 		return true;
 	}
 
-	RIDGE_HOT void finish()
+	RIDGE_HOT void finish(Space)
 	{
 		if (count_ != 0) [[likely]]
 			ring<Env, Doorbell>(queue_.uar, first_,
-					    queue_.number << std::countr_zero(Doorbell::queue.mask) |
-						    Doorbell::count.encode(count_));
+					    queue_.doorbell | Doorbell::count.encode(count_));
 	}
 
 private:
 	static constexpr bool is_shared = std::is_same_v<Queue, SharedQueue<Env>>;
 
 	// An SRQ's WQEs state no size.
-	RIDGE_HOT void submit(u8 *wqe, u32 index, u32 bytes)
+	RIDGE_HOT void submit(Space space, u8 *wqe, std::size_t index, u32 bytes)
 	{
+		queue_.commit(space);
 		const u32 size = is_shared ? 0 : bytes / hw::wqe_unit;
-		u8 *previous;
+		u8 *previous = std::exchange(queue_.last_wqe, wqe);
 		if constexpr (is_shared) {
 			put(wqe + Next::next_size.offset, Be32{0});
-			previous = queue_.wqe(std::exchange(queue_.last_posted, index));
 		} else {
 			put(wqe, Next::next_has_doorbell, true);
 			put(wqe, Next::signaled, true);
-			previous = queue_.wqe(queue_.slot(index - 1));
 		}
 		Env::Order::writes_before_writes();
 		publish(previous + Next::next_size.offset, Be32{Next::next_has_doorbell.mask | size});
@@ -69,7 +67,7 @@ private:
 		if (count_++ == 0)
 			first_ = queue_.offset_of(index) | size;
 		if (count_ == Doorbell::max_count) [[unlikely]] {
-			finish();
+			finish(space);
 			count_ = 0;
 		}
 	}
