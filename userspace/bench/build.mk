@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# The native benchmark, and a provider built as Debian builds the stock ones.
+
+BENCH_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/bench/*.cpp))
+DEBIAN_FLAGS = $(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))
+
+# `make test` holds the instruction counts under their ceilings.
+UNIT_TESTS += bench-programs
+
+.PHONY: bench bench-programs hardened-provider
+bench:
+	@scripts/lab exec --test-tools --build bench-programs -- python3 -B userspace/bench/datapath.py
+
+bench-programs: $(BUILD)/bin/ridge-bench hardened-provider
+
+hardened-provider: provider
+	@$(MAKE) --no-print-directory provider BUILD=$(BUILD)/hardened PROVIDER_HEADERS=$(PROVIDER_HEADERS) \
+		$(foreach flags,CPPFLAGS CXXFLAGS LDFLAGS,$(flags)='$(call DEBIAN_FLAGS,$(flags))')
+
+# It replaces functions of the C library, for libibverbs too.
+$(BUILD)/bin/ridge-bench: $(BENCH_OBJECTS)
+	@mkdir -p $(@D)
+	$(CXX) -rdynamic $^ -libverbs -pthread -o $@
+
+$(BENCH_OBJECTS): $(BUILD)/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(CXX) -std=c++20 $(RIDGE_CXXFLAGS) -Wno-missing-field-initializers -O2 -g1 -fno-strict-aliasing -c $< -o $@
+
+-include $(BENCH_OBJECTS:.o=.d)
