@@ -2,6 +2,7 @@
 # The native benchmark, and a provider built as Debian builds the stock ones.
 
 BENCH_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/bench/*.cpp))
+BENCH_GUEST := build/lab/bin/ridge-control-path
 DEBIAN_FLAGS = $(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))
 
 # `make test` holds the instruction counts under their ceilings.
@@ -9,7 +10,8 @@ UNIT_TESTS += bench-programs
 
 .PHONY: bench bench-programs hardened-provider
 bench:
-	@scripts/lab exec --test-tools --build bench-programs -- python3 -B userspace/bench/datapath.py
+	@scripts/lab exec --test-tools --build bench-programs,model,module,lab-programs,$(BENCH_GUEST) -- \
+		sh -c 'python3 -B userspace/bench/datapath.py && python3 -B userspace/bench/guest_costs.py'
 
 bench-programs: $(BUILD)/bin/ridge-bench hardened-provider
 

@@ -55,11 +55,11 @@ SESSIONS = [
     Pairing("connectx3", "ridge", "stock"),
     RIDGE,
     Pairing("connectx2", "stock", "stock", soak=True),
-    Pairing("connectx2"),
+    Pairing("connectx2", soak=True),
     Pairing("connectx3", condition="hostile"),
-    Pairing("connectx3", condition="iommu"),
+    Pairing("connectx3", condition="iommu", soak=True),
     INTX,
-    *(Pairing(card, driver, provider, soak=driver != provider) for card in ("sinai", "tavor")
+    *(Pairing(card, driver, provider, soak="stock" in (driver, provider)) for card in ("sinai", "tavor")
       for driver in ("stock", "ridge") for provider in ("stock", "ridge")),
     *(Pairing(card, software, software, soak=True) for card in ("arbel", "arbel-compat", "tavor,hidden-ddr")
       for software in ("stock", "ridge")),
