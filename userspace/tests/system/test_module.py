@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import googletest
 from harness import Session
 from ridgelab import kernels, paths
 
@@ -81,6 +82,9 @@ KUNIT = Session("kunit", "--driver none --kernel debug --cpus 2", {
     "kunit": "modprobe ib_ridge_kunit; cat /sys/kernel/debug/kunit/*/results; rmmod ib_ridge_kunit",
 })
 
+QUICK_FAULTS = ("Fields.Mappings", *(f"Verbs/Sweep.{kind}/{verb}" for kind in ("AllocationsAndCopies", "Commands")
+                               for verb in ("reg_mr", "create_cq")))
+
 
 class Reloading(Session):
     """The last round also opens the ports and moves data."""
@@ -100,6 +104,9 @@ class Reloading(Session):
                     fi
                     rmmod ib_ridge
                 done""",
+            # A few error paths, which cannot afford a boot of their own.
+            "faults": ":" if soak else f"""
+                {LOAD_RIDGE}; ridge-fault-test --gtest_filter={':'.join(QUICK_FAULTS)}; rmmod ib_ridge""",
             # kmemleak reports an object once it is five seconds old and has been seen unchanged.
             "kmemleak": """
                 cd /sys/kernel/debug; sleep 5
@@ -187,6 +194,11 @@ def test_removal_does_not_wait_for_a_process():
 def test_kunit(case):
     results = KUNIT.output("kunit")
     assert re.search(rf"^ +ok \d+ {case}$", results, re.M), results
+
+
+@pytest.mark.parametrize("boot, name", [RELOADING[0].param(name) for name in QUICK_FAULTS])
+def test_a_failed_verb_leaves_nothing_behind(boot, name):
+    googletest.assert_passed(boot.output("faults"), name)
 
 
 @pytest.mark.parametrize("boot", [boot.param() for boot in RELOADING])
