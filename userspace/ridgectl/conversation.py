@@ -9,7 +9,7 @@ from pathlib import Path
 from .cards import RIDGE, Card
 from .host import Host, read
 
-BUFFER_KIB = 1024  # for each CPU
+BUFFER_KIB = 2048  # for each CPU
 
 
 def of_probe(host: Host, card: Card) -> Path:
