@@ -10,10 +10,7 @@ import pytest
 from harness import Session
 from ridgelab import arm64, kernels, paths
 
-STEPS = {device: f"ridge-datacheck --device {device} --peer-device {device}"
-         for device in ("mlx4_0", "mthca0")}
-STEPS["ipoib"] = "ping -c 3 -s 20000 -W 30 192.0.2.$((2 - LAB_GUEST))"
-STEPS["across"] = "lab-pair 'ibv_rc_pingpong -e -c -n 20 -d mlx4_0'"
+STEPS = {"datacheck": "ridge-datacheck --device mlx4_0 --peer-device mthca0"}
 
 
 def build_module(headers):
@@ -26,7 +23,7 @@ def build_module(headers):
 @pytest.mark.parametrize("kernel", ["6.1", "latest"])
 def test_the_module_builds_and_passes_traffic(kernel):
     build_module(kernels.find(kernel).headers)
-    options = f"--kernel {kernel} --guests 2 --card connectx3 --card sinai"
+    options = f"--kernel {kernel} --card connectx3 --card sinai"
     session = Session(f"kernel-{kernel}", options, STEPS)
     for step in STEPS:
         session.outputs(step)

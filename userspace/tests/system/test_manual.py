@@ -30,5 +30,6 @@ def test_every_link_leads_somewhere_and_every_page_is_listed():
 def test_the_worked_example():
     page = Path("Documentation/your-program.md").read_text()
     commands, output = re.findall(r"```\w*\n(.*?)```", page, re.S)[:2]
+    commands = re.sub(r"scripts/lab \w+", r"\g<0> --build none", commands)  # `make soak` has built it all
     ran = subprocess.run(["sh", "-ec", commands], capture_output=True, text=True)
     assert (ran.returncode, ran.stdout) == (0, output), ran.stderr
