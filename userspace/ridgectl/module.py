@@ -18,8 +18,9 @@ def is_loaded(host: Host) -> bool:
 
 
 def file(host: Host) -> str | None:
+    """The module index may still name a file that has gone."""
     found = host.run("modinfo", "-n", RIDGE)
-    return found.output if found.status == 0 else None
+    return found.output if found.status == 0 and (host.root / found.output.lstrip("/")).exists() else None
 
 
 def how_to_build(host: Host) -> str:

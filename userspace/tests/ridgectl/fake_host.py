@@ -22,6 +22,7 @@ class FakeHost(Host):
         self.cards, self.log, self.probes, self.commands, self.qps = {}, [], [], [], []
         self.datacheck = Ran(0, "ok   RC")
         self.put("proc/sys/kernel/osrelease", RELEASE)
+        self.put("lib/modules/ib_ridge.ko", "")
         self.put("etc/libibverbs.d/mlx4.driver", "driver mlx4")
         self.put("etc/libibverbs.d/mthca.driver", "driver mthca")
         self.put("usr/lib/ridge/rdma-core-56.1/libridge-rdmav34.so", "")

@@ -95,6 +95,7 @@ def secure_boot(host):
     ("flash-recovery", "mstflint", {"product": "01f6"}, None),
     ("memlock", "limits.d", {}, lambda host: host.put("proc/self/limits", "Max locked memory  8192  8192")),
     ("module-missing", "g++-14 is missing", {}, lambda host: setattr(host, "is_built", False)),
+    ("module-missing", "dkms", {}, lambda host: (host.root / "lib/modules/ib_ridge.ko").unlink()),
     ("provider-mismatch", "has 56.2", {}, lambda host: setattr(host, "rdma_core", "56.2")),
     ("secure-boot", "mokutil --import", {}, secure_boot),
     ("narrow-pcie", "4 of", {}, lambda host: host.put(host.devices / FIRST / "current_link_width", 4)),
