@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""ridgectl on a fake machine. test_switching.py in ../system runs it on a real kernel."""
+"""ridgectl on a fake machine. `make test-install` runs it on a real kernel."""
 
 import json
 import re
