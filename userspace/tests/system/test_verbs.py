@@ -56,8 +56,9 @@ VERBS = Session("verbs", f"{CARDS} --trace {CONVERSATION}", {
     "statistics": "rdma statistic show link mlx4_0/1",
 })
 
-# The cases are right if a driver that has run on the cards passes them. It has no modify_ah.
-STOCK_CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES + EVERY_CHIP_CASES[1:])
+# The cases are right if a driver that has run on the cards passes them. It has no modify_ah, and
+# draining a UD QP crashes it.
+STOCK_CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES)
 STOCK = Session("verbs-stock", "--driver stock --provider stock", STOCK_CONSUMERS, soak=True)
 
 TABLES = Session("table-sizes", f"{CARDS} --memory 512M", {
