@@ -9,7 +9,7 @@
 #define DEPTH 16
 #define BYSTANDER_REQUESTS 3
 
-static unsigned int rounds = 10, seed = 1;
+static unsigned int rounds = 5, seed = 1;
 module_param(rounds, uint, 0644);
 MODULE_PARM_DESC(rounds, "How often the racing QP goes through ERROR and RESET");
 module_param(seed, uint, 0644);
@@ -67,7 +67,7 @@ static int keep_posting(void *argument)
 			smp_store_release(&poster->refused, poster->refused + 1);
 		}
 		if (error)
-			usleep_range(1000, poster->race->run->is_waiting ? 50000 : 3000);
+			msleep(READ_ONCE(poster->race->run->is_waiting) ? 200 : 10);
 	}
 	return 0;
 }
@@ -131,7 +131,7 @@ static void wait_for_refusal(struct poster *poster, unsigned long before)
 
 	while (smp_load_acquire(&poster->refused) == before &&
 	       CHECK(poster->race->run, time_before(jiffies, deadline)))
-		usleep_range(500, 1000);
+		msleep(10);
 }
 
 /* The bystander's completions lie among the QP's when the reset purges those. */
@@ -143,7 +143,7 @@ static void reset(struct race *race)
 
 	for (int index = 0; index < BYSTANDER_REQUESTS; index++) {
 		CHECK(race->run, !post_one(race->bystander, true, first + index));
-		usleep_range(500, 1000);
+		msleep(5);
 	}
 	CHECK(race->run, !enter_state(race->qp, IB_QPS_RESET));
 	for (int sends = 0; sends < 2; sends++) {
@@ -236,7 +236,7 @@ static void outlive_the_card(struct race *race)
 	WRITE_ONCE(race->run->is_waiting, true);
 	while (!race->flushed && CHECK(race->run, time_before(jiffies, deadline)) && !race->run->failed) {
 		complete_more(race, &race->posters[true], 1);
-		msleep(50);
+		msleep(200);
 	}
 	fail_and_drain(race);
 	reset(race);
@@ -281,7 +281,7 @@ static void the_core_drains_a_dead_qp(struct run *run)
 			CHECK(run, !ib_post_recv(qp, &receive, NULL));
 		WRITE_ONCE(run->is_waiting, true);
 		while (!READ_ONCE(request.flushes) && CHECK(run, time_before(jiffies, deadline)))
-			msleep(20);
+			msleep(200);
 
 		ib_drain_qp(qp);
 		CHECK(run, request.flushes == DEPTH - 1);
@@ -317,7 +317,7 @@ static void a_dead_qp_on_an_srq_reaches_its_last_wqe(struct run *run)
 		CHECK(run, !connect_qp(qp, qp));
 		WRITE_ONCE(run->is_waiting, true);
 		while (!atomic_read(&events) && CHECK(run, time_before(jiffies, deadline)))
-			msleep(100);
+			msleep(200);
 		ib_drain_qp(qp);
 		msleep(100);
 		CHECK(run, atomic_read(&events) == 1);

@@ -114,8 +114,8 @@ unbind_under_opensm() {
 	nap 1
 	echo "$address" >/sys/bus/pci/drivers/ib_ridge/unbind
 	echo "unbound: $(lab-fault state bus_master phase "$card")"
-	kill $!
 	stop_opensm
+	wait $!
 }
 
 # restart_opensm_under_traffic ROUNDS DEVICE...

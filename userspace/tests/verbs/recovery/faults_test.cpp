@@ -117,7 +117,7 @@ TEST_P(Fault, CostsOneRestartAndLosesNoRequest)
 
 	if (!injury.answers)
 		card.ask("clear");
-	wait_until("the device is back", [&] { return logged(device + ": ") == 1; });
+	wait_until("the device is back", [&] { return logged(", firmware ") == 1; });
 	holder.reset();
 	wait_for_active_port();
 	expect_traffic();

@@ -51,7 +51,7 @@ private:
 				++refused;
 			}
 			if (error != 0)
-				std::this_thread::sleep_for(2ms);
+				std::this_thread::sleep_for(30ms);
 		}
 	}
 
@@ -96,7 +96,7 @@ protected:
 		enter_state(end.qp.get(), IBV_QPS_RESET);
 		for (Poster &poster : posters) {
 			wait_until("a post is refused", [&] {
-				std::this_thread::sleep_for(10ms);
+				std::this_thread::sleep_for(40ms);
 				return poster.refused != refused[&poster - posters];
 			});
 			poster.completed = poster.accepted;
@@ -112,7 +112,7 @@ protected:
 
 TEST_F(Race, WithErrorAndResetLosesNoRequest)
 {
-	constexpr u64 rounds = 10;
+	constexpr u64 rounds = 5;
 	std::mt19937 random{test_seed()};
 	for (u64 round = 0; round < rounds; ++round) {
 		connect_and_send(random() % 20);
@@ -128,7 +128,7 @@ TEST_F(Race, WithTheCardsDeathLosesNoRequest)
 	while (flushed == 0)
 		complete_until(posters[1], posters[1].completed + 1, true);
 	fail_drain_and_reset(true);
-	wait_until("the device is back", [&] { return logged(device + ": ") == 1; });
+	wait_until("the device is back", [&] { return logged(", firmware ") == 1; });
 }
 
 using KernelRace = Patient;

@@ -25,7 +25,7 @@ std::string first_word(const std::string &path)
 	return word;
 }
 
-// The device may be away after a test that failed, so this is looked up once.
+// The device's name holds only until a test unbinds it, so this is looked up once.
 const std::string &pci_address()
 {
 	static const std::string address =
@@ -37,6 +37,20 @@ const std::string &pci_address()
 int card_index()
 {
 	return std::stoi(pci_address().substr(sizeof("0000"), 2), nullptr, 16) - 1;
+}
+
+std::string first_link_of(const std::string &device)
+{
+	const std::string links = "/sys/class/infiniband/" + device + "/device/net";
+	std::string link;
+	wait_until(device + " has an IPoIB link", [&] {
+		std::error_code not_yet;
+		for (const auto &entry : fs::directory_iterator{links, not_yet})
+			if (first_word(entry.path() / "dev_port") == "0")
+				link = entry.path().filename();
+		return !link.empty();
+	});
+	return link;
 }
 
 struct Socket {
@@ -147,10 +161,17 @@ Patient::~Patient()
 	card.ask("clear");
 }
 
-void Patient::wait_for_active_port() const
+void Patient::wait_for_active_port()
 {
-	wait_until(device + " is active",
-		   [&] { return first_word("/sys/class/infiniband/" + device + "/ports/1/state") == "4:"; });
+	wait_until(address + " has an active port", [&] {
+		std::error_code not_yet;
+		const fs::directory_iterator found{"/sys/bus/pci/devices/" + address + "/infiniband",
+						   not_yet};
+		if (found == end(found))
+			return false;
+		device = found->path().filename();
+		return first_word(found->path() / "ports/1/state") == "4:";
+	});
 }
 
 void Patient::expect_traffic() const
@@ -168,21 +189,13 @@ void Patient::expect_traffic() const
 // Both ends are this host's, so each socket is tied to its link. Address resolution tries the way back.
 void Patient::expect_ipoib_traffic() const
 {
-	std::string link;
-	wait_until(device + " has an IPoIB link", [&] {
-		std::error_code not_yet;
-		for (const auto &entry :
-		     fs::directory_iterator{"/sys/bus/pci/devices/" + address + "/net", not_yet})
-			if (first_word(entry.path() / "dev_port") == "0")
-				link = entry.path().filename();
-		return !link.empty();
-	});
+	const std::string link = first_link_of(device);
 	for (const char *setting : {"accept_local", "arp_ignore"})
 		check(write_file(std::string{"/proc/sys/net/ipv4/conf/all/"} + setting, "1"), "set IPv4 up");
 	run("ip -batch - <<END\naddress replace 192.0.2." + std::to_string(100 + index) + "/24 dev " + link +
 	    "\nlink set " + link + " up\nEND");
 
-	const Socket sender{link}, receiver{"ib0"};
+	const Socket sender{link}, receiver{first_link_of("mlx4_0")};
 	const sockaddr_in peer{AF_INET, htons(18600 + index), {inet_addr("192.0.2.1")}};
 	const auto *name = reinterpret_cast<const sockaddr *>(&peer);
 	check_errno(::bind(receiver.fd, name, sizeof(peer)) == 0, "bind a socket");
@@ -218,7 +231,7 @@ std::size_t Patient::logged(const std::string &text)
 	for (ssize_t size = 0; (size = read(kernel_log_, record, sizeof(record))) > 0 || errno == EPIPE;)
 		log_lines_.emplace_back(record, std::max<ssize_t>(size, 0));
 	return std::ranges::count_if(log_lines_, [&](const std::string &line) {
-		return line.find(address + ": " + text) != std::string::npos;
+		return line.find(text, line.find(address + ": ")) != std::string::npos;
 	});
 }
 

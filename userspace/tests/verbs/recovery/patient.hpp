@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The card that these tests do harm to. RIDGE_TEST_DEVICE names its device. Another card must run the subnet
-// manager and ib0, and ridge_consumer must be loaded. Several cards can be tested at once.
+// The card that these tests do harm to, which RIDGE_TEST_DEVICE names. Several can be tested at once.
+// Another, mlx4_0, must have the subnet manager and the address 192.0.2.1, and ridge_consumer must be loaded.
 #pragma once
 
 #include <functional>
@@ -40,7 +40,8 @@ protected:
 	Patient();
 	~Patient() override;
 
-	void wait_for_active_port() const;
+	// Also finds the device's name, which it may have swapped with another card's when both were bound.
+	void wait_for_active_port();
 	void expect_traffic() const;
 	void expect_ipoib_traffic() const;
 
@@ -54,7 +55,7 @@ protected:
 	// How many of the card's log lines since the test began have this text.
 	std::size_t logged(const std::string &text);
 
-	const std::string device = device_under_test();
+	std::string device;
 	const std::string address;
 	const int index; // among the guest's cards
 	lab::Card card{index};

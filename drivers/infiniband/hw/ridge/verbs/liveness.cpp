@@ -35,9 +35,10 @@ void Liveness::on_fenced()
 // It repeats, because a request that is posted later is flushed too. So posting pays nothing for this.
 void Liveness::wake_consumers()
 {
-	constexpr Milliseconds interval{10};
+	constexpr Milliseconds interval{50};
 	// A CQ's handler must not run twice at once, so the card's own last events go first.
-	adapter_.interrupts().drain();
+	if (!std::exchange(has_drained_, true))
+		adapter_.interrupts().drain();
 	adapter_.events.stand_in_for_card(*adapter_.interrupts().sources().asynchronous);
 	waker_.run_after(interval);
 }

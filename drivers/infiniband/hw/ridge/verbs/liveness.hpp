@@ -31,6 +31,7 @@ private:
 	Adapter &adapter_;
 	Handle<page, put_page> page_;
 	extension::Liveness *shared_ = nullptr;
+	bool has_drained_ = false;
 	Work<"ridge.liveness", Liveness> waker_{*this, &Liveness::wake_consumers};
 	CommandEngine::FenceNotice notice_;
 };

@@ -97,6 +97,8 @@ public:
 	{
 		if (!sees_ddr_)
 			return send_mtts(first, entries);
+		// A reset turns the DDR off.
+		TRY(require(!firmware_.is_stopping(), EIO));
 		for (std::size_t index = 0; index < entries.size(); ++index)
 			mtts_.write((first + index) * sizeof(hw::Mtt), std::bit_cast<Be64>(entries[index]));
 		return {};
@@ -176,6 +178,8 @@ public:
 			*static_cast<hw::AddressVector *>(copy.in_host->cpu) = vector;
 			return;
 		}
+		if (firmware_.is_stopping())
+			return;
 		for (std::size_t index = 0; index < std::extent_v<decltype(vector.dwords)>; ++index)
 			ddr_vectors_.write(*copy.on_card * sizeof(vector) + index * sizeof(Be32),
 					   vector.dwords[index]);
