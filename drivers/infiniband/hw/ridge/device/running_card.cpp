@@ -47,7 +47,9 @@ Status RunningCard::start(const char *name)
 
 bool RunningCard::announce_failure()
 {
-	if (!has_failed() || std::exchange(has_announced_failure_, true))
+	// The owner hears of a fence just before it ends, and this waits for that end.
+	const bool runs = firmware_.check_health([] { return std::optional<Fault>{}; });
+	if (runs || std::exchange(has_announced_failure_, true))
 		return false;
 	verbs::Device::of(device_.get()).liveness().announce_death(*device_);
 	return true;
