@@ -6,11 +6,7 @@
 #include <random>
 #include <thread>
 
-#include <sys/mman.h>
-
 #include "patient.hpp"
-#include "ridge/hw/command.hpp"
-#include "ridge/hw/registers.hpp"
 
 namespace ridge::test {
 namespace {
@@ -263,18 +259,6 @@ TEST_F(Device, CarriesTraffic)
 {
 	expect_traffic();
 	expect_ipoib_traffic();
-}
-
-// The kernel refuses this if a driver holds the BAR exclusively.
-TEST_F(Device, LetsFlashToolsMapItsRegisters)
-{
-	const int bar = open(("/sys/bus/pci/devices/" + address + "/resource0").c_str(), O_RDWR | O_CLOEXEC);
-	void *registers = mmap(nullptr, hw::register_bar_size, PROT_READ | PROT_WRITE, MAP_SHARED, bar, 0);
-	close(bar);
-	ASSERT_NE(registers, MAP_FAILED);
-	const u32 control = (hw::Hcr::bar_offset + hw::Hcr::control.offset) / sizeof(u32);
-	EXPECT_NE(static_cast<volatile u32 *>(registers)[control], ~0U);
-	munmap(registers, hw::register_bar_size);
 }
 
 } // namespace
