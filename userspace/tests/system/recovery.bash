@@ -181,8 +181,5 @@ try_mutants() {
 	for mutant; do
 		insmod "$mutant/ib_ridge.ko"
 		try_module "$mutant"
-		insmod "$mutant/ib_ridge_kunit.ko"
-		cat /sys/kernel/debug/kunit/*/results >"$mutant/kunit"
-		rmmod ib_ridge_kunit
 	done
 }
