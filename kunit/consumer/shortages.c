@@ -72,7 +72,8 @@ static void large_queues(struct run *run)
 	struct ib_srq_init_attr init = {
 		.attr = {.max_wr = entries - 1, .max_sge = LARGE_QUEUE_BYTES / entries / 16 - 1},
 	};
-	const struct ib_cq_init_attr size = {.cqe = min(run->device->attrs.max_cqe, LARGE_QUEUE_BYTES / 32 - 1)};
+	const struct ib_cq_init_attr size = {
+		.cqe = min(run->device->attrs.max_cqe, LARGE_QUEUE_BYTES / 32 - 1)};
 	struct ib_srq *srq = ib_create_srq(run->pd, &init);
 	struct ib_cq *cq = ib_create_cq(run->device, NULL, NULL, NULL, &size);
 

@@ -19,9 +19,10 @@ enum class Shape : u8 {
 //	is<shape>(queue, request)         whether the request has that shape, and so is valid
 //	with_form<shape>(request, action) calls `action` with a type that stands for that shape and its opcode
 //	has_form(form, request)           whether a later request of a list has that plain form too
-//	append(form, space, request, piece)  claims and writes the WQE of such a request, whose entry is
-//`piece` 	append(space, request)            the same for any request; or refuses it, and leaves the
-//queue usable 	finish(space)                     announces what has been appended, which is at least one WQE
+//	append(form, space, request, piece)
+//					  claims and writes the WQE of such a request, whose entry is `piece`
+//	append(space, request)            the same for any request; or refuses it and leaves the queue usable
+//	finish(space)                     announces what has been appended, which is at least one WQE
 //
 // A Handle converts to the queue. Passing it on as it came saves finding the queue before each jump.
 // With `is_held` the caller has the queue's lock already.

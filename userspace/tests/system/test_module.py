@@ -82,8 +82,9 @@ KUNIT = Session("kunit", "--driver none --kernel debug --cpus 2", {
     "kunit": "modprobe ib_ridge_kunit; cat /sys/kernel/debug/kunit/*/results; rmmod ib_ridge_kunit",
 })
 
-QUICK_FAULTS = ("Fields.Mappings", *(f"Verbs/Sweep.{kind}/{verb}" for kind in ("AllocationsAndCopies", "Commands")
-                               for verb in ("reg_mr", "create_cq")))
+QUICK_FAULTS = ("Fields.Mappings",
+                *(f"Verbs/Sweep.{kind}/{verb}" for kind in ("AllocationsAndCopies", "Commands")
+                  for verb in ("reg_mr", "create_cq")))
 
 
 class Reloading(Session):
