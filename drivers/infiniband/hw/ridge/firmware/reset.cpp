@@ -77,8 +77,11 @@ Status Resetter::reset()
 // It keeps a reset from interrupting a firmware update (rule 2).
 Status Resetter::take_reset_semaphore()
 {
-	const Status taken = poll_until(
-		semaphore_limit, [this] { return pci_.registers().read(rules_.reset_semaphore) == 0; });
+	const Status taken = poll_until(semaphore_limit, [this] {
+		// All ones is no holder, but a chip that needs its reset.
+		const u32 holder = pci_.registers().read(rules_.reset_semaphore);
+		return holder == 0 || holder == ~0U;
+	});
 	if (!taken)
 		dev_err(pci_.log(), "the reset semaphore is held; is a flash tool running?\n");
 	return taken;
