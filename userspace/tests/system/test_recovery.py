@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Races between posts, events and destruction, and a shutdown under stopped processes."""
+
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from googletest import assert_passed
+from harness import RESULTS, Session, lab
+from mutants import build_mutant
+
+# The first card runs the subnet manager and ib0, and is left in peace.
+PATIENTS = {"mlx4_1": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
+CARDS = " ".join(f"--card {card}" for card in ["connectx3", *PATIENTS.values()])
+WARD = f"{CARDS} --cpus 2 --can-sleep --module-arg command_timeout_ms=8000 --module-arg health_poll_ms=1000"
+TOOLS = ". /ridge/userspace/tests/system/recovery.bash"
+
+SOURCES = "".join(source.read_text() for source in Path("userspace/tests/verbs/recovery").glob("*_test.cpp"))
+TESTS = [f"{suite}.{name}" for suite, name in re.findall(r"TEST_F\((\w+), (\w+)\)", SOURCES)]
+QUICK_TESTS = [name for name in TESTS if re.search(r"Race.WithError|Lifetime.AnEvent|Stale", name)]
+
+
+def on_each_patient(tests):
+    return f"{TOOLS}; on_each '{':'.join(tests)}' {' '.join(PATIENTS)}"
+
+
+QUICK = Session("recovery-quick", WARD, {
+    "cases": on_each_patient(QUICK_TESTS),
+    "insight": f"{TOOLS}; look_inside mlx4_1",
+})
+
+
+def patient_log(boot, step, device):
+    assert boot.outcome
+    log = boot.folder / f"{step}.0.log"
+    sections = re.split(r"^=== (\w+)\n", log.read_text(errors="replace") if log.exists() else "", flags=re.M)
+    return dict(zip(sections[1::2], sections[2::2])).get(device, boot.outcome.stderr)
+
+
+@pytest.mark.parametrize("device", PATIENTS)
+@pytest.mark.parametrize("boot, name", map(QUICK.param, QUICK_TESTS))
+def test_case(boot, name, device):
+    assert_passed(patient_log(boot, "cases", device), name)
+
+
+@pytest.mark.parametrize("boot", [QUICK.param()])
+def test_the_usual_tools_see_inside(boot):
+    seen = boot.output("insight")
+    assert re.search(r"driver ib_ridge\n(.*\n)+ +fw 2\.33\.5100", seen)
+    assert re.search(r"ridge_command: 0000:02:00.0 MAD_IFC.3 .* 01010101[0-9a-f]{504}$", seen, re.M)
+    assert re.search(r"ridge_answer: 0000:02:00.0 MAD_IFC.3 .*\(\w+\) 01010181", seen)
+    assert re.search(r"ridge_event: 0000:02:00.0 type=0xa ", seen)
+
+
+@pytest.mark.parametrize("boot", [QUICK.param()])
+def test_no_broken_rule_or_kernel_report(boot):
+    boot.assert_clean()
+
+
+@pytest.mark.soak
+def test_shutdown_stops_dma_under_stopped_processes():
+    """A halted guest never ends, so the host asks the model and then ends the lab."""
+    folder = RESULTS / "shutdown"
+    shutil.rmtree(folder, ignore_errors=True)
+    script = f"{TOOLS}; hold_stopped mlx4_0 mthca0 mthca1; echo held; busybox halt -f"
+    cards = [word for card in PATIENTS.values() for word in ("--card", card)]
+    command = ["scripts/lab", "run", "--build", "none", *cards, "--cpus", "2",
+               "--artifacts", folder, "--", "bash", "-ec", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
+        try:
+            assert running.stdout.readline() == "held\n"
+            while "System halted" not in (console := (folder / "console-0.log").read_text()):
+                assert running.poll() is None, console
+                time.sleep(1)
+            states = [subprocess.check_output(["scripts/lab-fault", folder, "state", "bus_master", "phase",
+                                               f"card={card}"], text=True) for card in range(len(PATIENTS))]
+        finally:
+            running.terminate()
+    assert [state.split() for state in states] == [["bus_master=0", "phase=0"]] * len(PATIENTS)
+    assert not re.search("WARNING|BUG|stopping the card", console), console
+
+
+# What is cut out of the module.
+MUTANTS = {"no_wait": ("firmware/events.cpp", r"(?s)asynchronous->drain\(\);.*?completions->drain\(\);"),
+           "no_token_check": ("firmware/command_engine.cpp", "slot.token == token && ")}
+
+
+@pytest.mark.soak
+def test_the_tests_fail_without_the_wait_before_free_and_without_the_token_check():
+    folder = RESULTS / "recovery-mutants"
+    for name, (file, cut) in MUTANTS.items():
+        build_mutant(folder / name, file, cut, "")
+    outcome = lab("run", "--card", "sinai", "--driver", "none", "--cpus", 2, "--share", folder,
+                  "--artifacts", folder, "--", "bash", "-c", f"{TOOLS}; try_mutants {' '.join(MUTANTS)}")
+    assert outcome.stdout.splitlines() == [
+        "ridge: last_events passed", "ridge: stale_tokens passed",
+        "no_wait: last_events failed", "no_wait: stale_tokens passed",
+        "no_token_check: last_events passed", "no_token_check: stale_tokens failed"], outcome.stderr
