@@ -51,7 +51,7 @@ template <class Counters> MadStatus access_counters(Node &node, Mad &mad)
 		if (is_set(mad) && request.get(select))
 			count = 0;
 		// Counters stop at their largest value.
-		reply.set(field, field.fits(count) ? count : ~0ULL);
+		reply.set(field, field.fits(count) ? count : ~typename decltype(field)::Value{});
 	};
 
 	PortStatistics &counts = port->statistics;
