@@ -99,7 +99,9 @@ bool Function::write_bar(unsigned bar, u64 offset, std::span<const u8> from)
 	++mmio_writes_;
 	monitor_.trace("mmio_write").number("bar", bar).number("offset", offset).bytes("data", from);
 	// No driver can keep a process from ringing its doorbells while the card is reset under it.
-	if (bar != hw::register_bar && !config_.decodes(bar))
+	// Nor can a card that may not do DMA fetch what a doorbell announces.
+	const bool is_fenced = bar == hw::uar_bar && !config_.bus_master_enabled();
+	if (is_fenced || (bar != hw::register_bar && !config_.decodes(bar)))
 		++monitor_.counter("lost_doorbells");
 	else if (answers(bar, offset))
 		write_memory(bar, offset, from);
