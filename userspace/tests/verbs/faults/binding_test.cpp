@@ -69,7 +69,11 @@ protected:
 		const KernelLog log;
 		const bool struck = with_fault("corrupt " + lie, [&] {
 			if (bind() != 0) {
-				EXPECT_NE(log.take().find(address), std::string::npos) << "no word of why";
+				// The core names the RDMA device, and the driver the PCI function.
+				const std::string words = log.take();
+				EXPECT_TRUE(words.find(address) != words.npos ||
+					    words.find("infiniband m") != words.npos)
+					<< "no word of why";
 			}
 		});
 		EXPECT_TRUE(struck);
