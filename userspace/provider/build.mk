@@ -32,6 +32,7 @@ $(PROVIDER_OBJECTS): $(BUILD)/%.o: %.cpp $(PROVIDER_STAGED)
 
 # Linked as C, with nothing left undefined: any use of libstdc++ fails here.
 $(BUILD)/provider/libridge-rdmav34.so: $(PROVIDER_OBJECTS)
+	@mkdir -p $(@D)
 	$(CC) -shared -Wl,-z,defs $(LDFLAGS) $^ -libverbs -o $@
 
 -include $(PROVIDER_OBJECTS:.o=.d)
