@@ -198,6 +198,7 @@ void Injector::answer_all_ones(const Fault &fault)
 	commands_.halt();
 	if (fault.bars_only) {
 		function_.ailments().unreadable = true;
+		monitor_.excuse_breaches(true); // no driver can take a semaphore that it cannot read
 		return;
 	}
 	vanish_.start();
