@@ -54,8 +54,9 @@ void measure_rows(ibv_context *context, u32 rounds)
 		double best = 1e9;
 		for (u32 round = 0; round < rounds; ++round)
 			best = std::min(best, workload->run_round());
-		CALLGRIND_DUMP_STATS_AT(row.name.data());
-		std::printf("%s %.2f\n", row.name.data(), best / Workload::round_length);
+		const std::string name{row.name};
+		CALLGRIND_DUMP_STATS_AT(name.c_str());
+		std::printf("%s %.2f\n", name.c_str(), best / Workload::round_length);
 	}
 }
 
@@ -150,7 +151,8 @@ int main(int count, char **arguments)
 	using namespace ridge::bench;
 	const std::map<std::string_view, Family> families{
 		{"tavor", Family::tavor}, {"arbel", Family::arbel}, {"connectx", Family::connectx}};
-	require(count >= 3 && families.contains(arguments[1]) && std::atoi(arguments[2]) > 0,
+	const long rounds = count >= 3 ? std::strtol(arguments[2], nullptr, 10) : 0;
+	require(rounds > 0 && families.contains(arguments[1]),
 		"usage: ridge-bench tavor|arbel|connectx ROUNDS [threads]");
 	card.family = families.at(arguments[1]);
 
@@ -160,5 +162,5 @@ int main(int count, char **arguments)
 	Dl_info provider{};
 	dladdr(reinterpret_cast<void *>(context->ops.post_send), &provider);
 	std::printf("provider %s\n", provider.dli_fname);
-	(count > 3 ? measure_threads : measure_rows)(context, std::atoi(arguments[2]));
+	(count > 3 ? measure_threads : measure_rows)(context, rounds);
 }

@@ -36,10 +36,12 @@ void inject_aer(char **words)
 	unsigned card = 0, fatal = 0;
 	for (; *words; ++words) {
 		const std::string word = *words;
+		const unsigned digit = word.empty() ? 0 : word.back() - '0';
 		if (word == "fatal=0" || word == "fatal=1")
-			fatal = word.back() - '0';
-		else if (word.substr(0, word.size() - 1) != "card=" ||
-			 (card = word.back() - '0') >= max_cards)
+			fatal = digit;
+		else if (word.substr(0, word.size() - 1) == "card=" && digit < max_cards)
+			card = digit;
+		else
 			throw std::invalid_argument("aer does not take '" + word + "'");
 	}
 	if (access("/dev/aer_inject", F_OK) != 0 && std::system("modprobe aer_inject") != 0)

@@ -213,10 +213,10 @@ protected:
 		const std::string command = "rdma resource show " + std::string{port.context->device->name};
 		const std::unique_ptr<FILE, int (*)(FILE *)> listing{popen(command.c_str(), "r"), pclose};
 		std::map<std::string, int> counts;
-		std::array<char, 16> kind{};
+		std::array<char, 16> kind{}, count{};
 		require(listing && std::fscanf(listing.get(), "%*s %*s") == 0, "cannot run " + command);
-		for (int count = 0; std::fscanf(listing.get(), "%15s %d", kind.data(), &count) == 2;)
-			counts[kind.data()] = count;
+		while (std::fscanf(listing.get(), "%15s %15s", kind.data(), count.data()) == 2)
+			counts[kind.data()] = std::stoi(count.data());
 		return counts;
 	}
 

@@ -96,8 +96,9 @@ void add_partition(Agent &agent)
 void await(const std::string &file, const std::string &wanted)
 {
 	const auto deadline = std::chrono::steady_clock::now() + patience;
+	const std::string complaint = file + " never became " + wanted;
 	for (std::string found; !found.starts_with(wanted); usleep(20'000)) {
-		require(std::chrono::steady_clock::now() < deadline, file + " never became " + wanted);
+		require(std::chrono::steady_clock::now() < deadline, complaint);
 		std::ifstream{file} >> found;
 	}
 }

@@ -162,7 +162,8 @@ protected:
 	// powers of two, which may be taken. A refusal is quick, and leaves nothing behind.
 	template <class R> void check_properties(R &request, const std::vector<Field> &fields)
 	{
-		const R good = request;
+		const R original = request;
+		const R &good = original; // A lambda cannot capture a flexible array.
 		Holdings before = holdings();
 		u64 commands = card.get("commands");
 		std::string changes;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The ends of things: of free memory, of the card's tables, and of what a process may reach.
+#include <algorithm>
+
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>

@@ -158,7 +158,7 @@ Patient::Patient()
 Patient::~Patient()
 {
 	close(kernel_log_);
-	card.ask("clear");
+	EXPECT_NO_THROW(card.ask("clear"));
 }
 
 void Patient::wait_for_active_port()

@@ -103,7 +103,8 @@ Status Qp::transition(const QpChange &change)
 	}
 	const Status done = transition_qp(adapter.firmware, adapter.chip, spec_, change);
 	// On a dead card the data path does the flushing.
-	if (!done && !(change.to == IB_QPS_ERR && adapter.firmware.is_fenced()))
+	const bool needs_no_card = change.to == IB_QPS_ERR && adapter.firmware.is_fenced();
+	if (!done && !needs_no_card)
 		return done;
 	if (!live_)
 		live_ = Undo{adapter.firmware, adapter.chip.reset_qp(spec_.number)};
