@@ -329,6 +329,12 @@ template <class Env> struct TestQp {
 		qp.enter(QpState::ready_to_send);
 		Recorder::take();
 	}
+	// A CQ lists its QPs until they are reset, and may outlive this one.
+	~TestQp()
+	{
+		qp.send.leave();
+		qp.receive.leave();
+	}
 
 	Error post(const ibv_send_wr &request, u32 count = 1)
 	{
