@@ -41,7 +41,7 @@ class Pairing(Session):
         suites = ("Any", *["RidgeModule"] * (driver == "ridge"), *["RidgeProvider"] * (provider == "ridge"))
         self.behaviours = Behaviours(card, *suites)
         steps = {step: command for step, (command, _) in PROGRAMS.items()}
-        steps["verbs"] = f"{CLIENT_ONLY} {PATIENCE} {self.behaviours.command}"
+        steps["verbs"] = f"{CLIENT_ONLY} timeout 400 {self.behaviours.command}"
         name = f"{card.replace(',', '-')}-{driver}-module-{provider}-provider-{condition}"
         options = f"--guests 2 --card {card} --driver {driver} --provider {provider} {CONDITIONS[condition]}"
         super().__init__(name, options, steps, soak)
