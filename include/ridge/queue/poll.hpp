@@ -152,6 +152,9 @@ private:
 		{
 			[[maybe_unused]] auto guard = Env::hold(cq.lock);
 			Cursor at = cq.cursor();
+			// A process has looked already.
+			if (!Env::is_user_space && is_drained(cq, at))
+				return 0;
 			const u32 first = at.counter, last = first + wanted;
 			for (Completion *next = completions; take_run(cq, at, last, next);) {
 				if (at.counter == last) {
