@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Races between posts, events and destruction, and a shutdown under stopped processes."""
+"""Cards that fail, go away or sleep under their consumers, and races on cards that do not."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -17,11 +18,16 @@ from mutants import build_mutant
 PATIENTS = {"mlx4_1": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
 CARDS = " ".join(f"--card {card}" for card in ["connectx3", *PATIENTS.values()])
 WARD = f"{CARDS} --cpus 2 --can-sleep --module-arg command_timeout_ms=8000 --module-arg health_poll_ms=1000"
+# A restart takes several times as long on the debug kernel.
+KERNEL = os.environ.get("RIDGE_TEST_KERNEL", "6.12")
 TOOLS = ". /ridge/userspace/tests/system/recovery.bash"
 
 SOURCES = "".join(source.read_text() for source in Path("userspace/tests/verbs/recovery").glob("*_test.cpp"))
-TESTS = [f"{suite}.{name}" for suite, name in re.findall(r"TEST_F\((\w+), (\w+)\)", SOURCES)]
-QUICK_TESTS = [name for name in TESTS if re.search(r"Race.WithError|Lifetime.AnEvent|Stale", name)]
+FAULTS = [f"Each/Fault.CostsOneRestartAndLosesNoRequest/{name}"
+          for name in re.findall(r'\t\{"([A-Z]\w+)", \{', SOURCES)]
+OTHERS = [f"{suite}.{name}" for suite, name in re.findall(r"TEST_F\((\w+), (\w+)\)", SOURCES)]
+QUICK_TESTS = [name for name in FAULTS + OTHERS
+               if re.search(r"/CatastrophicError|Race.WithError|Lifetime.AnEvent|Stale", name)]
 
 
 def on_each_patient(tests):
@@ -33,6 +39,19 @@ QUICK = Session("recovery-quick", WARD, {
     "insight": f"{TOOLS}; look_inside mlx4_1",
 })
 
+ROUNDS = 50
+STILL_WORK = on_each_patient(["Device.CarriesTraffic"])
+THOROUGH = Session("recovery", f"{WARD} --kernel {KERNEL} --memory 2G --timeout 3000", {
+    "faults": on_each_patient(FAULTS),
+    "cases": on_each_patient(OTHERS),
+    "sleep": f"{TOOLS}; sleep_and_wake {' '.join(PATIENTS)}; {STILL_WORK}",
+    "mads": f"{TOOLS}; for device in {' '.join(PATIENTS)}; do unbind_under_opensm $device; done",
+}, soak=True)
+RECIPE = Session("opensm-recipe", f"{CARDS} --cpus 2 --kernel {KERNEL} --memory 2G --timeout 3000", {
+    "recipe": f"{STILL_WORK}; restart_opensm_under_traffic {ROUNDS} {' '.join(PATIENTS)}",
+    "after": STILL_WORK,
+}, soak=True)
+
 
 def patient_log(boot, step, device):
     assert boot.outcome
@@ -42,9 +61,11 @@ def patient_log(boot, step, device):
 
 
 @pytest.mark.parametrize("device", PATIENTS)
-@pytest.mark.parametrize("boot, name", map(QUICK.param, QUICK_TESTS))
+@pytest.mark.parametrize("boot, name", [*map(QUICK.param, QUICK_TESTS),
+                                        *map(THOROUGH.param, FAULTS + OTHERS)])
 def test_case(boot, name, device):
-    assert_passed(patient_log(boot, "cases", device), name)
+    step = "faults" if boot is THOROUGH and name in FAULTS else "cases"
+    assert_passed(patient_log(boot, step, device), name)
 
 
 @pytest.mark.parametrize("boot", [QUICK.param()])
@@ -56,7 +77,30 @@ def test_the_usual_tools_see_inside(boot):
     assert re.search(r"ridge_event: 0000:02:00.0 type=0xa ", seen)
 
 
-@pytest.mark.parametrize("boot", [QUICK.param()])
+@pytest.mark.parametrize("boot", [THOROUGH.param()])
+def test_the_devices_come_back_after_a_sleep(boot):
+    output = boot.output("sleep")
+    assert output.count("[       OK ] Device.CarriesTraffic") == len(PATIENTS)
+    assert re.findall(r"^resets (\d+), of them unclean (\d+)$", output, re.M) == [("1", "0")] * len(PATIENTS)
+
+
+@pytest.mark.parametrize("boot", [THOROUGH.param()])
+def test_unbinding_under_opensm(boot):
+    states = re.findall(r"^unbound: (.*)$", boot.output("mads"), re.M)
+    assert states == ["bus_master=0 phase=0"] * len(PATIENTS)
+
+
+@pytest.mark.parametrize("boot", [RECIPE.param()])
+def test_ipoib_loses_no_request_while_opensm_comes_and_goes(boot):
+    output = boot.output("recipe")
+    cycles = [int(count) for count in re.findall(r"^cycles (\d+)$", output, re.M)]
+    # One for each link set down, and more for the P_Key changes.
+    assert len(cycles) == len(PATIENTS) and min(cycles) > ROUNDS, output
+    assert "not completed" not in output and "drain timing out" not in output
+    assert boot.output("after").count("[       OK ] Device.CarriesTraffic") == len(PATIENTS)
+
+
+@pytest.mark.parametrize("boot", [QUICK.param(), THOROUGH.param(), RECIPE.param()])
 def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()
 
@@ -68,7 +112,7 @@ def test_shutdown_stops_dma_under_stopped_processes():
     shutil.rmtree(folder, ignore_errors=True)
     script = f"{TOOLS}; hold_stopped mlx4_0 mthca0 mthca1; echo held; busybox halt -f"
     cards = [word for card in PATIENTS.values() for word in ("--card", card)]
-    command = ["scripts/lab", "run", "--build", "none", *cards, "--cpus", "2",
+    command = ["scripts/lab", "run", "--build", "none", *cards, "--kernel", KERNEL, "--cpus", "2",
                "--artifacts", folder, "--", "bash", "-ec", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
         try:
