@@ -43,7 +43,8 @@ ROUNDS = 50
 STILL_WORK = on_each_patient(["Device.CarriesTraffic"])
 THOROUGH = Session("recovery", f"{WARD} --kernel {KERNEL} --memory 2G --timeout 3000", {
     "faults": on_each_patient(FAULTS),
-    "cases": on_each_patient(OTHERS),
+    # One card at a time: a card that is unbound gives up its name, and another may take it.
+    "cases": f"{TOOLS}; for device in {' '.join(PATIENTS)}; do on_each '{':'.join(OTHERS)}' $device; done",
     "sleep": f"{TOOLS}; sleep_and_wake {' '.join(PATIENTS)}; {STILL_WORK}",
     "mads": f"{TOOLS}; for device in {' '.join(PATIENTS)}; do unbind_under_opensm $device; done",
 }, soak=True)

@@ -209,10 +209,10 @@ TEST_F(Lifetime, AnOverrunCqHarmsOnlyItsOwner)
 	connect(bystander.qp.get(), {.path = other.path_to(other.address), .peer_qp = bystander.qp->qp_num});
 	const Cq small{owner, 1};
 	End end{owner, IBV_QPT_RC, nullptr, small.cq.get()};
-	enter_init(end.qp.get(), owner.number);
-	for (u32 id = 0; id < End::usual_capacities.max_recv_wr; ++id)
-		ASSERT_EQ(end.post(end.receive(id)), 0);
-	enter_state(end.qp.get(), IBV_QPS_ERR);
+	// Not by a flush, which on Tavor takes one entry for all the requests.
+	connect(end.qp.get(), {.path = owner.path_to(owner.address), .peer_qp = end.qp->qp_num});
+	for (int id = 0; id < small.cq->cqe + 2; ++id)
+		ASSERT_EQ(end.post(end.request(IBV_WR_RDMA_WRITE, id, end.memory, page_size)), 0);
 
 	ibv_async_event event = owner.next_event();
 	while (event.event_type == IBV_EVENT_QP_FATAL)
