@@ -26,8 +26,7 @@ SOURCES = "".join(source.read_text() for source in Path("userspace/tests/verbs/r
 FAULTS = [f"Each/Fault.CostsOneRestartAndLosesNoRequest/{name}"
           for name in re.findall(r'\t\{"([A-Z]\w+)", \{', SOURCES)]
 OTHERS = [f"{suite}.{name}" for suite, name in re.findall(r"TEST_F\((\w+), (\w+)\)", SOURCES)]
-QUICK_TESTS = [name for name in FAULTS + OTHERS
-               if re.search(r"/CatastrophicError|Race.WithError|Lifetime.AnEvent|Stale", name)]
+QUICK_TESTS = [name for name in OTHERS if re.search(r"Race.WithError|Lifetime.AnEvent|Stale", name)]
 
 
 def on_each_patient(tests):
