@@ -35,6 +35,7 @@ SIDE_BY_SIDE = Session("side-by-side", f"{ONE_OF_EACH} --driver none --provider 
     "stock": f"modprobe -a mlx4_ib ib_mthca\n{DESCRIBE}",
     "bound": f"{LOAD_RIDGE}; {BINDINGS}; modprobe -r ib_ridge mlx4_ib ib_mthca",
     "ridge": f"{LOAD_RIDGE}\n{DESCRIBE}",
+    "flash_tool": "python3 -IS /ridge/userspace/tests/system/flash_tool.py",
     "provider_check": """
         lab-check-provider ridge && exit 1
         RDMAV_DRIVERS=$LAB_PROVIDER lab-check-provider ridge""",
@@ -149,6 +150,12 @@ def test_a_bound_card_is_left_alone():
 
 def test_the_lab_can_tell_the_providers_apart():
     assert "served by the stock provider" in SIDE_BY_SIDE.output("provider_check")
+
+
+def test_a_flash_tool_reaches_the_registers_of_a_bound_card():
+    assert "CONFIG_IO_STRICT_DEVMEM=y" in (kernels.find("6.12").headers / ".config").read_text()
+    mad_ifc = "0x24"
+    assert SIDE_BY_SIDE.output("flash_tool").split() == [mad_ifc] * 3
 
 
 def test_there_is_no_alias_to_race_stock_at_boot():

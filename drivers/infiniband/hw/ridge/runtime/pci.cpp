@@ -33,7 +33,7 @@ Status PciFunction::enable(const char *driver_name)
 	// A crashed kernel may have left the card running.
 	pci_clear_master(&pci_);
 
-	TRY(from_errno(pci_request_regions(&pci_, driver_name)));
+	TRY(from_errno(pci_request_selected_regions(&pci_, claimed_bars, driver_name)));
 	regions_ = decltype(regions_){&pci_};
 
 	TRY(from_errno(dma_set_mask_and_coherent(&pci_.dev, ~0ULL)));

@@ -67,12 +67,16 @@ public:
 	}
 
 private:
+	// Flash tools map the registers, and CONFIG_IO_STRICT_DEVMEM lets nobody map a claimed BAR.
+	static constexpr int claimed_bars = 1 << raw(Bar::doorbells) | 1 << raw(Bar::memory);
+	static void release_bars(pci_dev *pci) { pci_release_selected_regions(pci, claimed_bars); }
+
 	pci_dev &pci_;
 	Dma dma_;
 	SpinLock<"ridge.reset"> reset_lock_; // Guards is_resetting_.
 	bool is_resetting_ = false;
 	Handle<pci_dev, pci_disable_device> enabled_;
-	Handle<pci_dev, pci_release_regions> regions_;
+	Handle<pci_dev, release_bars> regions_;
 	Mmio registers_;
 };
 
