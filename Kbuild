@@ -32,8 +32,10 @@ obj-m += ridge_consumer.o
 ridge_consumer-y := $(consumer-c)
 endif
 
+RIDGE_WERROR ?= -Werror
+
 # The wrappers' prototypes are generated, for C++ alone.
-ccflags-y += -I$(root)/$(driver) -Werror -Wno-missing-prototypes -Wno-missing-declarations
+ccflags-y += -I$(root)/$(driver) $(RIDGE_WERROR) -Wno-missing-prototypes -Wno-missing-declarations
 CHECKFLAGS += -Wno-decl -Wsparse-error
 ldflags-y += -T $(root)/$(driver)/runtime/sections.lds
 
@@ -59,7 +61,7 @@ clean-files += bindings.hpp
 # C++ inherits every code generation flag, but not the C dialect, its warnings or its include paths.
 KCXX ?= $(subst gcc,g++,$(CC))
 cxx-dialect := -std=gnu++20 -ffreestanding -fbuiltin -fno-exceptions -fno-rtti -fno-threadsafe-statics \
-	-Wall -Wextra -Werror -Wno-invalid-offsetof -Wno-missing-field-initializers \
+	-Wall -Wextra $(RIDGE_WERROR) -Wno-invalid-offsetof -Wno-missing-field-initializers \
 	-I$(root)/$(driver) -I$(root)/include -isystem $(obj)
 # pahole rejects C++ types when it makes a module's BTF, so there only line tables are kept.
 cxx-debug = $(if $(CONFIG_DEBUG_INFO_BTF_MODULES),-g1,$(filter -g%,$(_c_flags)))
