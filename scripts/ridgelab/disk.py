@@ -1,24 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""For `make test-install`: the disk of a clean Debian 13 machine, with the packages in build/ installed.
+"""For `make test-install`: the disk of a clean Debian 13 machine, with the packages from build/ in /root.
 
-apt and DKMS run natively in the machine's root, because an emulated CPU would compile for half an hour.
+A guest has no network, so what the packages depend on waits in apt's cache.
 """
 
 import os
 import sys
 
 from . import host
-from .common import LabError, call, exclusive, say
+from .common import LabError, call, exclusive
 from .tree import Tree
 
-CLEAN = Tree(host.CACHE / "clean-debian")
-INSTALLED = Tree(host.CACHE / "installed-debian")
-COMPILER_CACHE = host.CACHE / "dkms-ccache"
+CLEAN = Tree(host.CACHE / "clean-machine")
+STOCKED = Tree(host.CACHE / "stocked-machine")
 OUTPUT = host.SOURCE / "build/lab/install"
 
-# A machine that already does RDMA. g++ is there for ccache to wrap.
-PACKAGES = """ccache e2fsprogs g++ ibverbs-providers ibverbs-utils initramfs-tools iproute2 opensm pciutils
-    perftest rdma-core systemd systemd-sysv udev""".split()
+# A machine that already does RDMA.
+PACKAGES = """e2fsprogs ibverbs-providers ibverbs-utils initramfs-tools iproute2 opensm pciutils perftest
+    rdma-core systemd systemd-sysv udev""".split()
 
 # Under emulation depmod would take minutes over all of Debian's modules, and each boot over these units.
 SLIM = """
@@ -52,18 +51,15 @@ systemctl add-wants graphical.target lab-job.service
 touch /var/lib/ridge-lab/configured
 """
 
-INSTALL = """
-find /etc/libibverbs.d /etc/modprobe.d /etc/rdma /boot -type f | xargs sha256sum >/root/before.sha256
+DOWNLOAD = """
 apt_ready
-PATH=/usr/lib/ccache:$PATH CCACHE_DIR=/transfer/ccache apt_add /transfer/*.deb
-cp /boot/vmlinuz-* /transfer/vmlinuz
-cp /boot/initrd.img-* /transfer/initrd.img
+apt-get install -y -q --download-only /root/build/ridge*.deb
 """
 
 
 def as_root(script: str, doing: str) -> None:
-    folders = [CLEAN.root, INSTALLED.root, COMPILER_CACHE, OUTPUT, host.SOURCE / "build"]
-    prologue = "clean=$1 installed=$2 cache=$3 output=$4 build=$5"
+    folders = [CLEAN.root, STOCKED.root, OUTPUT, host.SOURCE / "build"]
+    prologue = "clean=$1 stocked=$2 output=$3 build=$4"
     call(host.as_root(["sh", "-ec", f"{prologue}\n{script}", "sh", *folders]), doing)
 
 
@@ -78,23 +74,18 @@ def prepare_clean_root() -> None:
 
 def make_disk() -> None:
     as_root("""
-        rm -rf --one-file-system "$installed"
-        cp -a --reflink=auto "$clean" "$installed"
-        mkdir -p "$installed/transfer" "$cache"
-        cp "$build"/ridge*.deb "$installed/transfer"
-        cp -al "$cache" "$installed/transfer/ccache"
+        rm -rf --one-file-system "$stocked"
+        cp -a --reflink=auto "$clean" "$stocked"
+        install -Dm 644 -t "$stocked/root/build" "$build"/ridge*.deb
         """, "copy the clean machine")
-    say("installing the packages; DKMS builds the module natively")
-    INSTALLED.run(INSTALL, "install the packages")
+    STOCKED.run(DOWNLOAD, "download what the packages need")
     as_root("""
-        rm -rf "$cache"
-        mv "$installed/transfer/ccache" "$cache"
-        install -m 644 "$installed/transfer/vmlinuz" "$installed/transfer/initrd.img" "$output"
-        rm -r "$installed/transfer" "$installed/usr/sbin/policy-rc.d"
-        rm -f "$output/disk"
-        bwrap --ro-bind "$clean" / --ro-bind "$installed" /mnt --bind "$output" /share \\
+        install -m 644 "$stocked"/boot/vmlinuz-* "$output/vmlinuz"
+        install -m 644 "$stocked"/boot/initrd.img-* "$output/initrd.img"
+        rm -f "$output/disk" "$stocked/usr/sbin/policy-rc.d"
+        bwrap --ro-bind "$clean" / --ro-bind "$stocked" /mnt --bind "$output" /share \\
             --dev /dev --proc /proc /usr/sbin/mke2fs -q -t ext4 -E lazy_itable_init=0 -d /mnt /share/disk 4G
-        rm -rf --one-file-system "$installed"
+        rm -rf --one-file-system "$stocked"
         """ + f'chown {os.getuid()} "$output/disk"', "make the disk")
 
 

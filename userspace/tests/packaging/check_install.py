@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """A new user's day, on a Debian 13 machine with a disk and systemd. `make test-install` runs it.
 
-The packages are installed, and DKMS has built the module, natively in that machine's root before its first
-boot (scripts/ridgelab/disk.py). All else happens in the guest. QEMU loads the machine's own kernel and
-initramfs in place of a boot loader, and a reboot ends it and starts another on the same disk.
+scripts/ridgelab/disk.py makes the disk. QEMU loads the machine's own kernel and initramfs in place of a boot
+loader, and a reboot ends it and starts another on the same disk.
 """
 
 import shutil
@@ -20,12 +19,14 @@ from ridgelab.model import Model
 
 MACHINE = paths.BUILD / "install"
 RESULTS = paths.BUILD / "results/install"
-SECONDS_FOR_A_BOOT = 2400
+SECONDS_FOR_A_BOOT = 7200  # DKMS compiles on an emulated CPU
 
 # Each boot: more for the kernel's command line, and the steps in new_user.bash.
 BOOTS = {
-    "first": ([], ["installing_takes_no_card", "stock_works", "enable_refuses_a_busy_card",
-                   "enable_takes_both", "ridge_works", "an_upgrade_of_rdma_core_brings_the_stock_provider"]),
+    "clean": ([], ["stock_works", "apt_installs_the_packages", "installing_takes_no_card"]),
+    "installed": ([], ["installing_takes_no_card", "stock_works", "enable_refuses_a_busy_card",
+                       "enable_takes_both", "ridge_works",
+                       "an_upgrade_of_rdma_core_brings_the_stock_provider"]),
     "again": ([], ["ridge_has_both_after_a_reboot", "ridge_works", "lose_the_module"]),
     "no-module": ([], ["the_cards_fell_back", "restore_the_module"]),
     "switched-off": (["ridge.disable"], ["the_kernel_switch_holds", "enable_takes_both",

@@ -6,6 +6,7 @@ cards=(/sys/bus/pci/devices/0000:0{1,2}:00.0)
 
 run_steps() {
 	local step status
+	export DEBIAN_FRONTEND=noninteractive
 	cd /share || exit
 	udevadm settle --timeout=600
 	for step; do
@@ -57,6 +58,12 @@ perftest_passes() {
 		grep -q 'Correlation coefficient' perftest.log || break
 	done
 	return $status
+}
+
+apt_installs_the_packages() {
+	find /etc/libibverbs.d /etc/modprobe.d /etc/rdma /boot -type f -exec sha256sum {} + >/root/before.sha256
+	cd /root || return
+	apt install --yes ./build/ridge*.deb
 }
 
 installing_takes_no_card() {
@@ -148,9 +155,7 @@ disable_returns_both() {
 }
 
 purge_leaves_nothing() {
-	local packages
-	mapfile -t packages < <(dpkg-query -Wf '${Package}\n' 'ridge*')
-	dpkg --purge "${packages[@]}"
+	apt purge --yes 'ridge*'
 	on_stock
 	sha256sum --check --quiet /root/before.sha256
 	find /etc /usr /var/lib /run -iname '*ridge*' ! -iname '*bridge*' ! -name ridge-lab ! -path '/run/systemd/*' >left
