@@ -17,14 +17,15 @@ Result<NumberPool::Number> NumberPool::take(gfp_t flags)
 {
 	TRY(require(first_ < end_, ENOSPC));
 	const u32 from = next_.load();
-	int number = ida_alloc_range(&used_, from, end_ - 1, flags);
-	if (number == -ENOSPC && from != first_)
-		number = ida_alloc_range(&used_, first_, end_ - 1, flags);
-	TRY(from_errno(number));
+	u32 number = 0;
+	int error = xa_take_number(&used_, &number, from, end_ - 1, flags);
+	if (error == -EBUSY && from != first_)
+		error = xa_take_number(&used_, &number, first_, end_ - 1, flags);
+	TRY(from_errno(error == -EBUSY ? -ENOSPC : error));
 
 	if (reuse_ == Reuse::late)
 		next_.store(number + 1);
-	return Number{*this, static_cast<u32>(number)};
+	return Number{*this, number};
 }
 
 Status RunPool::start(u32 first, u32 end)

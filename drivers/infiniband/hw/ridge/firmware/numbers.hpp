@@ -17,17 +17,17 @@ class NumberPool : Pinned {
 public:
 	using Number = Lease<NumberPool, u32>;
 
-	NumberPool() { ida_init(&used_); }
-	~NumberPool() { ida_destroy(&used_); }
+	NumberPool() { xa_init_for_numbers(&used_); }
+	~NumberPool() { xa_destroy(&used_); }
 
 	void start(u32 first, u32 end, Reuse reuse = Reuse::soon);
 
 	// Fails with ENOSPC if all are taken.
 	Result<Number> take(gfp_t flags = GFP_KERNEL);
-	void take_back(u32 number) { ida_free(&used_, number); }
+	void take_back(u32 number) { xa_free_number(&used_, number); }
 
 private:
-	ida used_;
+	xarray used_; // Not an ida, which leaks a bitmap whenever it has to wait for a node.
 	u32 first_ = 0;
 	u32 end_ = 0;
 	Reuse reuse_ = Reuse::soon;

@@ -28,11 +28,7 @@ CONSTANT(ETIMEDOUT);
 CONSTANT(MAX_ERRNO);
 
 /* Memory and containers */
-TYPE(struct ida);
 TYPE(struct xarray);
-FUNCTION(ida_alloc_range);
-FUNCTION(ida_destroy);
-FUNCTION(ida_free);
 FUNCTION(kvfree);
 FUNCTION(snprintf);
 FUNCTION(xa_destroy);

@@ -44,10 +44,29 @@ void *wrap_kvzalloc(size_t size, gfp_t flags) { return kvzalloc(size, flags); }
 unsigned long wrap_totalram_pages(void) { return totalram_pages(); }
 int wrap_cache_line_size(void) { return cache_line_size(); }
 unsigned int wrap_num_online_cpus(void) { return num_online_cpus(); }
-void wrap_ida_init(struct ida *ida) { ida_init(ida); }
 void wrap_xa_init(struct xarray *array) { xa_init(array); }
 int wrap_xa_insert(struct xarray *array, unsigned long index, void *entry)
 { return xa_insert(array, index, entry, GFP_KERNEL); }
+void wrap_xa_init_for_numbers(struct xarray *array) { xa_init_flags(array, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ); }
+int wrap_xa_take_number(struct xarray *array, u32 *number, u32 least, u32 most, gfp_t gfp)
+{
+	unsigned long flags;
+	int error;
+
+	might_alloc(gfp);
+	xa_lock_irqsave(array, flags);
+	error = __xa_alloc(array, number, NULL, XA_LIMIT(least, most), gfp);
+	xa_unlock_irqrestore(array, flags);
+	return error;
+}
+void wrap_xa_free_number(struct xarray *array, u32 number)
+{
+	unsigned long flags;
+
+	xa_lock_irqsave(array, flags);
+	__xa_erase(array, number);
+	xa_unlock_irqrestore(array, flags);
+}
 void wrap_bitmap_set(unsigned long *map, unsigned int first, unsigned int count) { bitmap_set(map, first, count); }
 void wrap_bitmap_clear(unsigned long *map, unsigned int first, unsigned int count)
 { bitmap_clear(map, first, count); }
