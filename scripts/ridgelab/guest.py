@@ -92,7 +92,8 @@ class Guest:
         options = self.options
         memory = options.memory + "M" * options.memory.isdecimal()
         command = [
-            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-smp", str(options.cpus),
+            "qemu-system-x86_64", "-accel", "tcg,thread=single" if options.one_thread else "tcg",
+            "-cpu", "max,la57=off", "-smp", str(options.cpus),
             "-m", memory, "-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
             "-object", f"memory-backend-memfd,id=ram,size={memory},share=on",
             "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",

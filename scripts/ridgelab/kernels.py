@@ -13,12 +13,20 @@ DEBUG = paths.CACHE / "debug-kernel"
 DEBUG_CONFIG = paths.SOURCE / "kunit/debug.config"
 DEBUG_TARBALL = Path("/usr/src/linux-source-6.12.tar.xz")
 
-# The DMA checks warn whenever two of a process's memory regions share a page, which RDMA allows and the
-# RDMA core itself maps, for any driver. They then fall silent, so that false alarm would hide real ones.
-OVERLAP_CHECK = "} else if (rc == -EEXIST && !(attrs"
-OVERLAP_CHECK_BUT_FOR_REGIONS = (
-    "} else if (rc == -EEXIST && !(entry->type == dma_debug_sg && entry->direction == DMA_BIDIRECTIONAL) && "
-    "!(attrs")
+# Each is a file, some of its text, and what replaces that.
+DEBUG_EDITS = [
+    # The DMA checks warn whenever two of a process's memory regions share a page, which RDMA allows and the
+    # RDMA core itself maps, for any driver. They then fall silent, so that false alarm would hide real ones.
+    ("kernel/dma/debug.c", "} else if (rc == -EEXIST && !(attrs",
+     "} else if (rc == -EEXIST && !(entry->type == dma_debug_sg && entry->direction == DMA_BIDIRECTIONAL) && "
+     "!(attrs"),
+    # The core leaks an XRC domain, with any driver, if it runs out of memory for a target QP's handle.
+    ("drivers/infiniband/core/verbs.c", "ib_destroy_qp(qp);\n\t\treturn xrc_qp;",
+     "ib_destroy_qp(qp);\n\t\tatomic_dec(&attr->xrcd->usecnt);\n\t\treturn xrc_qp;"),
+    # IPoIB hears port events before its link's lock is initialised, and lockdep would turn itself off.
+    ("drivers/infiniband/ulp/ipoib/ipoib_ib.c", "if (rdma_query_gid(priv->ca, priv->port, 0, &gid0))",
+     "if (priv->dev->reg_state == NETREG_UNINITIALIZED || rdma_query_gid(priv->ca, priv->port, 0, &gid0))"),
+]
 
 
 @dataclass
@@ -41,7 +49,7 @@ def find(name: str) -> Kernel:
 def debug_kernel() -> Kernel:
     objects, built_from = DEBUG / "objects", DEBUG / "built-from"
     wanted = [line for line in DEBUG_CONFIG.read_text().splitlines() if line.startswith("CONFIG_")]
-    recipe = "\n".join([*wanted, OVERLAP_CHECK_BUT_FOR_REGIONS])
+    recipe = "\n".join([*wanted, repr(DEBUG_EDITS)])
     if read_or_empty(built_from) != recipe:
         with exclusive(DEBUG / "lock", "build the debug kernel"):
             if read_or_empty(built_from) != recipe:
@@ -60,10 +68,10 @@ def build_debug_kernel(wanted: list[str]) -> None:
         unpacking.mkdir()
         call(["tar", "-xf", DEBUG_TARBALL, "--strip-components=1", "-C", unpacking], "unpack Linux")
         unpacking.rename(source)
-    checks = source / "kernel/dma/debug.c"
-    edited = checks.with_suffix(".edited")
-    edited.write_text(checks.read_text().replace(OVERLAP_CHECK, OVERLAP_CHECK_BUT_FOR_REGIONS))
-    edited.replace(checks)
+    for name, old, new in DEBUG_EDITS:
+        if old in (text := (source / name).read_text()):
+            (source / "edited").write_text(text.replace(old, new))
+            (source / "edited").replace(source / name)
 
     make = ["make", "--no-print-directory", "-C", str(source), f"O={objects}", f"-j{os.cpu_count()}"]
     call([*make, "-s", f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig"], "configure the debug kernel")
@@ -73,3 +81,4 @@ def build_debug_kernel(wanted: list[str]) -> None:
     call(["bash", "-o", "pipefail", "-c", f'"$@" | {progress}', "bash", *make, "bzImage", "modules"],
          "build the debug kernel")
     call([*make, "-s", f"INSTALL_MOD_PATH={DEBUG}", "modules_install"], "install the debug kernel's modules")
+    (objects / "arch/x86/boot/bzImage").touch()  # Boot kits go by its time, and hold copies of modules.

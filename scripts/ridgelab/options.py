@@ -28,6 +28,7 @@ class Options:
     providers: list[str] = field(default_factory=lambda: ["ridge"])
     kernel: str = "6.12"
     cpus: int = 1
+    one_thread: bool = False
     memory: str = "1G"
     iommu: bool = False
     intx: bool = False
@@ -109,6 +110,7 @@ def add_guest_options(parser: Parser) -> None:
     add("--provider", dest="providers", type=list_of("ridge", "stock"), metavar="ridge|stock",
         help="default: ridge; a comma list is per guest")
     add("--cpus", type=number(1, 64), metavar="N", help="per guest (default: 1)")
+    add("--one-thread", action="store_true", help="a guest's CPUs take turns on one core of the host")
     add("--memory", type=matching(r"[1-9]\d*[MGmg]?", "a size such as 512M or 2G"), metavar="SIZE",
         help="per guest (default: 1G)")
     add("--iommu", action="store_true", help="check every DMA against the guest's IOMMU mappings")
