@@ -20,6 +20,9 @@ DEBUG_EDITS = [
     ("kernel/dma/debug.c", "} else if (rc == -EEXIST && !(attrs",
      "} else if (rc == -EEXIST && !(entry->type == dma_debug_sg && entry->direction == DMA_BIDIRECTIONAL) && "
      "!(attrs"),
+    # They also turn themselves off if an injected failure strikes their own bookkeeping.
+    ("kernel/dma/debug.c", "dma_active_cacheline, GFP_ATOMIC | __GFP_NOWARN",
+     "dma_active_cacheline, GFP_ATOMIC | __GFP_NOFAIL"),
     # The core leaks an XRC domain, with any driver, if it runs out of memory for a target QP's handle.
     ("drivers/infiniband/core/verbs.c", "ib_destroy_qp(qp);\n\t\treturn xrc_qp;",
      "ib_destroy_qp(qp);\n\t\tatomic_dec(&attr->xrcd->usecnt);\n\t\treturn xrc_qp;"),
@@ -77,7 +80,7 @@ def build_debug_kernel(wanted: list[str]) -> None:
     call([*make, "-s", f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig"], "configure the debug kernel")
     if dropped := set(wanted) - set((objects / ".config").read_text().splitlines()):
         raise LabError(f"Kconfig dropped these lines of {DEBUG_CONFIG.name}: {' '.join(sorted(dropped))}")
-    progress = "awk 'NR % 200 == 0 { print \"lab: debug kernel: \" NR \" steps done\"; fflush() }'"
+    progress = "sed -un 0~200= | sed -u 's/.*/lab: debug kernel: & steps done/'"
     call(["bash", "-o", "pipefail", "-c", f'"$@" | {progress}', "bash", *make, "bzImage", "modules"],
          "build the debug kernel")
     call([*make, "-s", f"INSTALL_MOD_PATH={DEBUG}", "modules_install"], "install the debug kernel's modules")
