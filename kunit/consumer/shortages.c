@@ -65,12 +65,12 @@ static void every_verb(struct run *run)
 	use_queues(run);
 }
 
-/* An entry of the SRQ takes 16 bytes for each element and 16 more, and one entry is spare. */
+/* An SRQ's entry takes 16 bytes for each element and 16 more, rounded up to a power of two. One is spare. */
 static void large_queues(struct run *run)
 {
-	const u32 entries = run->device->attrs.max_srq_wr + 1;
+	const u32 entries = rounddown_pow_of_two(run->device->attrs.max_srq_wr + 1);
 	struct ib_srq_init_attr init = {
-		.attr = {.max_wr = entries - 1, .max_sge = LARGE_QUEUE_BYTES / entries / 16 - 1},
+		.attr = {.max_wr = entries - 1, .max_sge = LARGE_QUEUE_BYTES / entries / 32},
 	};
 	const struct ib_cq_init_attr size = {
 		.cqe = min(run->device->attrs.max_cqe, LARGE_QUEUE_BYTES / 32 - 1)};

@@ -53,7 +53,9 @@ class Session:
 
     @property
     def cores(self):
-        return 2 if "--guests 2" in self.options else 1
+        """Two CPUs that share a core spin for each other, until commands time out."""
+        races = "--cpus 2" in self.options and "--one-thread" not in self.options
+        return 2 if races or "--guests 2" in self.options else 1
 
     def start(self):
         """Queues the boot. Boots run side by side while there are cores for their guests."""

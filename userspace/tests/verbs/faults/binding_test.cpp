@@ -13,6 +13,7 @@ void count_only_the_driver()
 	const u64 start = std::stoull(read_file("/sys/module/ib_ridge/sections/.text"), nullptr, 16);
 	prepare_failures();
 	count_only_calls_from(start, start + number_after("", "/sys/module/ib_ridge/coresize"));
+	spare_calls_from("ib_mad_post_receive_mads");
 }
 
 class Binding : public Subject {
@@ -36,7 +37,7 @@ protected:
 
 	void sweep_probe(const Fault &fault)
 	{
-		u32 nth = 0, refusals = 0;
+		u32 nth = skipped_steps, refusals = 0;
 		for (bool struck = true; struck && !HasFailure();) {
 			SCOPED_TRACE("step " + std::to_string(++nth) + " failed");
 			int error = 0;
@@ -52,7 +53,7 @@ protected:
 
 	void sweep_removal(const Fault &fault)
 	{
-		u32 nth = 0;
+		u32 nth = skipped_steps;
 		for (bool struck = true; struck && !HasFailure();) {
 			SCOPED_TRACE("step " + std::to_string(++nth) + " failed");
 			ASSERT_EQ(bind(), 0);
@@ -80,6 +81,8 @@ protected:
 		unbind();
 		expect_released();
 	}
+
+	const u32 skipped_steps = setting("RIDGE_TEST_FIRST_STEP", 1) - 1;
 };
 
 TEST_F(Binding, ProbeAllocations)

@@ -116,12 +116,20 @@ TEST_F(Limits, SinglePagesAreEnough)
 	set("task-filter", "1");
 	set("times", std::to_string(most_refusals));
 	set("probability", "100");
-	check(write_file("/proc/self/make-it-fail", "1"), "choose this process");
 
+	// Under KASAN a path takes two pages, so no file can be opened in between.
+	const int chosen = ::open("/proc/self/make-it-fail", O_WRONLY);
+	const int consumer = ::open("/proc/ridge-consumer", O_WRONLY);
+	const std::string request = "large_queues " + device_name();
+	check_errno(write(chosen, "1", 1) == 1, "choose this process");
 	u32 qps = 0;
 	for (ibv_qp *qp; qps < 2000 && (qp = create_qp()); ++qps)
 		enter_init(qp, 1);
-	const int error = write_file("/proc/ridge-consumer", "large_queues " + device_name());
+	const int error = write(consumer, request.data(), request.size()) < 0 ? errno : 0;
+	check_errno(write(chosen, "0", 1) == 1, "spare this process");
+	close(chosen);
+	close(consumer);
+
 	const u64 refusals = most_refusals - number_after("", "/sys/kernel/debug/fail_page_alloc/times");
 	set("probability", "0");
 	set("min-order", "0");
@@ -129,6 +137,44 @@ TEST_F(Limits, SinglePagesAreEnough)
 	EXPECT_EQ(qps, 2000U);
 	EXPECT_EQ(error, 0) << "the kernel's queues";
 	EXPECT_GT(refusals, 0U) << "nothing asked for more than a page";
+}
+
+// Needs an active port. A completion names its WQE in 16 bits. The larger boundaries are in the unit tests.
+TEST_F(Limits, QueueCountersPassSixteenBits)
+{
+	constexpr u32 batch = 100, total = (1 << 16) + 5 * batch;
+	const Port port{device_name()};
+	const Cq sent{port, batch}, received{port, batch};
+	ibv_qp_init_attr init{.send_cq = sent.cq.get(),
+			      .recv_cq = received.cq.get(),
+			      .cap = {batch, batch, 1, 1},
+			      .qp_type = IBV_QPT_RC,
+			      .sq_sig_all = 1};
+	const auto qp = own(ibv_create_qp(port.pd.get(), &init), "create a QP");
+	connect(qp.get(), {.path = port.path_to(port.address), .peer_qp = qp->qp_num});
+
+	for (u32 first = 0; first < total; first += batch) {
+		std::array<ibv_recv_wr, batch> receives{};
+		std::array<ibv_send_wr, batch> sends{};
+		for (u32 index = 0; index < batch; ++index) {
+			const bool is_last = index + 1 == batch;
+			receives[index] = {first + index, is_last ? nullptr : &receives[index + 1]};
+			sends[index] = {.wr_id = first + index,
+					.next = is_last ? nullptr : &sends[index + 1],
+					.opcode = IBV_WR_SEND_WITH_IMM,
+					.imm_data = first + index};
+		}
+		ibv_recv_wr *refused_receive = nullptr;
+		ibv_send_wr *refused_send = nullptr;
+		check(ibv_post_recv(qp.get(), receives.data(), &refused_receive), "post receives");
+		check(ibv_post_send(qp.get(), sends.data(), &refused_send), "post sends");
+		for (u32 id = first; id < first + batch; ++id) {
+			const ibv_wc send = sent.wait(), receive = received.wait();
+			ASSERT_TRUE(send.status == IBV_WC_SUCCESS && send.wr_id == id) << id;
+			ASSERT_TRUE(receive.status == IBV_WC_SUCCESS && receive.wr_id == id) << id;
+			ASSERT_EQ(receive.imm_data, id);
+		}
+	}
 }
 
 // Needs an active port. Keys are guessed from the process's own, and tried on both sides of an RDMA read.

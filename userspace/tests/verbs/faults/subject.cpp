@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "faults/subject.hpp"
 
+#include <algorithm>
 #include <filesystem>
+#include <map>
+#include <sstream>
 #include <thread>
 
 namespace ridge::test {
 
 namespace {
-
-u64 setting(const char *name, u64 usual)
-{
-	const char *text = std::getenv(name);
-	return text ? parse_number(text, ~u64{0}) : usual;
-}
 
 void set_for_all_failures(const char *knob, const std::string &value)
 {
@@ -22,6 +19,12 @@ void set_for_all_failures(const char *knob, const std::string &value)
 }
 
 } // namespace
+
+u64 setting(const char *name, u64 usual)
+{
+	const char *text = std::getenv(name);
+	return text ? parse_number(text, ~u64{0}) : usual;
+}
 
 std::string read_file(const std::string &path)
 {
@@ -88,6 +91,18 @@ void count_only_calls_from(u64 start, u64 end)
 	set_for_all_failures("stacktrace-depth", "9");
 	set_for_all_failures("require-start", std::to_string(start));
 	set_for_all_failures("require-end", std::to_string(end));
+}
+
+void spare_calls_from(const std::string &function)
+{
+	std::map<u64, std::string> symbols;
+	std::istringstream lines{read_file("/proc/kallsyms")};
+	for (std::string address, kind, name, rest; lines >> address >> kind >> name; getline(lines, rest))
+		symbols[std::stoull(address, nullptr, 16)] = name;
+	const auto found = std::ranges::find(symbols, function, &decltype(symbols)::value_type::second);
+	require(found != symbols.end(), "the kernel has no " + function);
+	set_for_all_failures("reject-start", std::to_string(found->first));
+	set_for_all_failures("reject-end", std::to_string(std::next(found)->first));
 }
 
 // Reading the count back, and clearing it, are steps that can themselves be the nth.

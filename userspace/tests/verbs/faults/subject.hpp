@@ -2,6 +2,7 @@
 // The card that a fault test is about, as the guest and the model see it.
 //
 // RIDGE_TEST_CARD is its place among the guest's cards, and RIDGE_TEST_SEED decides the random choices.
+// RIDGE_TEST_FIRST_STEP makes a sweep of probe or removal start there, to repeat a failure.
 // Nothing else may use the card. Failing an allocation takes the debug kernel, which also counts the DMA
 // mappings of all cards together.
 #pragma once
@@ -17,6 +18,7 @@ namespace ridge::test {
 
 using Holdings = lab::Card::State;
 
+u64 setting(const char *name, u64 usual);
 std::string read_file(const std::string &path);
 // Gives 0 or an errno value.
 int write_file(const std::string &path, const std::string &text);
@@ -43,6 +45,8 @@ using Fault = std::function<bool(u32 nth, const std::function<void()> &action)>;
 void prepare_failures();
 // Failures are then for the allocations that code in this range makes, directly or through a few calls.
 void count_only_calls_from(u64 start, u64 end);
+// And not for those that this function of the kernel makes.
+void spare_calls_from(const std::string &function);
 // A Fault whose steps are allocations, and copies to or from user space.
 bool with_nth_failing(u32 nth, const std::function<void()> &action);
 
