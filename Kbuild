@@ -19,14 +19,15 @@ ib_ridge-y := $(runtime-c) $(driver-c) $(core-cxx) $(driver-cxx)
 binding-list := $(driver)/runtime/bindings.c
 
 # DKMS has the source without its tests.
-ifneq ($(and $(CONFIG_KUNIT),$(wildcard $(root)/kunit)),)
+has-tests := $(wildcard $(root)/kunit)
+ifneq ($(and $(CONFIG_KUNIT),$(has-tests)),)
 binding-list := kunit/bindings.c
 obj-m += ib_ridge_kunit.o
 ib_ridge_kunit-y := $(runtime-c) $(kunit-c) $(core-cxx) $(kunit-cxx)
 endif
 
 # The lab's tests of kernel consumers.
-ifdef RIDGE_TEST_MODULES
+ifneq ($(and $(RIDGE_TEST_MODULES),$(has-tests)),)
 consumer-c := $(call objects-in,c,kunit/consumer)
 obj-m += ridge_consumer.o
 ridge_consumer-y := $(consumer-c)

@@ -83,5 +83,5 @@ test-kernels:
 	@scripts/lab setup --kernel 6.1
 	@scripts/lab setup --kernel latest
 	@PYTHONPATH=scripts python3 -Bm ridgelab.arm64
-	@scripts/lab exec --test-tools --build model,provider,guest-programs -- \
+	@scripts/lab exec --test-tools --package dkms --build model,provider,guest-programs -- \
 		python3 -Bm pytest userspace/tests/packaging/check_kernels.py $(PYTEST_FLAGS)

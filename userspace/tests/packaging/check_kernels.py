@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The oldest and the newest kernel, and arm64. `make test-kernels` runs it."""
+"""DKMS on the oldest, the usual and the newest kernel; and arm64. `make test-kernels` runs it."""
 
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,29 +12,37 @@ import pytest
 from harness import Session
 from ridgelab import arm64, kernels, paths
 
-STEPS = {"datacheck": "ridge-datacheck --device mlx4_0 --peer-device mthca0"}
 
-
-def build_module(headers):
+def build(*command):
     """Warnings count: objtool and modpost do not fail a build."""
-    made = subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "module", f"KDIR={headers}"],
-                          capture_output=True, text=True)
-    assert made.returncode == 0 and "warning" not in made.stderr.lower(), made.stderr
+    made = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert made.returncode == 0 and "warning" not in made.stdout.lower(), made.stdout
 
 
-@pytest.mark.parametrize("kernel", ["6.1", "latest"])
-def test_the_module_builds_and_passes_traffic(kernel):
-    build_module(kernels.find(kernel).headers)
-    options = f"--kernel {kernel} --card connectx3 --card sinai"
-    session = Session(f"kernel-{kernel}", options, STEPS)
-    for step in STEPS:
-        session.outputs(step)
+@pytest.mark.parametrize("name, compiler", [("6.1", 12), ("6.12", 14), ("latest", 14)])
+def test_dkms_builds_a_module_that_passes_traffic(name, compiler):
+    kernel, root = kernels.find(name), paths.BUILD / "dkms" / name
+    shutil.rmtree(root, ignore_errors=True)
+    build("make", "-s", "install-dkms", f"DESTDIR={root}")
+    (source,) = (root / "usr/src").iterdir()
+    build("dkms", "build", source.name.replace("-", "/"), "-k", kernel.release,
+          "--sourcetree", source.parent, "--dkmstree", root)
+    (log,), (module,) = (root.glob(f"ridge/*/{kernel.release}/*/{file}") for file in ("log/*", "module/*.ko*"))
+    assert "warning" not in log.read_text().lower()
+    assert f"CONFIG_GCC_VERSION={compiler}" in (kernel.headers / ".config").read_text()
+
+    session = Session(f"kernel-{name}", f"--kernel {name} --card connectx3 --card sinai --driver none", {
+        "traffic": f"""
+            modprobe -a ib_uverbs ib_umad; insmod {module}
+            opensm --once --timeout 2000 --log_file /tmp/opensm.log
+            ridge-datacheck --device mlx4_0 --peer-device mthca0"""})
+    assert re.search(r"^ok +UD", session.output("traffic"), re.M)
     session.assert_clean()
 
 
 def test_the_module_cross_compiles_for_arm64_with_16_kib_pages():
     headers = Path((paths.STATE / arm64.STEP).read_text().strip())
     assert "CONFIG_ARM64_16K_PAGES=y" in (headers / ".config").read_text()
-    build_module(headers)
+    build("make", "-s", f"-j{os.cpu_count()}", "module", f"KDIR={headers}")
     module = paths.BUILD / "module" / headers.name.removeprefix("linux-headers-") / "ib_ridge.ko"
     assert "AArch64" in subprocess.check_output(["readelf", "--file-header", module], text=True)
