@@ -338,6 +338,52 @@ BENCH_CASE(a_modified_address_is_used, IB_QPT_UD, IB_POLL_DIRECT)
 	rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE);
 }
 
+static void receive_through(struct bench *bench, struct ib_srq *srq)
+{
+	struct run *run = bench->run;
+	struct ib_sge source = entry_of(bench, SOURCE, 1), target = entry_of(bench, FIRST_TARGET, 1);
+	struct ib_recv_wr receive = {.sg_list = &target, .num_sge = 1};
+	struct ib_send_wr send = {.opcode = IB_WR_SEND, .sg_list = &source, .num_sge = 1};
+
+	for (int id = 0; id < 5 * DEPTH && !run->failed; id++) {
+		struct ib_wc received;
+
+		for (; receive.wr_id < id + DEPTH; receive.wr_id++, target.addr++)
+			CHECK(run, !ib_post_srq_recv(srq, &receive, NULL));
+		*page_of(bench, SOURCE) = id + 1;
+		CHECK(run, succeeded(execute(bench, 0, &send), IB_WC_SEND));
+		received = next_completion(bench, 1);
+		CHECK(run, succeeded(received, IB_WC_RECV) && received.wr_id == id);
+		CHECK(run, page_of(bench, FIRST_TARGET)[id] == id + 1);
+	}
+}
+
+/* The queue is kept full for several laps. */
+BENCH_CASE(a_shared_queue_feeds_a_qp, IB_QPT_RC, IB_POLL_DIRECT)
+{
+	struct run *run = bench->run;
+	struct ib_srq_init_attr shared = {.attr = {.max_wr = DEPTH, .max_sge = 1}};
+	struct ib_qp_init_attr init = {
+		.send_cq = bench->cqs[1],
+		.recv_cq = bench->cqs[1],
+		.srq = ib_create_srq(run->pd, &shared),
+		.cap = {.max_send_wr = 1, .max_send_sge = 1},
+		.qp_type = IB_QPT_RC,
+	};
+	struct ib_qp *qp;
+
+	if (!CHECK(run, !IS_ERR(init.srq)))
+		return;
+	qp = ib_create_qp(run->pd, &init);
+	if (CHECK(run, !IS_ERR(qp))) {
+		CHECK(run, !enter_state(bench->qps[0], IB_QPS_RESET));
+		CHECK(run, !connect_qp(bench->qps[0], qp) && !connect_qp(qp, bench->qps[0]));
+		receive_through(bench, init.srq);
+		ib_destroy_qp(qp);
+	}
+	ib_destroy_srq(init.srq);
+}
+
 struct counted {
 	struct ib_cqe cqe;
 	atomic_t flushed;
@@ -409,6 +455,7 @@ const struct consumer_case verb_cases[] = {
 	CASE(remote_invalidation_closes_a_region),
 	CASE(masked_atomics_keep_to_their_fields),
 	CASE(a_modified_address_is_used),
+	CASE(a_shared_queue_feeds_a_qp),
 	CASE(draining_flushes_everything),
 #if LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0)
 	CASE(resizing_keeps_completions),

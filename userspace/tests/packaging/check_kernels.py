@@ -27,7 +27,8 @@ def test_dkms_builds_a_module_that_passes_traffic(name, compiler):
     (source,) = (root / "usr/src").iterdir()
     build("dkms", "build", source.name.replace("-", "/"), "-k", kernel.release,
           "--sourcetree", source.parent, "--dkmstree", root)
-    (log,), (module,) = (root.glob(f"ridge/*/{kernel.release}/*/{file}") for file in ("log/*", "module/*.ko*"))
+    (built,) = root.glob(f"ridge/*/{kernel.release}/*")
+    (log,), (module,) = built.glob("log/*"), built.glob("module/*.ko*")
     assert "warning" not in log.read_text().lower()
     assert f"CONFIG_GCC_VERSION={compiler}" in (kernel.headers / ".config").read_text()
 

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Cards that fail, go away or sleep under their consumers, and races on cards that do not."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -17,16 +16,16 @@ from mutants import build_mutant
 # The first card runs the subnet manager and ib0, and is left in peace.
 PATIENTS = {"mlx4_1": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
 CARDS = " ".join(f"--card {card}" for card in ["connectx3", *PATIENTS.values()])
-WARD = f"{CARDS} --cpus 2 --can-sleep --module-arg command_timeout_ms=8000 --module-arg health_poll_ms=1000"
-# A restart takes several times as long on the debug kernel.
-KERNEL = os.environ.get("RIDGE_TEST_KERNEL", "6.12")
+MACHINE = f"{CARDS} --kernel debug --cpus 2 --memory 2G --timeout 3000"
+WARD = f"{MACHINE} --can-sleep --module-arg command_timeout_ms=8000 --module-arg health_poll_ms=1000"
 TOOLS = ". /ridge/userspace/tests/system/recovery.bash"
 
 SOURCES = "".join(source.read_text() for source in Path("userspace/tests/verbs/recovery").glob("*_test.cpp"))
 FAULTS = [f"Each/Fault.CostsOneRestartAndLosesNoRequest/{name}"
           for name in re.findall(r'\t\{"([A-Z]\w+)", \{', SOURCES)]
 OTHERS = [f"{suite}.{name}" for suite, name in re.findall(r"TEST_F\((\w+), (\w+)\)", SOURCES)]
-QUICK_TESTS = [name for name in OTHERS if re.search(r"Race.WithError|Lifetime.AnEvent|Stale", name)]
+QUICK_TESTS = [name for name in FAULTS + OTHERS
+               if re.search(r"CatastrophicError|Race.WithError|Lifetime.AnEvent|Stale", name)]
 
 
 def on_each_patient(tests):
@@ -40,14 +39,14 @@ QUICK = Session("recovery-quick", WARD, {
 
 ROUNDS = 50
 STILL_WORK = on_each_patient(["Device.CarriesTraffic"])
-THOROUGH = Session("recovery", f"{WARD} --kernel {KERNEL} --memory 2G --timeout 3000", {
+THOROUGH = Session("recovery", WARD, {
     "faults": on_each_patient(FAULTS),
     # One card at a time: a card that is unbound gives up its name, and another may take it.
     "cases": f"{TOOLS}; for device in {' '.join(PATIENTS)}; do on_each '{':'.join(OTHERS)}' $device; done",
     "sleep": f"{TOOLS}; sleep_and_wake {' '.join(PATIENTS)}; {STILL_WORK}",
     "mads": f"{TOOLS}; for device in {' '.join(PATIENTS)}; do unbind_under_opensm $device; done",
 }, soak=True)
-RECIPE = Session("opensm-recipe", f"{CARDS} --cpus 2 --kernel {KERNEL} --memory 2G --timeout 3000", {
+RECIPE = Session("opensm-recipe", MACHINE, {
     "recipe": f"{STILL_WORK}; restart_opensm_under_traffic {ROUNDS} {' '.join(PATIENTS)}",
     "after": STILL_WORK,
 }, soak=True)
@@ -112,7 +111,7 @@ def test_shutdown_stops_dma_under_stopped_processes():
     shutil.rmtree(folder, ignore_errors=True)
     script = f"{TOOLS}; hold_stopped mlx4_0 mthca0 mthca1; echo held; busybox halt -f"
     cards = [word for card in PATIENTS.values() for word in ("--card", card)]
-    command = ["scripts/lab", "run", "--build", "none", *cards, "--kernel", KERNEL, "--cpus", "2",
+    command = ["scripts/lab", "run", "--build", "none", *cards, "--kernel", "debug", "--cpus", "2",
                "--artifacts", folder, "--", "bash", "-ec", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
         try:
@@ -137,9 +136,10 @@ MUTANTS = {"no_wait": ("firmware/events.cpp", r"(?s)asynchronous->drain\(\);.*?c
 def test_the_tests_fail_without_the_wait_before_free_and_without_the_token_check():
     folder = RESULTS / "recovery-mutants"
     for name, (file, cut) in MUTANTS.items():
-        build_mutant(folder / name, file, cut, "")
-    outcome = lab("run", "--card", "sinai", "--driver", "none", "--cpus", 2, "--share", folder,
-                  "--artifacts", folder, "--", "bash", "-c", f"{TOOLS}; try_mutants {' '.join(MUTANTS)}")
+        build_mutant(folder / name, file, cut, "", "debug")
+    outcome = lab("run", "--card", "sinai", "--driver", "none", "--kernel", "debug", "--cpus", 2,
+                  "--share", folder, "--artifacts", folder, "--",
+                  "bash", "-c", f"{TOOLS}; try_mutants {' '.join(MUTANTS)}")
     assert outcome.stdout.splitlines() == [
         "ridge: last_events passed", "ridge: stale_tokens passed",
         "no_wait: last_events failed", "no_wait: stale_tokens passed",

@@ -13,7 +13,8 @@ from ridgelab import paths
 CARDS = "--card connectx3 --card sinai --card tavor"
 CONNECTX = ["mlx4_0"]
 DEVICES = [*CONNECTX, "mthca0", "mthca1"]
-EVERY_CHIP_CASES = ["a_modified_address_is_used", "draining_flushes_everything", "resizing_keeps_completions"]
+EVERY_CHIP_CASES = ["a_modified_address_is_used", "a_shared_queue_feeds_a_qp", "draining_flushes_everything",
+                    "resizing_keeps_completions"]
 CONNECTX_CASES = ["fast_registration_gathers_pages", "fast_registration_takes_the_longest_list",
                   "local_invalidation_closes_a_region", "remote_invalidation_closes_a_region",
                   "masked_atomics_keep_to_their_fields"]
@@ -43,7 +44,7 @@ def pair_tests(device):
 
 CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES) | consumer_steps(DEVICES, EVERY_CHIP_CASES)
 CONVERSATION = RESULTS / "verbs/conversation.jsonl"
-VERBS = Session("verbs", f"{CARDS} --trace {CONVERSATION}", {
+VERBS = Session("verbs", f"{CARDS} --kernel debug --cpus 2 --trace {CONVERSATION}", {
     "enable": f"""
         [ -e {TRACING}/trace ] || mount -t tracefs none {TRACING}
         cd {TRACING}
@@ -58,7 +59,7 @@ VERBS = Session("verbs", f"{CARDS} --trace {CONVERSATION}", {
 
 # The cases are right if a driver that has run on the cards passes them. It has no modify_ah, and
 # draining a UD QP crashes it.
-STOCK_CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES)
+STOCK_CONSUMERS = consumer_steps(CONNECTX, [*CONNECTX_CASES, "a_shared_queue_feeds_a_qp"])
 STOCK = Session("verbs-stock", "--driver stock --provider stock", STOCK_CONSUMERS, soak=True)
 
 TABLES = Session("table-sizes", f"{CARDS} --memory 512M", {
