@@ -47,7 +47,14 @@ unsigned int wrap_num_online_cpus(void) { return num_online_cpus(); }
 void wrap_xa_init(struct xarray *array) { xa_init(array); }
 int wrap_xa_insert(struct xarray *array, unsigned long index, void *entry)
 { return xa_insert(array, index, entry, GFP_KERNEL); }
-void wrap_xa_init_for_numbers(struct xarray *array) { xa_init_flags(array, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ); }
+void wrap_xa_init_for_numbers(struct xarray *array)
+{
+	/* Else it would share a lockdep class with the tables, which are locked with interrupts on. */
+	static struct lock_class_key numbers;
+
+	xa_init_flags(array, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
+	lockdep_set_class(&array->xa_lock, &numbers);
+}
 int wrap_xa_take_number(struct xarray *array, u32 *number, u32 least, u32 most, gfp_t gfp)
 {
 	unsigned long flags;
