@@ -41,9 +41,13 @@ def is_kernel_code(source: Path) -> bool:
     return source.parts[0] in ("drivers", "kunit")
 
 
-def kernel_flags() -> list[str]:
-    """Of the debug kernel's build, the only one whose bindings cover KUnit."""
-    listed = paths.BUILD / "module" / kernels.find("debug").release / "compile_flags.txt"
+def kernel_of(source: Path) -> str:
+    """Only the debug kernel's bindings cover KUnit."""
+    return "debug" if source.parts[0] == "kunit" else "6.12"
+
+
+def kernel_flags(source: Path) -> list[str]:
+    listed = paths.BUILD / "module" / kernels.find(kernel_of(source)).release / "compile_flags.txt"
     # That flag makes clang-tidy suspect every constexpr member. Kbuild rejects real static constructors.
     return [flag for flag in listed.read_text().split() if flag != "-fno-threadsafe-statics"]
 
@@ -76,6 +80,7 @@ def check(sources: list[Path]) -> list[str]:
     if not sources:
         return []
     CLEAN.mkdir(exist_ok=True)
-    flags = userspace_compilations() | {source: kernel_flags() for source in filter(is_kernel_code, sources)}
+    flags = userspace_compilations()
+    flags |= {source: kernel_flags(source) for source in filter(is_kernel_code, sources)}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(filter(None, pool.map(lambda source: check_one(source, flags.get(source)), sources)))

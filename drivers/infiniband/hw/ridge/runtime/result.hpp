@@ -59,11 +59,15 @@ using Status = Result<void>;
 		tried.take();                 \
 	})
 
-// Refuses input for which `condition` does not hold.
+// Fails unless `condition` holds.
 inline Status require(bool condition, int error = EINVAL)
 {
 	return Error{condition ? 0 : error};
 }
+
+// For a consumer's request. The consumer gets only the number, so the reason goes to dynamic debug.
+[[gnu::format(printf, 2, 3), gnu::cold]] Error refuse(int error, const char *reason, ...);
+[[gnu::format(printf, 3, 4)]] Status require(bool condition, int error, const char *reason, ...);
 
 // To and from the kernel's conventions: a negative errno, alone or disguised as a pointer.
 

@@ -35,6 +35,8 @@ WRAP_LOGGER(dev_notice_ratelimited)
 WRAP_LOGGER(dev_warn)
 WRAP_LOGGER(dev_warn_ratelimited)
 
+void wrap_log_refusal(const char *format, void *arguments)
+{ pr_debug("ib_ridge: refused: %pV\n", &(struct va_format){ format, arguments }); }
 void __cxa_pure_virtual(void) { WARN_ONCE(1, "pure virtual call"); }
 struct module *wrap_this_module(void) { return THIS_MODULE; }
 
