@@ -47,4 +47,4 @@ debug-kernel:
 	@scripts/lab exec --test-tools --kernel debug --build module -- true
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf -- '$(BUILD)'

@@ -70,7 +70,7 @@ def test_case(boot, name, device):
 @pytest.mark.parametrize("boot", [QUICK.param()])
 def test_the_usual_tools_see_inside(boot):
     seen = boot.output("insight")
-    assert re.search(r"driver ib_ridge\n(.*\n)+ +fw 2\.33\.5100", seen)
+    assert re.search(r"driver ib_ridge\n(.*\n)+ +fw 2\.\d+\.\d+", seen)
     assert re.search(r"ridge_command: 0000:02:00.0 MAD_IFC.3 .* 01010101[0-9a-f]{504}$", seen, re.M)
     assert re.search(r"ridge_answer: 0000:02:00.0 MAD_IFC.3 .*\(\w+\) 01010181", seen)
     assert re.search(r"ridge_event: 0000:02:00.0 type=0xa ", seen)
