@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# `make` builds the module and the provider for this machine. `make demo` and `make test` use the lab.
+# `make` builds the module and the provider for this machine. The other targets use the lab: see
+# Documentation/developing.md.
 
 BUILD ?= build
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -15,7 +16,8 @@ GUEST_PROGRAMS :=
 SOAK_PACKAGES :=
 
 .DELETE_ON_ERROR:
-.PHONY: all module provider model unit-tests guest-programs soak-programs demo test soak lint debug-kernel clean
+.PHONY: all module provider model unit-tests guest-programs soak-programs demo check test soak lint \
+	debug-kernel clean
 
 all: module provider
 
@@ -32,6 +34,9 @@ demo:
 
 LAB_PYTEST := scripts/lab exec --test-tools --build model,module,provider,unit-tests,guest-programs -- \
 	python3 -Bm pytest
+
+check:
+	@scripts/check
 
 test: debug-kernel
 	@$(LAB_PYTEST) -m 'not soak' $(PYTEST_FLAGS)

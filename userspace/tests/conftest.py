@@ -1,7 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Ends every run with one line of totals. A test that skips has not passed."""
+"""Marks the unit tests, and ends every run with one line of totals. A test that skips has not passed."""
+
+from pathlib import Path
 
 import pytest
+
+SYSTEM_TESTS = Path(__file__).with_name("system")
+
+
+def pytest_itemcollected(item):
+    if not item.path.is_relative_to(SYSTEM_TESTS) and not item.get_closest_marker("soak"):
+        item.add_marker("check")
 
 
 @pytest.hookimpl(trylast=True)

@@ -9,6 +9,8 @@ import pytest
 import googletest
 from ridgelab import paths
 
+pytestmark = pytest.mark.check
+
 PROGRAMS = {program.name: program for program in sorted((paths.BUILD / "tests").iterdir())}
 
 
