@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The host command register (HCR), and the firmware's opcodes and statuses.
+// Sources: mlx4's and mthca's cmd.c; iPXE; illumos for the register. Only Linux has the late opcodes.
 #pragma once
 
 #include "ridge/hw/layout.hpp"
@@ -57,6 +58,7 @@ enum class Opcode : u16 {
 	hw2sw_srq = 0x036,
 	query_srq = 0x037,
 	sqd2sqd_qp = 0x038,
+	config_dev = 0x03a, // ConnectX
 	arm_srq = 0x040,
 	query_port = 0x043,    // ConnectX
 	sense_port = 0x04d,    // ConnectX

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // What the CQ and QP contexts of every chip share. Each chip's contexts.hpp extends them.
+// Sources: mlx4's and mthca's qp.c and cq.c; iPXE; illumos. Only Linux has most of QpMailbox's flags.
 #pragma once
 
 #include "ridge/hw/command.hpp"

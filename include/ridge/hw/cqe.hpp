@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // What the completion queue entries (CQEs) of every chip share.
+// Sources: mlx4's cq.h and mthca's mthca_cq.c.
 #pragma once
 
 #include "ridge/hw/types.hpp"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The doorbell that ConnectX and Arbel share. A doorbell is a write to a user access region (UAR) page.
+// Sources: mlx4's cq.h and mthca's mthca_cq.c; iPXE.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

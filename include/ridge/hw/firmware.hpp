@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The mailboxes of bring-up. Each chip's firmware.hpp extends them with its own fields.
+// Sources: mlx4's fw.c and mthca's mthca_cmd.c; iPXE; illumos. Only Linux has the board's name.
 #pragma once
 
 #include "ridge/hw/command.hpp"
@@ -113,7 +114,7 @@ struct AdapterInfo : Layout<AdapterInfo, 256> {
 
 // Input of INIT_HCA. A table is aligned to its size. On Tavor the bases are bus addresses in the card's DDR.
 struct InitHca : Layout<InitHca, 512> {
-	template <std::size_t Offset> using Base = Wide<Offset, IcmAddress, 63, 8>;
+	template <std::size_t Offset> using Base = Wide<Offset, IcmAddress, 63, 5>;
 
 	static constexpr Flag<0x14, 0> check_av_port{};
 	static constexpr Flag<0x14, 1> big_endian_host{};

@@ -9,6 +9,7 @@
 //	u32 log_size = context.get(Context::log_size);
 //
 // A field works only on its own layout, and its position is checked at compile time.
+// SOURCES.md says where the layouts come from.
 #pragma once
 
 #include <array>
@@ -17,6 +18,18 @@
 #include "ridge/hw/endian.hpp"
 
 namespace ridge::hw {
+
+// With RIDGE_CHECK_FIELDS, as in debug builds, set() calls this before it cuts a value to fit. The program
+// defines it. `field` has the layout's name and the field's place.
+void value_too_wide(const char *field, u64 value);
+
+template <class F> constexpr void check_fit([[maybe_unused]] u64 value)
+{
+#ifdef RIDGE_CHECK_FIELDS
+	if (!F::fits(value))
+		value_too_wide(__PRETTY_FUNCTION__, value);
+#endif
+}
 
 // Bits High to Low of one dword.
 template <class Record, std::size_t Offset, unsigned High, unsigned Low, class T> struct BitField {
@@ -30,11 +43,16 @@ template <class Record, std::size_t Offset, unsigned High, unsigned Low, class T
 	static constexpr bool fits(u64 value) { return value <= max; }
 
 	// To and from a host-order dword, for code that composes or loads a dword in one access.
+	// encode() keeps the low bits without complaint, so a counter may wrap through it.
 	static constexpr u32 encode(T value) { return (static_cast<u32>(value) & max) << Low; }
 	static constexpr T decode(u32 dword) { return static_cast<T>((dword >> Low) & max); }
 
 	static constexpr T load(const Be32 *at) { return decode(at->value()); }
-	static constexpr void store(Be32 *at, T value) { *at = (*at & Be32{~mask}) | Be32{encode(value)}; }
+	static constexpr void store(Be32 *at, T value)
+	{
+		check_fit<BitField>(static_cast<u64>(value));
+		*at = (*at & Be32{~mask}) | Be32{encode(value)};
+	}
 };
 
 // Bits High to Low of two dwords. They keep their place, as the bits of an aligned address do.
@@ -50,6 +68,7 @@ template <class Record, std::size_t Offset, unsigned High, unsigned Low, class T
 	static constexpr T load(const Be32 *at) { return static_cast<T>(both(at) & mask); }
 	static constexpr void store(Be32 *at, T value)
 	{
+		check_fit<WideField>(static_cast<u64>(value));
 		const u64 merged = (both(at) & ~mask) | (static_cast<u64>(value) & mask);
 		at[0] = Be32{static_cast<u32>(merged >> 32)};
 		at[1] = Be32{static_cast<u32>(merged)};

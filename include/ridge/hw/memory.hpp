@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The memory protection table (MPT) and the memory translation table (MTT).
+// Sources: mlx4's and mthca's mr.c; iPXE; illumos.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

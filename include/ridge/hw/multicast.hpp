@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The multicast group table. MGID_HASH takes an MGID in a mailbox and returns a bucket in the table's first
 // half; the driver chains further entries in the second half with READ_MGM and WRITE_MGM.
+// Sources: mlx4's and mthca's mcg.c; iPXE; illumos.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

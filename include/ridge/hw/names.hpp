@@ -60,6 +60,7 @@ inline constexpr Named<Opcode> opcode_names[] = {
 	{Opcode::hw2sw_srq, "HW2SW_SRQ"},
 	{Opcode::query_srq, "QUERY_SRQ"},
 	{Opcode::sqd2sqd_qp, "SQD2SQD_QP"},
+	{Opcode::config_dev, "CONFIG_DEV"},
 	{Opcode::arm_srq, "ARM_SRQ"},
 	{Opcode::query_port, "QUERY_PORT"},
 	{Opcode::sense_port, "SENSE_PORT"},

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The port commands that every chip shares. Their input modifier is the port's number, from 1.
+// Sources: mlx4's port.c and fw.c, and mthca's mthca_cmd.c; iPXE; illumos for InitPort.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

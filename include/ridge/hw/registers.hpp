@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The PCI function and the registers that every chip shares. Registers are big-endian.
+// Sources: mlx4's and mthca's reset.c, catas.c and eq.c; iPXE for the reset; illumos for the errors' causes.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

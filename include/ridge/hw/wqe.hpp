@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The work queue entry (WQE) segments that every chip shares.
+// Sources: mlx4's qp.h and mthca's mthca_wqe.h; iPXE; illumos.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // ConnectX contexts. A queue's buffer is a run of MTT entries: mtt_offset is in bytes from the table's
 // base, log_page_size is less 12, and page_offset counts 64 bytes (32 for an EQ or a CQ) into the first page.
+// Sources: mlx4's qp.h, mlx4.h and resource_tracker.c; iPXE; illumos. Only mlx4 has timestamps.
 #pragma once
 
 #include "ridge/hw/contexts.hpp"
@@ -16,9 +17,10 @@ struct Mpt : hw::Mpt {
 	static constexpr Flag<0x04, 7> binds_to_qp{}; // a type 2 window
 	static constexpr Flag<0x0c, 28> remote_access_enable{};
 	static constexpr Flag<0x0c, 27> fast_register_enable{};
-	static constexpr Flag<0x0c, 25> remote_invalidate_enable{};
-	static constexpr Flag<0x0c, 24> local_invalidate_enable{};
-	static constexpr Field<0x34> mtt_capacity{}; // for fast registration
+	static constexpr Flag<0x0c, 25> local_invalidate_enable{};
+	static constexpr Flag<0x0c, 24> remote_invalidate_enable{};
+	static constexpr Flag<0x28, 22> length_bit_64{}; // the region is the whole address space
+	static constexpr Field<0x34> mtt_capacity{};	 // for fast registration
 	static constexpr Field<0x38, 20, 0> log_page_size{};
 	static constexpr Field<0x3c, 20, 0> first_byte_offset{};
 };
@@ -94,10 +96,10 @@ struct QpContext : hw::QpContext {
 	static constexpr Part<0x64, ScheduleQueue> alternate_schedule{};
 	static constexpr Field<0x70, 15, 13> rnr_retry{};
 	static constexpr Flag<0x70, 11> fast_register_enable{};
+	static constexpr Field<0x90, 11, 6> page_offset{};
 	static constexpr Field<0x98, 15, 0> xrcd{};
 	static constexpr Wide<0xa0, BusAddress, 63, 2> record{};
 	static constexpr Flag<0xc0, 25> inline_receive{};
-	static constexpr Field<0xc4, 11, 6> page_offset{};
 	static constexpr Field<0xc8, 29, 24> log_page_size{};
 	static constexpr Wide<0xc8, u64, 39, 3> mtt_offset{};
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // ConnectX completion queue entries. In a 64-byte entry this is the second half.
+// Sources: mlx4's cq.h; iPXE. Only mlx4 has the timestamp and the single IPoIB flags.
 #pragma once
 
 #include "ridge/hw/cqe.hpp"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // ConnectX doorbells, and the doorbell records that the card reads from host memory.
+// Sources: mlx4's doorbell.h and cq.h; iPXE; illumos.
 #pragma once
 
 #include "ridge/hw/doorbell.hpp"

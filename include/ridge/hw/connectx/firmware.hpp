@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The mailboxes of ConnectX bring-up.
+// Sources: mlx4's fw.c; iPXE. Only mlx4 has what came with ConnectX-3, such as system EQs and the clock.
 #pragma once
 
 #include "ridge/hw/firmware.hpp"
@@ -53,10 +54,12 @@ struct DeviceLimits : hw::DeviceLimits {
 	static constexpr Field<0x64, 15, 12> reserved_xrcds{};
 	static constexpr Field<0x64, 4, 0> log_max_xrcds{};
 	static constexpr Field<0x68> max_counters{}; // the last one is a sink
+	static constexpr Field<0x70> more_flags{};
 	static constexpr Flag<0x70, 23> software_cq_init{};
 	static constexpr Flag<0x74, 15> managed_steering{};
 	static constexpr Field<0x74, 7, 0> max_steering_members{};
 	static constexpr Flag<0x78, 29> sl_to_vl_events{};
+	static constexpr Field<0x78, 15, 8> stride_flags{};
 	static constexpr Flag<0x78, 15> eqe_stride{};
 	static constexpr Flag<0x78, 14> cqe_stride{};
 
@@ -71,7 +74,11 @@ struct DeviceLimits : hw::DeviceLimits {
 	static constexpr Flag<0x94, 9> type_2_windows{};
 	static constexpr Flag<0x94, 10> has_reserved_lkey{};
 	static constexpr Flag<0x94, 11> fast_registration{};
+	static constexpr Flag<0x94, 19> roce_v2{};
+	static constexpr Flag<0x94, 29> config_dev{};
 
+	static constexpr Field<0x9c> late_flags{};
+	static constexpr Flag<0x9c, 11> vxlan{};
 	static constexpr Flag<0x9c, 17> port_diagnostics{}; // DIAG_RPRT takes a port, and counts more
 	static constexpr Flag<0x9c, 7> recoverable_error_events{};
 	static constexpr Flag<0xb0, 0> mad_demux{};
@@ -90,6 +97,12 @@ struct MadDemux : Layout<MadDemux, 256> {
 	static constexpr u8 configure = 0; // opcode modifiers
 	static constexpr u8 query_restrictions = 2;
 	static constexpr u32 subnet_management = 1; // the input modifier
+};
+
+// CONFIG_DEV sets or gets what concerns Ethernet on both ports, such as the UDP ports of VXLAN and RoCE v2.
+struct DeviceConfig : Layout<DeviceConfig, 136> {
+	static constexpr u8 change = 0; // opcode modifiers
+	static constexpr u8 query = 1;
 };
 
 // Each QP, SRQ, CQ and EQ has an entry in the control MPT (cMPT), which has a range for each kind.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The port commands that only ConnectX has.
+// Sources: mlx4's fw.c and port.c; iPXE. Only mlx4 has the counters and the hints for sensing.
 #pragma once
 
 #include "ridge/hw/port.hpp"

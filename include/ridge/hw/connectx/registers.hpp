@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The registers that only ConnectX has.
+// Sources: mlx4's eq.c, reset.c and main.c; iPXE and illumos for the EQ doorbell.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // ConnectX work queue entries. A send WQE is a control segment, the segments of its transport and opcode,
 // then data. A receive WQE is a bare scatter list.
+// Sources: mlx4's qp.h; illumos; iPXE. Only mlx4's provider has the BlueFlame fields.
 #pragma once
 
 #include "ridge/hw/wqe.hpp"

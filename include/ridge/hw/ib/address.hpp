@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // InfiniBand addresses and keys.
+// Source: the InfiniBand specification, as Linux and rdma-core have it.
 #pragma once
 
 #include <array>

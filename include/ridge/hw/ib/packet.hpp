@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The headers of an InfiniBand packet, in the order in which they appear.
+// Source: the InfiniBand specification, as Linux and rdma-core have it.
 #pragma once
 
 #include "ridge/hw/ib/address.hpp"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The attributes of subnet management.
+// Source: the InfiniBand specification, as Linux and rdma-core have it.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

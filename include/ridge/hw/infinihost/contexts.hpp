@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // InfiniHost contexts. A queue's buffer is reached through a memory region in the queue's own PD.
+// Sources: mthca; iPXE for Arbel; illumos for Tavor. Only mthca has Sinai's keys, Arbel's SRQ `eq` and
+// Tavor's SRQ `limit`.
 #pragma once
 
 #include "ridge/hw/contexts.hpp"
@@ -29,7 +31,7 @@ struct EqContext : hw::EqContext {
 	static constexpr u32 msix_interrupt_base = 128;
 
 	static constexpr Flag<0x00, 24> owned_by_card{};
-	static constexpr Flag<0x00, 18> translated{};
+	static constexpr Flag<0x00, 18> translated{}; // otherwise `start` is a bus address
 	static constexpr Wide<0x04> start{};
 	static constexpr Field<0x0c, 23, 0, UarIndex> tavor_uar{};
 	static constexpr Field<0x10, 23, 0, PdNumber> tavor_pd{};
@@ -41,7 +43,7 @@ struct EqContext : hw::EqContext {
 struct CqContext : hw::CqContext {
 	static constexpr u8 resize = 1; // the opcode modifier
 
-	static constexpr Flag<0x00, 18> translated{};
+	static constexpr Flag<0x00, 18> translated{}; // Tavor; Arbel always goes through the key
 	static constexpr Wide<0x04> start{};
 	static constexpr Field<0x10, 7, 0, EqNumber> error_eq{}; // Tavor
 	static constexpr Field<0x18, 23, 0, PdNumber> pd{};

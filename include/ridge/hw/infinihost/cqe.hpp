@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // InfiniHost completion queue entries.
+// Sources: mthca's mthca_cq.c; iPXE for Arbel; illumos for Tavor.
 #pragma once
 
 #include "ridge/hw/cqe.hpp"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // InfiniHost doorbells, and the doorbell records that Arbel reads from a UAR's context pages.
+// Sources: mthca's mthca_qp.c, mthca_cq.c and mthca_memfree.c; iPXE for Arbel; illumos for Tavor.
 #pragma once
 
 #include "ridge/hw/doorbell.hpp"

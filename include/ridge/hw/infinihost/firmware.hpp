@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The mailboxes of InfiniHost bring-up. "Tavor" includes Arbel in compatibility mode.
+// Sources: mthca's mthca_cmd.c; iPXE for Arbel; illumos for Tavor. Only mthca has Sinai's keys.
 #pragma once
 
 #include "ridge/hw/firmware.hpp"
@@ -44,7 +45,7 @@ struct InitHca : hw::InitHca {
 	static constexpr Base<0x40> eec_base{};
 	static constexpr Field<0x44, 4, 0> log_eecs{};
 	static constexpr Base<0x70> extended_eec_base{};
-	static constexpr Field<0xd4, 15, 0> group_buckets{};
+	static constexpr Field<0xd4, 16, 0> group_buckets{};
 	static constexpr Field<0xf8, 18, 16> log_mtt_segment_size{};   // Tavor; less 6
 	static constexpr Field<0x128, 23, 16> log_uar_context_pages{}; // Arbel
 	static constexpr Base<0x130> uar_scratch_base{};

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The registers that only InfiniHost has. "Tavor" includes Arbel in compatibility mode.
+// Sources: mthca's mthca_eq.c and mthca_reset.c; iPXE and illumos for the EQs' doorbells.
 #pragma once
 
 #include "ridge/hw/layout.hpp"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // InfiniHost work queue entries. They form a linked list: each starts with a segment that describes its
 // successor. A WQE's address is its offset in the memory region that holds the queue.
+// Sources: mthca's mthca_wqe.h and mthca_av.c; iPXE for Arbel; illumos for Tavor.
 #pragma once
 
 #include "ridge/hw/wqe.hpp"
