@@ -15,6 +15,12 @@ public:
 	virtual ~PortOwner() = default;
 	virtual void receive(Port &port, Packet &&packet) = 0;
 	virtual void state_changed(Port &port, ib::PortState before) = 0;
+	// Why a connected QP's request would get no answer here.
+	virtual std::string why_silent(const Port & /*arrival*/, const Packet & /*request*/,
+				       QpNumber /*sender*/) const
+	{
+		return "that port has no QPs";
+	}
 };
 
 struct PortStatistics {

@@ -95,7 +95,7 @@ RingEntry with_timestamp(const RingEntry &entry, u64 clock)
 {
 	return std::bit_cast<RingEntry>(std::bit_cast<Cqe>(entry)
 						.set(Cqe::timestamp_high, clock >> Cqe::timestamp_low_bits)
-						.set(Cqe::timestamp_low, clock));
+						.set(Cqe::timestamp_low, clock & Cqe::timestamp_low.max));
 }
 
 RingEntry resize_marker()

@@ -16,6 +16,8 @@ using Limits = cx::DeviceLimits;
 
 constexpr u32 reads_until_flash_is_done = 20;
 constexpr u32 clock_megahertz = 427;
+// Linux maps the contexts of all system EQs, but leaves room between its tables only for this many.
+constexpr u32 log_eqs_with_room = 7;
 constexpr u32 uar_pages = pci::uar_bar_size / hw::uar_page_size / 2; // the BlueFlame pages follow
 
 u32 log_page_size(const hw::Mpt &mpt)
@@ -31,6 +33,17 @@ u32 entry_stride(bool large, bool offered)
 	return large ? 2 * hw::eqe_size : hw::eqe_size;
 }
 
+// For a command that gets or sets a record, where the model has only the default of all zeroes.
+template <class Record> void exchange_defaults(Command &command, u8 get, u8 set)
+{
+	if (command.opcode_modifier() == get)
+		command.reply(Record{});
+	else if (command.opcode_modifier() == set)
+		command.read_mailbox<Record>();
+	else
+		refuse(Status::bad_parameter, "modifier %u is not modelled", command.opcode_modifier());
+}
+
 } // namespace
 
 ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities)
@@ -39,20 +52,66 @@ ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities)
 						       spec.limits.get(Limits::max_icm_size), false}),
 	  work_queues_(monitor(), adapter(), 1U << spec.limits.get(Limits::log_blueflame_size))
 {
-	commands().add(Opcode::query_hca, while_open, [this](Command &command) {
-		command.reply(hw::InitHca{parameters_}.set(InitHca::clock_megahertz, clock_megahertz));
+	// Linux asks late firmware before INIT_HCA too.
+	const Phases phases = spec.limits.get(Limits::system_eqs) ? unless_stopped : while_open;
+	commands().add(Opcode::query_hca, phases, [this](Command &command) {
+		hw::InitHca parameters = is_open() ? parameters_ : hw::InitHca{};
+		command.reply(parameters.set(InitHca::clock_megahertz, clock_megahertz));
 	});
+	add_late_commands();
 	add_port_commands();
 	add_counter_commands();
 	add_context_commands();
 	reset_semaphores(Reset::hard);
 }
 
+void ConnectX::add_late_commands()
+{
+	const hw::DeviceLimits &limits = spec().limits;
+	if (limits.get(Limits::system_eqs))
+		commands().add(Opcode::query_func, while_open,
+			       [this](Command &command) { command.reply(function_limits()); });
+	// The agents keep no attribute to themselves, and Ethernet is not modelled, so neither has an effect.
+	if (limits.get(Limits::mad_demux))
+		commands().add(Opcode::mad_demux, while_open, [](Command &command) {
+			if (command.modifier() != cx::MadDemux::subnet_management)
+				refuse(Status::bad_parameter, "class %u is not modelled", command.modifier());
+			exchange_defaults<cx::MadDemux>(command, cx::MadDemux::query_restrictions,
+							cx::MadDemux::configure);
+		});
+	if (limits.get(Limits::config_dev))
+		commands().add(Opcode::config_dev, while_open, [](Command &command) {
+			exchange_defaults<cx::DeviceConfig>(command, cx::DeviceConfig::query,
+							    cx::DeviceConfig::change);
+		});
+}
+
+cx::FunctionLimits ConnectX::function_limits() const
+{
+	using Function = cx::FunctionLimits;
+	if (const auto answer = spec().answers.find({Opcode::query_func, 0}); answer != spec().answers.end())
+		return *record_from<Function>(answer->second);
+	return Function{}
+		.set(Function::max_eqs, 156)
+		.set(Function::reserved_eqs, 28)
+		.set(Function::reserved_uars, 7);
+}
+
+// iPXE takes neither semaphore.
+void ConnectX::check_semaphores_at_reset() const
+{
+	if (oddities_.owned || reads_while_flashing_ > 0)
+		monitor().broken(Rule::reset_semaphores, "reset while another holds %s",
+				 oddities_.owned ? "ownership" : "the reset semaphore");
+	else if (!driver_owns_ || !reset_semaphore_taken_)
+		monitor().lapse(Rule::reset_semaphores, "reset without %s",
+				driver_owns_ ? "the reset semaphore" : "ownership");
+}
+
 void ConnectX::reset_chip(Reset kind)
 {
-	if (kind == Reset::software && !(driver_owns_ && reset_semaphore_taken_))
-		monitor().broken(Rule::reset_semaphores, "reset without %s",
-				 driver_owns_ ? "the reset semaphore" : "ownership");
+	if (kind == Reset::software)
+		check_semaphores_at_reset();
 	Card::reset_chip(kind);
 	icm_.reset();
 	reset_semaphores(kind);
@@ -107,7 +166,8 @@ void ConnectX::write_uar(UarIndex page, u32 offset, std::span<const u8> data)
 {
 	if (raw(page) >= uar_pages)
 		return work_queues_.write_blueflame(UarIndex{raw(page) - uar_pages}, offset, data);
-	if (raw(page) < cx::eq_doorbell_pages)
+	if (raw(page) < hca().layout.eq_doorbell_uars ||
+	    (raw(page) < cx::eq_doorbell_pages && offset >= cx::EqDoorbell::uar_offset))
 		return write_eq_doorbell(page, offset, data);
 
 	// The send doorbell is one dword, so it needs no lock and may come between the halves of another.
@@ -134,25 +194,52 @@ void ConnectX::write_eq_doorbell(UarIndex page, u32 offset, std::span<const u8> 
 		hca().events.arm(eq);
 }
 
+// Late firmware also takes the EQ table by its count of system EQs, and QUERY_FUNC then says which are ours.
+// In that form Linux gives its queues the UAR pages that also carry the EQs' doorbells.
+HcaLayout ConnectX::read_shared_tables(const hw::InitHca &request) const
+{
+	const hw::DeviceLimits &limits = spec().limits;
+	const u32 system_eqs = limits.get(Limits::system_eqs);
+	if (system_eqs == 0 || request.get(InitHca::log_eqs) != InitHca::log_eqs_by_count) {
+		HcaLayout layout{monitor(), request, limits};
+		layout.first_eq_with_doorbell = layout.reserved_uars * cx::eqs_per_uar;
+		layout.eq_doorbell_uars = cx::eq_doorbell_pages;
+		return layout;
+	}
+	if (request.get(InitHca::system_eqs) != system_eqs)
+		refuse(Status::bad_parameter, "%u system EQs of %u", request.get(InitHca::system_eqs),
+		       system_eqs);
+
+	const u32 log_room = std::min(limits.get(Limits::log_max_eqs), log_eqs_with_room);
+	const cx::FunctionLimits function = function_limits();
+	HcaLayout layout{monitor(), hw::InitHca{request}.set(InitHca::log_eqs, log_room), limits};
+	layout.eqs.contexts.entries = std::bit_ceil(system_eqs);
+	layout.eqs.reserved = function.get(cx::FunctionLimits::reserved_eqs);
+	layout.reserved_uars = function.get(cx::FunctionLimits::reserved_uars);
+	layout.max_eqs = std::min(function.get(cx::FunctionLimits::max_eqs), system_eqs);
+	return layout;
+}
+
 HcaLayout ConnectX::read_layout(const hw::InitHca &request) const
 {
 	const hw::DeviceLimits &limits = spec().limits;
-	HcaLayout layout{request, limits};
+	HcaLayout layout = read_shared_tables(request);
 	layout.group_buckets = 1U << request.get(InitHca::log_group_buckets);
-	layout.eqs.reserved = std::max(layout.eqs.reserved, layout.reserved_uars * cx::eqs_per_uar);
-	layout.eq_doorbell_uars = cx::eq_doorbell_pages;
 	layout.max_uars = std::min(layout.max_uars, 1U << std::min(request.get(InitHca::log_uars), 31U));
 
-	const u64 qps = layout.qps.contexts.entries;
-	const u32 responder_size = limits.get(Limits::responder_entry_size)
-				   << request.get(InitHca::log_responder_entries);
-	for (const Table &table :
-	     {Table{"auxiliary QP", request.get(InitHca::auxiliary_base), qps,
-		    limits.get(Limits::auxiliary_entry_size)},
-	      Table{"responder", request.get(InitHca::responder_base), qps, responder_size}}) {
-		layout.others.push_back(table);
-		layout.qps.companions.push_back(table);
-	}
+	const auto add_for_each_qp = [&](const char *name, IcmAddress base, u32 entry_size) {
+		layout.others.push_back({name, base, layout.qps.contexts.entries, entry_size});
+		layout.qps.companions.push_back(layout.others.back());
+	};
+	add_for_each_qp("auxiliary QP", request.get(InitHca::auxiliary_base),
+			limits.get(Limits::auxiliary_entry_size));
+	// iPXE leaves this one out: its base stays 0, where the cMPT is.
+	if (request.get(InitHca::responder_base) == IcmAddress{})
+		monitor().lapse(Rule::table_alignment, "INIT_HCA gives no responder table");
+	else
+		add_for_each_qp("responder", request.get(InitHca::responder_base),
+				limits.get(Limits::responder_entry_size)
+					<< request.get(InitHca::log_responder_entries));
 
 	const Table cmpt{"cMPT", request.get(InitHca::cmpt_base),
 			 cx::cmpt_ranges << cx::log_cmpt_range_entries, limits.get(Limits::cmpt_entry_size)};
@@ -190,7 +277,8 @@ HcaSetup ConnectX::read_setup(const hw::InitHca &request)
 			 .windows =
 				 request.get(InitHca::memory_windows) && limits.get(Limits::memory_windows),
 			 .type_2_windows =
-				 request.get(InitHca::memory_windows) && limits.get(Limits::type_2_windows)},
+				 request.get(InitHca::memory_windows) && limits.get(Limits::type_2_windows),
+			 .has_length_bit_64 = true},
 		.members = MemberList::counted,
 		.qps = qp_format(),
 	};

@@ -16,10 +16,10 @@ class ConnectX : public Card {
 public:
 	struct Oddities {
 		bool ethernet_only;
-		bool senses_ethernet; // on port 2
-		bool few_vls;	      // SET_PORT refuses more than two with the largest MTU
-		bool owned;	      // another function holds the ownership semaphore
-		bool flash_busy;      // a flash tool holds the reset semaphore for a while
+		std::array<bool, 2> senses_ethernet; // for each port
+		bool few_vls;			     // SET_PORT refuses more than two with the largest MTU
+		bool owned;			     // another function holds the ownership semaphore
+		bool flash_busy;		     // a flash tool holds the reset semaphore for a while
 	};
 
 	ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities);
@@ -33,8 +33,12 @@ private:
 	u32 read_register(u32 offset) override;
 	bool write_register(u32 offset, u32 value) override;
 	void write_uar(UarIndex page, u32 offset, std::span<const u8> data) override;
+	void check_semaphores_at_reset() const;
 	void reset_semaphores(Reset kind);
 	void write_eq_doorbell(UarIndex page, u32 offset, std::span<const u8> data);
+	void add_late_commands();
+	cx::FunctionLimits function_limits() const;
+	HcaLayout read_shared_tables(const hw::InitHca &request) const;
 	HcaLayout read_layout(const hw::InitHca &request) const;
 	u64 clock() const;
 

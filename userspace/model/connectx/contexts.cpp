@@ -105,7 +105,7 @@ void ConnectX::hand_over_eq(Command &command)
 	const auto context = command.read_mailbox<hw::EqContext>();
 	const u32 log_size = context.get(EqContext::log_size);
 	require_size("an EQ", log_size, log_max_eq_size);
-	if (command.modifier() < spec().limits.get(Limits::reserved_uars) * cx::eqs_per_uar)
+	if (command.modifier() < hca().layout.first_eq_with_doorbell)
 		refuse(Rule::eq_doorbell_pages, Status::bad_resource,
 		       "the doorbell of EQ %#x is in a reserved UAR", command.modifier());
 

@@ -3,6 +3,7 @@
 
 #include "model/connectx/connectx.hpp"
 #include "model/firmware/port_variants.hpp"
+#include "model/firmware/settings.hpp"
 
 namespace ridge::model::connectx {
 
@@ -80,27 +81,26 @@ std::unique_ptr<Card> make(const Slot &slot, CardSpec spec, const Variants &vari
 {
 	const ConnectX::Oddities oddities = {
 		.ethernet_only = variants.contains("eth-only"),
-		.senses_ethernet = variants.contains("sense-eth"),
+		.senses_ethernet = {variants.contains("sense-eth-1"), variants.contains("sense-eth")},
 		.few_vls = variants.contains("few-vls"),
 		.owned = variants.contains("owned"),
 		.flash_busy = variants.contains("flash-busy"),
 	};
 	// Ethernet is not modelled, so a card with such a port must not invite RoCE.
-	if (oddities.ethernet_only || oddities.senses_ethernet)
-		spec.limits.set(Limits::roce, false);
+	if (oddities.ethernet_only || oddities.senses_ethernet[0] || oddities.senses_ethernet[1])
+		spec.limits.set(Limits::roce, false).set(Limits::roce_v2, false);
 	if (variants.contains("many-blueflames"))
 		spec.limits.set(Limits::log_blueflames_per_page, 8);
+	spec.pci.narrow_link = variants.contains("narrow-pcie");
 	apply_port_variants(spec.node, variants);
+	apply_settings(spec, variants);
 
-	spec.node.device_id = spec.pci.device_id;
-	spec.node.revision = spec.pci.revision;
 	spec.port_management_events = spec.limits.get(Limits::port_management_events);
 	return std::make_unique<ConnectX>(slot, spec, oddities);
 }
 
-} // namespace
-
-std::unique_ptr<Card> make_connectx3(const Slot &slot, const Variants &variants)
+// From the log of a card that has SR-IOV on, and so lends most of its EQs to other functions.
+CardSpec early_connectx3(const Slot &slot)
 {
 	CardSpec spec = family(slot);
 	spec.pci.device_id = 0x1003;
@@ -131,6 +131,40 @@ std::unique_ptr<Card> make_connectx3(const Slot &slot, const Variants &variants)
 	limits.set(Limits::timestamps, true)
 		.set(Limits::clock_for_users, true)
 		.set(Limits::port_diagnostics, true);
+	return spec;
+}
+
+// The last firmware, as a ConnectX-3 Pro reports it.
+CardSpec late_connectx3(const Slot &slot)
+{
+	CardSpec spec = early_connectx3(slot);
+	spec.firmware.set(Firmware::minor, 42).set(Firmware::subminor, 5000);
+	spec.interrupt_pin = 63;
+
+	hw::DeviceLimits &limits = spec.limits;
+	limits.set(Limits::extended_flags, 0xeeff1f9d).set(Limits::flags, 0xf677fbef);
+	limits.set(Limits::more_flags, 0xb5fd0000).set(Limits::stride_flags, 0xff);
+	limits.set(Limits::memory_flags, 0x3d5b8ec2).set(Limits::late_flags, 0x5e5ffff7);
+	limits.set(Limits::system_eqs, 1024).set(Limits::log_max_eqs, 9).set(Limits::log_reserved_eqs, 3);
+	limits.set(Limits::reserved_uars, 2).set(Limits::log_reserved_mtts, 6).set(Limits::mad_demux, true);
+	return spec;
+}
+
+} // namespace
+
+std::unique_ptr<Card> make_connectx3(const Slot &slot, const Variants &variants)
+{
+	CardSpec spec = variants.contains("fw-2.33") ? early_connectx3(slot) : late_connectx3(slot);
+	spec.limits.set(Limits::roce_v2, false).set(Limits::vxlan, false);
+	return make(slot, spec, variants);
+}
+
+std::unique_ptr<Card> make_connectx3_pro(const Slot &slot, const Variants &variants)
+{
+	CardSpec spec = late_connectx3(slot);
+	spec.pci.device_id = 0x1007;
+	spec.node.description = "MT4103 ConnectX Mellanox Technologies";
+	spec.board_id = "MT_1090111019";
 	return make(slot, spec, variants);
 }
 

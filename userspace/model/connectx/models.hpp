@@ -8,6 +8,7 @@
 namespace ridge::model::connectx {
 
 std::unique_ptr<Card> make_connectx3(const Slot &slot, const Variants &variants);
+std::unique_ptr<Card> make_connectx3_pro(const Slot &slot, const Variants &variants);
 std::unique_ptr<Card> make_connectx2(const Slot &slot, const Variants &variants);
 
 } // namespace ridge::model::connectx

@@ -81,7 +81,7 @@ void ConnectX::query_port(Command &command)
 void ConnectX::sense_port(Command &command) const
 {
 	const u8 port = port_in(command);
-	const bool ethernet = oddities_.ethernet_only || (oddities_.senses_ethernet && port == 2);
+	const bool ethernet = oddities_.ethernet_only || oddities_.senses_ethernet.at(port - 1);
 	command.set_output(raw(ethernet ? PortType::ethernet : PortType::infiniband));
 }
 

@@ -15,6 +15,7 @@ struct Environment {
 	Hostility hostility;
 	std::FILE *log = stderr;	   // null for silence
 	std::FILE *trace = nullptr;	   // null unless --trace
+	bool strict = false;		   // a lapse counts as a breach
 	std::map<Rule, u64> breaches = {}; // how often each rule was broken
 };
 

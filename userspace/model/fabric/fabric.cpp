@@ -93,6 +93,15 @@ bool Fabric::lay_cables(Topology topology)
 	return true;
 }
 
+const Port *Fabric::port_with_lid(u16 lid) const
+{
+	for (const NodePorts &node : state_->nodes)
+		for (const Port *port : node)
+			if (port->has_lid(lid))
+				return port;
+	return nullptr;
+}
+
 void Fabric::transmit(Port &from, Packet &&packet)
 {
 	if (!from.admit_outgoing(packet) || (state_->tap && !state_->pass_tap(from, packet)))

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/core/scheduler.hpp"
+#include "ridge/hw/types.hpp"
 
 namespace ridge::model {
 
@@ -31,6 +32,9 @@ public:
 	void remove_node(const std::vector<Port *> &ports);
 	// Called once, after the last adapter is built. False if the switch would need too many ports.
 	bool lay_cables(Topology topology);
+
+	// Null unless an adapter's port has this LID.
+	const Port *port_with_lid(u16 lid) const;
 
 	// Queues a packet for the far end of the port's cable.
 	void transmit(Port &from, Packet &&packet);

@@ -135,6 +135,7 @@ void Fault::read_settings(Words &words)
 	case Kind::event:
 		type = take_event_type(words);
 		number = words.take_number("number", 0, hw::Eqe::object.max);
+		subtype = words.take_number("subtype", 0, hw::Eqe::port_change.max);
 		read_delivery(words);
 		break;
 	case Kind::garbage:

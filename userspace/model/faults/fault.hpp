@@ -51,6 +51,7 @@ struct Fault {
 
 	hw::EventType type{};
 	std::optional<u32> number;
+	std::optional<u32> subtype;
 	std::optional<EqNumber> eq;
 	u32 count = 1;
 	bool quiet = false;

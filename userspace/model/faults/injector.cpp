@@ -212,6 +212,7 @@ void Injector::post_events(const Fault &fault, u32 object)
 	auto event = Eqe{}.set(Eqe::type, fault.type).set(Eqe::object, object);
 	if (fault.type == EventType::cq_error)
 		event.set(Eqe::cq_error, hw::CqError::overrun);
+	event.set(Eqe::port_change, static_cast<hw::PortChange>(fault.subtype.value_or(0)));
 
 	std::optional<EqNumber> eq = fault.eq;
 	if (!eq && fault.type == EventType::completion && !completion_eqs_.empty()) {

@@ -72,7 +72,7 @@ u64 Slot::guid() const
 }
 
 Card::Card(const Slot &slot, const CardSpec &spec)
-	: Function(slot.monitor, slot.bus, spec.pci), spec_(spec), commands_(slot.monitor),
+	: Function(slot.monitor, slot.bus, spec.pci), spec_(spec), commands_(slot.monitor, spec.answers),
 	  command_register_(
 		  slot.monitor, master(), commands_,
 		  {1U << spec.firmware.get(hw::FirmwareInfo::log_max_commands), spec.has_toggle},
@@ -86,9 +86,10 @@ Card::Card(const Slot &slot, const CardSpec &spec)
 	add_memory_commands();
 	add_queue_commands();
 	add_qp_commands();
-	for (const char *name : {"leaked_qps", "leaked_srqs", "leaked_cqs", "leaked_eqs", "leaked_mpts",
-				 "leaked_groups", "leaked_icm_pages", "leaked_firmware_pages", "cq_errors",
-				 "resets", "unclean_resets", "error_buffer_reads", "lost_doorbells"})
+	for (const char *name :
+	     {"leaked_qps", "leaked_srqs", "leaked_cqs", "leaked_eqs", "leaked_mpts", "leaked_groups",
+	      "leaked_icm_pages", "leaked_firmware_pages", "cq_errors", "resets", "unclean_resets",
+	      "error_buffer_reads", "lost_doorbells", "broken_rules", "lapses"})
 		monitor().counter(name);
 }
 

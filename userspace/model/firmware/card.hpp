@@ -30,6 +30,7 @@ struct CardSpec {
 	u8 interrupt_pin = 0;
 	bool has_toggle = false;
 	bool port_management_events = false;
+	Answers answers{};
 };
 
 class Card : public pci::Function, public Host {

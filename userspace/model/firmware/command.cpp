@@ -2,6 +2,7 @@
 #include "model/firmware/command.hpp"
 
 #include <algorithm>
+#include <cstdarg>
 
 #include "ridge/hw/names.hpp"
 

@@ -32,7 +32,11 @@ void CommandTable::dispatch(Command &command) const
 	if (phase_ > phases.last)
 		refuse(Rule::bring_up_order, Status::bad_system_state, "the %s is still up",
 		       phase_ == Phase::open ? "HCA" : "firmware");
-	handler(command);
+	if (const auto answer = answers_.find({command.opcode(), command.modifier()});
+	    answer != answers_.end())
+		command.write_mailbox(answer->second);
+	else
+		handler(command);
 }
 
 void CommandTable::report(const Command &command, const Refusal &refusal)

@@ -24,11 +24,15 @@ inline constexpr Phases while_open{Phase::open, Phase::open};
 inline constexpr Phases unless_open{Phase::stopped, Phase::running};
 inline constexpr Phases unless_stopped{Phase::running, Phase::open};
 
+// Output mailboxes that a real card has given, by opcode and input modifier.
+using Answers = std::map<std::pair<Opcode, u32>, std::vector<u8>>;
+
 class CommandTable {
 public:
 	using Handler = std::function<void(Command &)>;
 
-	explicit CommandTable(Monitor &monitor) : monitor_(monitor) {}
+	// An answer takes the place of its command's handler.
+	CommandTable(Monitor &monitor, Answers answers) : monitor_(monitor), answers_(std::move(answers)) {}
 
 	void add(Opcode opcode, Phases phases, Handler handler)
 	{
@@ -49,6 +53,7 @@ private:
 	void report(const Command &command, const Refusal &refusal);
 
 	Monitor &monitor_;
+	Answers answers_;
 	std::map<Opcode, Entry> entries_;
 	Phase phase_ = Phase::stopped;
 	u64 &commands_ = monitor_.counter("commands");

@@ -42,8 +42,12 @@ bool CompletionQueue::complete(const Completion &completion)
 	const auto unread = unread_entries();
 	if (!unread)
 		return fail(hw::CqError::access_violation);
-	if (*unread >= setup_.ring.size() - 1)
+	if (*unread >= setup_.ring.size() - 1) {
+		monitor_.explain(completion.qp,
+				 "CQ %#x overruns: it holds %u completions that nobody has polled",
+				 raw(number_), *unread);
 		return fail(hw::CqError::overrun);
+	}
 
 	const bool solicited = completion.solicited || completion.syndrome != Syndrome::none;
 	if (solicited)

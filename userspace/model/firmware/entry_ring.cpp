@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/firmware/entry_ring.hpp"
 
+#include "ridge/hw/firmware.hpp"
+
 namespace ridge::model {
 
 namespace {
@@ -27,21 +29,30 @@ std::optional<bool> EntryRing::is_cards(u32 index)
 	return owner.load(&*dword) != software_owner(index);
 }
 
+// A page at a time, since a ring may have half a million entries.
 void EntryRing::prepare(u32 index, bool by_software)
 {
 	const bool by_lap = ownership_ == Ownership::by_lap;
-	for (const u32 end = index + size(); index != end; ++index) {
-		if (by_lap && !by_software)
-			buffer_->write(offset_of(index) + owner.offset,
-				       bytes_of(Be32{owner.encode(!software_owner(index))}));
+	const bool by_card = by_lap && !by_software;
+	const u32 batch = std::min(size(), hw::icm_page_size / stride_);
+	const u32 dwords_per_entry = stride_ / sizeof(Be32);
+	std::vector<Be32> dwords(std::size_t{batch} * dwords_per_entry);
+	const std::span bytes{reinterpret_cast<u8 *>(dwords.data()), dwords.size() * sizeof(Be32)};
 
-		const auto ready = is_cards(index);
-		if (!ready)
+	for (u32 first = 0; first < size(); first += batch) {
+		bool reached = buffer_->read(u64{first} * stride_, bytes);
+		for (u32 slot = first; reached && slot < first + batch; ++slot) {
+			const bool cards = !software_owner(index + (slot - index) % size());
+			Be32 &last = dwords[(slot - first + 1) * dwords_per_entry - 1];
+			if (by_card)
+				last = Be32{owner.encode(cards)};
+			else if (owner.load(&last) != cards)
+				refuse(by_lap ? Rule::owner_initialisation : Rule::entry_hand_back,
+				       Status::bad_parameter, "entry %u does not start as the card's", slot);
+		}
+		reached = reached && (!by_card || buffer_->write(u64{first} * stride_, bytes));
+		if (!reached)
 			refuse(Status::bad_parameter, "the card cannot reach the queue's buffer");
-		if (!*ready)
-			refuse(by_lap ? Rule::owner_initialisation : Rule::entry_hand_back,
-			       Status::bad_parameter, "entry %u does not start as the card's",
-			       index % size());
 	}
 }
 

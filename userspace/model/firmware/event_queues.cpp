@@ -12,14 +12,15 @@ EventQueues::Queue::Queue(ObjectTable &table, EqNumber number, EqSetup given)
 
 // Real firmware fails SW2HW_EQ unless the whole table is mapped.
 EventQueues::EventQueues(const Platform &platform, const HcaLayout &layout)
-	: monitor_(platform.monitor), queues_(platform, layout.eqs, layout.eqs.contexts.entries)
+	: monitor_(platform.monitor), max_eqs_(layout.max_eqs),
+	  queues_(platform, layout.eqs, layout.eqs.contexts.entries)
 {
 }
 
 EqNumber EventQueues::number_in(const Command &command) const
 {
-	if (command.modifier() >= queues_.table().contexts().entries)
-		refuse(Status::bad_index, "EQ %#x is outside the table", command.modifier());
+	if (command.modifier() >= max_eqs_)
+		refuse(Status::bad_index, "there is no EQ %#x", command.modifier());
 	return EqNumber{command.modifier()};
 }
 
@@ -32,9 +33,10 @@ void EventQueues::take_back(Command &command)
 {
 	const EqNumber number = number_in(command);
 	queues_.take_back(command, number);
+	// On Arbel, iPXE maps every event and unmaps only one.
 	if (std::erase_if(routes_, [&](const auto &route) { return route.second == number; }))
-		monitor_.broken(Rule::bring_up_order, "HW2SW_EQ while events are mapped to EQ %#x",
-				raw(number));
+		monitor_.lapse(Rule::bring_up_order, "HW2SW_EQ while events are mapped to EQ %#x",
+			       raw(number));
 }
 
 void EventQueues::map(const Command &command)

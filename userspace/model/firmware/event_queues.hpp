@@ -59,6 +59,7 @@ private:
 	static void interrupt_if_due(Queue &queue);
 
 	Monitor &monitor_;
+	u32 max_eqs_;
 	Objects<EqNumber, Queue> queues_;
 	std::map<hw::EventType, EqNumber> routes_;
 };

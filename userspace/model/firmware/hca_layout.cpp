@@ -30,12 +30,27 @@ u32 group_entry_size(const InitHca &request)
 	return 1U << log_size;
 }
 
+std::optional<std::string> misplacement(const Table &table, const std::vector<Table> &others,
+					const ContextMemory &memory)
+{
+	if (raw(table.base) % table.size() != 0)
+		return formatted("the %s table at %#llx is not aligned to its %#llx bytes", table.name,
+				 raw(table.base), table.size());
+	if (!memory.has_room(table.base, table.size()))
+		return formatted("the %s table at %#llx is outside memory", table.name, raw(table.base));
+	for (const Table &other : others)
+		if (other.base - table.base < table.size() || table.base - other.base < other.size())
+			return formatted("the %s and %s tables overlap", table.name, other.name);
+	return std::nullopt;
+}
+
 } // namespace
 
-HcaLayout::HcaLayout(const InitHca &request, const Limits &limits)
+HcaLayout::HcaLayout(Monitor &monitor, const InitHca &request, const Limits &limits)
 	: reserved_pds(limits.get(Limits::reserved_pds)), max_pds(1U << limits.get(Limits::log_max_pds)),
 	  reserved_uars(limits.get(Limits::reserved_uars)),
-	  max_uars((1U << (limits.get(Limits::log_uar_megabytes) + log_megabyte)) / hw::uar_page_size)
+	  max_uars((1U << (limits.get(Limits::log_uar_megabytes) + log_megabyte)) / hw::uar_page_size),
+	  monitor_(monitor)
 {
 	const auto table = [&](const char *name, auto base, auto log_entries, auto log_max, u32 entry_size) {
 		return Table{name, request.get(base),
@@ -55,6 +70,8 @@ HcaLayout::HcaLayout(const InitHca &request, const Limits &limits)
 	eqs = {table("EQ", InitHca::eq_base, InitHca::log_eqs, Limits::log_max_eqs,
 		     limits.get(Limits::eq_entry_size)),
 	       count(Limits::log_reserved_eqs)};
+	eq_room_ = eqs.contexts;
+	max_eqs = eqs.contexts.entries;
 	mpts = {table("MPT", InitHca::mpt_base, InitHca::log_mpts, Limits::log_max_mpts, sizeof(hw::Mpt)),
 		count(Limits::log_reserved_mpts)};
 	groups = table("multicast", InitHca::group_base, InitHca::log_groups, Limits::log_max_groups,
@@ -72,7 +89,7 @@ HcaLayout::HcaLayout(const InitHca &request, const Limits &limits)
 
 std::vector<Table> HcaLayout::tables() const
 {
-	std::vector<Table> all = {qps.contexts,	 srqs.contexts, cqs.contexts, eqs.contexts,
+	std::vector<Table> all = {qps.contexts,	 srqs.contexts, cqs.contexts, eq_room_,
 				  mpts.contexts, groups,	reserved_mtts};
 	all.insert(all.end(), others.begin(), others.end());
 	return all;
@@ -80,28 +97,26 @@ std::vector<Table> HcaLayout::tables() const
 
 void HcaLayout::check(const ContextMemory &memory) const
 {
-	const std::vector<Table> all = tables();
-	for (const Table &table : all) {
-		if (raw(table.base) % table.size() != 0)
-			refuse(Rule::table_alignment, Status::bad_parameter,
-			       "the %s table at %#llx is not aligned to its %#llx bytes", table.name,
-			       raw(table.base), table.size());
-		if (!memory.has_room(table.base, table.size()))
-			refuse(Rule::table_alignment, Status::bad_parameter,
-			       "the %s table at %#llx is outside memory", table.name, raw(table.base));
-		for (const Table &other : all)
-			if (&other != &table && other.base - table.base < table.size())
-				refuse(Rule::table_alignment, Status::bad_parameter,
-				       "the %s and %s tables overlap", table.name, other.name);
+	std::vector<Table> placed;
+	for (const Table &table : tables()) {
+		if (const auto fault = misplacement(table, placed, memory))
+			refuse(Rule::table_alignment, Status::bad_parameter, "%s", fault->c_str());
+		placed.push_back(table);
+	}
+	for (const Table &table : loose) {
+		if (const auto fault = misplacement(table, placed, memory))
+			monitor_.lapse(Rule::table_alignment, "INIT_HCA: %s", fault->c_str());
+		placed.push_back(table);
 	}
 }
 
 u64 HcaLayout::mtt_room() const
 {
 	u64 room = ~raw(reserved_mtts.base);
-	for (const Table &table : tables())
-		if (table.base > reserved_mtts.base)
-			room = std::min(room, table.base - reserved_mtts.base);
+	for (const std::vector<Table> &group : {tables(), loose})
+		for (const Table &table : group)
+			if (table.base > reserved_mtts.base)
+				room = std::min(room, table.base - reserved_mtts.base);
 	return room;
 }
 
@@ -110,8 +125,9 @@ void HcaLayout::require_usable(PdNumber pd) const
 	if (raw(pd) < reserved_pds)
 		refuse(Rule::reserved_objects, Status::bad_resource, "PD %#x belongs to the firmware",
 		       raw(pd));
+	// iPXE's one PD is 0x123456, on a ConnectX-3 that reports 2^17.
 	if (raw(pd) >= max_pds)
-		refuse(Status::bad_index, "there is no PD %#x", raw(pd));
+		monitor_.lapse(Rule::reserved_objects, "PD %#x is beyond the card's count", raw(pd));
 }
 
 void HcaLayout::require_usable(UarIndex uar) const

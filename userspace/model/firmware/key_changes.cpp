@@ -45,8 +45,9 @@ bool Regions::change(const KeyUser &user, const KeyChange &change)
 		if (refusal.rule)
 			platform_.monitor.broken(*refusal.rule, "key %#x: %s", key, refusal.reason.c_str());
 		else
-			platform_.monitor.log("QP %#x cannot change key %#x: %s", raw(user.qp), key,
-					      refusal.reason.c_str());
+			platform_.monitor.explain(user.qp,
+						  "key %#x cannot be bound, registered or invalidated: %s",
+						  key, refusal.reason.c_str());
 		return false;
 	}
 }

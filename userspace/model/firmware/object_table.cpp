@@ -10,9 +10,13 @@ namespace ridge::model {
 ObjectTable::ObjectTable(const Platform &platform, ObjectLayout layout, u32 mapped)
 	: platform_(platform), layout_(std::move(layout))
 {
-	if (layout_.reserved >= contexts().entries)
+	if (layout_.reserved > contexts().entries)
 		refuse(Rule::reserved_objects, Status::bad_parameter,
-		       "the %s table has only reserved entries", contexts().name);
+		       "the %s table has no room for its reserved entries", contexts().name);
+	// As the SRQ table of iPXE, and of Linux in a kdump kernel.
+	if (layout_.reserved == contexts().entries)
+		platform.monitor.lapse(Rule::reserved_objects, "the %s table has only reserved entries",
+				       contexts().name);
 	pin(pins_, 0, mapped);
 }
 

@@ -37,8 +37,8 @@ QueuePairs::Qp::Qp(ObjectTable &table, QpNumber number, const Context &given)
 
 QueuePairs::QueuePairs(const Platform &platform, const HcaLayout &layout, Adapter &adapter, NodeIdentity node,
 		       QpFormat format)
-	: layout_(layout), adapter_(adapter), node_(std::move(node)), format_(std::move(format)),
-	  qps_(platform, layout.qps, layout.qps.reserved)
+	: monitor_(platform.monitor), layout_(layout), adapter_(adapter), node_(std::move(node)),
+	  format_(std::move(format)), qps_(platform, layout.qps, layout.qps.reserved)
 {
 }
 
@@ -55,15 +55,16 @@ QpState QueuePairs::state_of(QpNumber number) const
 }
 
 // The card enters the later states by itself, so a driver cannot know that a QP has left the earlier ones.
+// It also believes a program that gives a false cur_qp_state.
 void QueuePairs::require_state(QpNumber number, QpState expected) const
 {
 	const QpState state = state_of(number);
 	if (state == expected)
 		return;
-	if (state > QpState::rts)
-		refuse(Status::bad_qp_state, "QP %#x is in state %u", raw(number), raw(state));
-	refuse(Rule::qp_transition, Status::bad_qp_state, "QP %#x is in state %u, not %u", raw(number),
-	       raw(state), raw(expected));
+	if (state <= QpState::rts)
+		monitor_.lapse(Rule::qp_transition, "QP %#x is in %s, not in %s", raw(number), name_of(state),
+			       name_of(expected));
+	refuse(Status::bad_qp_state, "QP %#x is in %s", raw(number), name_of(state));
 }
 
 bool QueuePairs::is_special(QpNumber number) const

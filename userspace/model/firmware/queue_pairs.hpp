@@ -53,6 +53,7 @@ private:
 	hw::QpMailbox describe(QpNumber number);
 	void follow_migration(QpNumber number, Qp &qp) const;
 
+	Monitor &monitor_;
 	const HcaLayout &layout_;
 	Adapter &adapter_;
 	NodeIdentity node_;

@@ -101,6 +101,8 @@ void Regions::hand_over(Command &command)
 	auto mpt = command.read_mailbox<Mpt>();
 	if (mpt.get(Mpt::status) != MptStatus::free)
 		mpt.set(Mpt::status, MptStatus::valid);
+	if (format_.has_length_bit_64 && mpt.get(ConnectXMpt::length_bit_64))
+		mpt.set(Mpt::length, ~0ULL);
 	adopt(index_in(command), mpt);
 }
 
@@ -161,8 +163,7 @@ std::optional<Regions::Target> Regions::resolve_reserved(const MemoryAccess &acc
 	if (access.reserved_lkey_allowed &&
 	    (access.right == Right::local_read || access.right == Right::local_write))
 		return Target{whole_bus_, access.address};
-	platform_.monitor.log("the reserved L_Key is refused to a peer, or to a QP without the right to it");
-	return std::nullopt;
+	return deny(access, "is the reserved L_Key, which serves only the kernel's own requests");
 }
 
 Regions::Region *Regions::find(u32 key)
@@ -174,29 +175,46 @@ Regions::Region *Regions::find(u32 key)
 	return region;
 }
 
+// An access to a queue's own buffer is no QP's data, and no program's mistake.
+std::nullopt_t Regions::deny(const MemoryAccess &access, const std::string &reason) const
+{
+	const bool local = access.right == Right::local_read || access.right == Right::local_write;
+	if (access.qp != QpNumber{})
+		platform_.monitor.explain(access.qp, "%s %#x %s", local ? "L_Key" : "a peer's R_Key",
+					  access.key, reason.c_str());
+	return std::nullopt;
+}
+
 std::optional<Regions::Target> Regions::resolve(const MemoryAccess &access, u64 length)
 {
 	if (access.key == format_.reserved_lkey)
 		return resolve_reserved(access);
 	const Region *region = find(access.key);
-	if (!region)
-		return std::nullopt;
+	if (!region || region->cached.get(Mpt::key) != entry_key(access.key))
+		return deny(access, "names no memory region");
+	if (!region->bytes && !region->frame)
+		return deny(access, "was invalidated, or is not bound");
 
 	const Mpt &mpt = region->cached;
-	u64 offset = access.address - mpt.get(Mpt::start);
-	if (mpt.get(Mpt::key) != entry_key(access.key) || mpt.get(Mpt::pd) != access.pd ||
-	    !grants(mpt, access.right) || access.address < mpt.get(Mpt::start) ||
-	    !fits_in(mpt.get(Mpt::length), offset, length))
-		return std::nullopt;
+	const u64 start = mpt.get(Mpt::start);
+	u64 offset = access.address - start;
+	if (mpt.get(Mpt::pd) != access.pd)
+		return deny(access, "belongs to another PD");
+	if (!grants(mpt, access.right))
+		return deny(access, formatted("lacks %s", name_of(access.right)));
+	if (access.address < start || !fits_in(mpt.get(Mpt::length), offset, length))
+		return deny(access,
+			    formatted("covers %llu bytes at %#llx, and the request needs %llu at %#llx",
+				      mpt.get(Mpt::length), start, length, access.address));
 
 	if (region->frame) {
 		if (mpt.get(ConnectXMpt::binds_to_qp) && mpt.get(ConnectXMpt::bound_qp) != access.qp)
-			return std::nullopt;
+			return deny(access, "is a window of another QP");
 		offset += region->frame->offset;
 		region = regions_.find(region->frame->region);
 	}
 	if (!region || !region->bytes)
-		return std::nullopt;
+		return deny(access, "is a window on a region that has gone");
 	return Target{*region->bytes, offset};
 }
 

@@ -14,6 +14,7 @@ struct KeyFormat {
 	u32 (*log_page_size)(const hw::Mpt &) = nullptr;
 	bool windows = true;
 	bool type_2_windows = false;
+	bool has_length_bit_64 = false;
 };
 
 class Regions {
@@ -67,6 +68,7 @@ private:
 	u32 entry_key(u32 key) const { return format_.rotated ? hw::unrotated_key(key) : key; }
 	u32 index_of(u32 key) const { return regions_.table().index_of(entry_key(key)); }
 	Region *find(u32 key);
+	std::nullopt_t deny(const MemoryAccess &access, const std::string &reason) const;
 	std::optional<Target> resolve(const MemoryAccess &access, u64 length);
 	std::optional<Target> resolve_reserved(const MemoryAccess &access);
 

@@ -167,7 +167,8 @@ void Arbel::finish_setup(const hw::InitHca &request, HcaSetup &setup)
 	layout.max_uars = 1U << request.get(InitHca::log_uars);
 	uar_contexts_ = {"UAR context", request.get(InitHca::uar_context_base), layout.max_uars,
 			 ih::record_page_size << request.get(InitHca::log_uar_context_pages)};
-	layout.others.push_back(uar_contexts_);
+	// iPXE puts this table beyond the size that it gives SET_ICM_SIZE.
+	layout.loose.push_back(uar_contexts_);
 	icm_.allow_remapping(uar_contexts_.base, uar_contexts_.size());
 }
 

@@ -80,7 +80,7 @@ void InfiniHost::query_firmware(Command &command) const
 HcaSetup InfiniHost::read_setup(const hw::InitHca &request)
 {
 	HcaSetup setup = {
-		.layout = {request, spec().limits},
+		.layout = {monitor(), request, spec().limits},
 		.translations = {.relative_addresses = false, .log_min_page_size = hw::log_icm_page_size},
 		.keys = {.log_page_size = log_page_size},
 		.members = MemberList::flagged,
@@ -92,7 +92,10 @@ HcaSetup InfiniHost::read_setup(const hw::InitHca &request)
 	// Linux counts through the whole field, even on cards that report fewer PDs.
 	layout.max_pds = hw::Mpt::pd.max + 1;
 	layout.group_buckets = request.get(InitHca::group_buckets);
-	layout.others.push_back(
+	// This field counts them, though Linux takes it for a logarithm.
+	layout.eqs.reserved = spec().limits.get(Limits::log_reserved_eqs);
+	// INIT_HCA gives this table no size. Linux has an entry for every QP, and iPXE only for its own.
+	layout.loose.push_back(
 		{"responder", responder_base_, layout.qps.contexts.entries, ih::responder_entry_size});
 	finish_setup(request, setup);
 	layout.others.push_back({"UAR scratch", request.get(InitHca::uar_scratch_base), layout.max_uars,
@@ -155,30 +158,38 @@ void InfiniHost::hand_over_eq(Command &command, const hw::EqContext &context, Pd
 	const u32 log_size = context.get(EqContext::log_size);
 	const u32 line = context.get(EqContext::interrupt);
 	require_size("an EQ", log_size, log_max_eq_size);
-	if (!context.get(EqContext::translated) ||
-	    (line < EqContext::msix_interrupt_base && line != spec().interrupt_pin))
-		refuse(Status::bad_parameter,
-		       "an EQ needs a memory region, and an MSI-X vector or the card's pin");
-
-	const MemoryAccess start{context.get(EqContext::lkey), context.get(EqContext::start), pd,
-				 Right::local_write};
-	const u64 size = u64{hw::eqe_size} << log_size;
-	if (!hca().regions.permits(start, size))
-		refuse(Rule::key_match, Status::bad_parameter, "key %#x does not give PD %#x its EQ",
-		       start.key, raw(pd));
+	const bool armed = context.get(EqContext::state) == armed_state;
+	const bool has_line = line >= EqContext::msix_interrupt_base || line == spec().interrupt_pin;
+	if (armed && !has_line)
+		refuse(Status::bad_parameter, "an armed EQ needs an MSI-X vector or the card's pin");
+	if (command.modifier() < 1U << spec().limits.get(Limits::log_reserved_eqs))
+		monitor().lapse(Rule::reserved_objects, "Linux leaves EQ %#x to the firmware",
+				command.modifier());
 
 	const auto interrupt = [this, line, before_interrupt] {
 		before_interrupt();
 		if (line >= EqContext::msix_interrupt_base)
 			master().send_msix(line - EqContext::msix_interrupt_base);
-		else
+		else if (line == spec().interrupt_pin)
 			master().set_pin(true);
 	};
-	hca().events.create(command,
-			    {context,
-			     {open_region(start, size), log_size, hw::eqe_size, Ownership::handed_back},
-			     context.get(EqContext::state) == armed_state,
-			     interrupt});
+	EntryRing ring{open_eq_buffer(context, pd), log_size, hw::eqe_size, Ownership::handed_back};
+	hca().events.create(command, {context, std::move(ring), armed, interrupt});
+}
+
+std::unique_ptr<Buffer> InfiniHost::open_eq_buffer(const hw::EqContext &context, PdNumber pd)
+{
+	using ih::EqContext;
+	const u64 size = u64{hw::eqe_size} << context.get(EqContext::log_size);
+	if (!context.get(EqContext::translated))
+		return std::make_unique<BusBuffer>(master(), BusAddress{context.get(EqContext::start)}, size);
+
+	const MemoryAccess start{context.get(EqContext::lkey), context.get(EqContext::start), pd,
+				 Right::local_write};
+	if (!hca().regions.permits(start, size))
+		refuse(Rule::key_match, Status::bad_parameter, "key %#x does not give PD %#x its EQ",
+		       start.key, raw(pd));
+	return open_region(start, size);
 }
 
 EntryRing InfiniHost::open_cq_ring(const hw::CqContext &context, PdNumber pd)
@@ -194,9 +205,8 @@ EntryRing InfiniHost::open_cq_ring(const hw::CqContext &context, PdNumber pd)
 void InfiniHost::hand_over_cq(Command &command)
 {
 	const auto context = command.read_mailbox<hw::CqContext>();
-	if (!context.get(CqContext::translated) || raw(context.get(CqContext::number)) != command.modifier())
-		refuse(Status::bad_parameter,
-		       "a CQ needs a memory region, and its own number in its context");
+	if (raw(context.get(CqContext::number)) != command.modifier())
+		refuse(Status::bad_parameter, "a CQ needs its own number in its context");
 
 	CqSetup setup{context, open_cq_ring(context, context.get(CqContext::pd)), encode_cqe};
 	finish_cq(context.get(CqContext::number), setup);

@@ -42,6 +42,7 @@ private:
 	void init_port(Command &command);
 	void set_port(Command &command);
 	void configure_special_qps(const Command &command);
+	std::unique_ptr<Buffer> open_eq_buffer(const hw::EqContext &context, PdNumber pd);
 	EntryRing open_cq_ring(const hw::CqContext &context, PdNumber pd);
 	void hand_over_cq(Command &command);
 	void resize_cq(Command &command);

@@ -2,6 +2,7 @@
 #include "model/infinihost/models.hpp"
 
 #include "model/firmware/port_variants.hpp"
+#include "model/firmware/settings.hpp"
 #include "model/infinihost/arbel.hpp"
 #include "model/infinihost/tavor.hpp"
 
@@ -30,6 +31,8 @@ void set_limits(hw::DeviceLimits &limits)
 	limits.set(Limits::reserved_uars, 1)
 		.set(Limits::log_uar_megabytes, 3)
 		.set(Limits::uar_scratch_entry_size, 32);
+	// No log shows these. They are taken to be a QP's, and iPXE needs them to be above 0.
+	limits.set(Limits::eec_entry_size, 256).set(Limits::extended_eec_entry_size, 32);
 	limits.set(Limits::max_mtu, 4).set(Limits::max_width, 3).set(Limits::flags, 0x00370347);
 }
 
@@ -60,6 +63,7 @@ CardSpec family(const Slot &slot, const Product &product, LinkSpeed speed, const
 		     .speed = speed,
 		     .data_vls = product.data_vls,
 		     .capability_mask = 0x02510a68};
+	spec.pci.narrow_link = variants.contains("narrow-pcie");
 	apply_port_variants(spec.node, variants);
 	spec.board_id = product.board_id;
 	spec.interrupt_pin = 47;
@@ -94,6 +98,7 @@ CardSpec mem_free(const Slot &slot, const Product &product, const Variants &vari
 	limits.set(Limits::mpt_entry_size, 64)
 		.set(Limits::mtt_entry_size, 8)
 		.set(Limits::max_icm_size, 523264ULL << 20);
+	apply_settings(spec, variants);
 	return spec;
 }
 
@@ -108,6 +113,7 @@ CardSpec with_ddr(const Slot &slot, const Product &product, const Variants &vari
 	limits.set(Limits::max_send_entries, 59).set(Limits::max_send_wqe_size, 1008);
 	limits.set(Limits::log_max_pds, 24).set(Limits::alternate_entry_size, 32);
 	limits.set(Limits::log_max_address_vectors, 24);
+	apply_settings(spec, variants);
 	return spec;
 }
 

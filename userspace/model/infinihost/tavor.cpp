@@ -89,6 +89,8 @@ void Tavor::finish_setup(const hw::InitHca &request, HcaSetup &setup)
 
 void Tavor::finish_cq(CqNumber, CqSetup &setup)
 {
+	if (!setup.context.get(ih::CqContext::translated))
+		refuse(Status::bad_parameter, "a CQ without a memory region is not modelled");
 	setup.error_eq = setup.context.get(ih::CqContext::error_eq);
 }
 

@@ -11,7 +11,6 @@ namespace ridge::model::pci {
 
 namespace {
 
-constexpr u32 infiniband_class = 0x0c0600;
 constexpr u8 power_capability = 0x40;
 constexpr u8 express_capability = 0x60;
 constexpr u8 pci_x_capability = 0x70;
@@ -52,16 +51,16 @@ void ConfigSpace::reset()
 
 void ConfigSpace::define_header()
 {
-	define<u16>(PCI_VENDOR_ID, hw::mellanox_vendor_id);
+	define<u16>(PCI_VENDOR_ID, identity_.vendor_id);
 	define<u16>(PCI_DEVICE_ID, identity_.device_id);
 	define<u16>(PCI_COMMAND, 0,
 		    PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER | PCI_COMMAND_PARITY | PCI_COMMAND_SERR |
 			    PCI_COMMAND_INTX_DISABLE);
 	define<u16>(PCI_STATUS, PCI_STATUS_CAP_LIST);
-	define<u32>(PCI_CLASS_REVISION, infiniband_class << 8 | identity_.revision);
+	define<u32>(PCI_CLASS_REVISION, identity_.class_code << 8 | identity_.revision);
 	define<u8>(PCI_CACHE_LINE_SIZE, 0, 0xff);
-	define<u16>(PCI_SUBSYSTEM_VENDOR_ID, hw::mellanox_vendor_id);
-	define<u16>(PCI_SUBSYSTEM_ID, identity_.device_id);
+	define<u16>(PCI_SUBSYSTEM_VENDOR_ID, identity_.subsystem_vendor_id);
+	define<u16>(PCI_SUBSYSTEM_ID, identity_.subsystem_id.value_or(identity_.device_id));
 	define<u8>(PCI_INTERRUPT_LINE, 0, 0xff);
 	define<u8>(PCI_INTERRUPT_PIN, 1);
 	define_bar(hw::register_bar, PCI_BASE_ADDRESS_MEM_TYPE_64);
@@ -105,6 +104,7 @@ void ConfigSpace::define_express()
 {
 	constexpr u16 power_version = 2;
 	constexpr u16 link = PCI_EXP_LNKSTA_NLW_X8 | PCI_EXP_LNKSTA_CLS_2_5GB;
+	constexpr u16 narrow_link = PCI_EXP_LNKSTA_NLW_X4 | PCI_EXP_LNKSTA_CLS_2_5GB;
 	// QEMU drops injected errors unless reporting is on from the start.
 	constexpr u16 reporting =
 		PCI_EXP_DEVCTL_CERE | PCI_EXP_DEVCTL_NFERE | PCI_EXP_DEVCTL_FERE | PCI_EXP_DEVCTL_URRE;
@@ -118,7 +118,7 @@ void ConfigSpace::define_express()
 	define<u32>(express_capability + PCI_EXP_LNKCAP, link);
 	define<u16>(express_capability + PCI_EXP_LNKCTL, 0,
 		    PCI_EXP_LNKCTL_ASPMC | PCI_EXP_LNKCTL_RCB | PCI_EXP_LNKCTL_CCC | PCI_EXP_LNKCTL_ES);
-	define<u16>(express_capability + PCI_EXP_LNKSTA, link);
+	define<u16>(express_capability + PCI_EXP_LNKSTA, identity_.narrow_link ? narrow_link : link);
 
 	add_capability(power_capability, PCI_CAP_ID_PM);
 	define<u16>(power_capability + PCI_PM_PMC, power_version);

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 
-#include "ridge/hw/types.hpp"
+#include "ridge/hw/registers.hpp"
 
 namespace ridge::model::pci {
 
@@ -16,8 +17,13 @@ enum class Interface {
 };
 
 struct Identity {
+	u16 vendor_id = hw::mellanox_vendor_id;
 	u16 device_id = 0;
 	u8 revision = 0;
+	u32 class_code = 0x0c0600; // InfiniBand
+	u16 subsystem_vendor_id = hw::mellanox_vendor_id;
+	std::optional<u16> subsystem_id{}; // the device's, unless given
+	bool narrow_link = false;	   // It has trained at four lanes of its eight.
 	Interface interface = Interface::express;
 	u8 msix_capability = 0; // its offset
 	u16 msix_vectors = 0;

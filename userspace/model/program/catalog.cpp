@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "model/connectx/models.hpp"
+#include "model/firmware/settings.hpp"
 #include "model/infinihost/models.hpp"
 
 namespace ridge::model {
@@ -20,15 +21,18 @@ struct Model {
 std::vector<Model> models()
 {
 	const auto of_connectx = [](Variants own) {
-		own.insert({"eth-only", "sense-eth", "few-vls", "many-blueflames", "owned", "flash-busy"});
+		own.insert({"eth-only", "sense-eth", "sense-eth-1", "few-vls", "many-blueflames", "owned",
+			    "flash-busy", "narrow-pcie"});
 		return own;
 	};
 	return {
-		{"connectx3", connectx::make_connectx3, of_connectx({"sdr", "ddr", "qdr", "fdr10"})},
+		{"connectx3", connectx::make_connectx3,
+		 of_connectx({"sdr", "ddr", "qdr", "fdr10", "fw-2.33"})},
+		{"connectx3-pro", connectx::make_connectx3_pro, of_connectx({"sdr", "ddr", "qdr", "fdr10"})},
 		{"connectx2", connectx::make_connectx2, of_connectx({"sdr", "ddr"})},
-		{"sinai", infinihost::make_sinai, {"checksums", "sdr"}},
-		{"arbel", infinihost::make_arbel, {"checksums", "local-memory", "sdr"}},
-		{"arbel-compat", infinihost::make_arbel_compat, {"hidden-ddr"}},
+		{"sinai", infinihost::make_sinai, {"checksums", "sdr", "narrow-pcie"}},
+		{"arbel", infinihost::make_arbel, {"checksums", "local-memory", "sdr", "narrow-pcie"}},
+		{"arbel-compat", infinihost::make_arbel_compat, {"hidden-ddr", "narrow-pcie"}},
 		{"tavor", infinihost::make_tavor, {"hidden-ddr"}},
 	};
 }
@@ -41,8 +45,8 @@ void add_to_list(std::string &list, const std::string &item)
 void check_variants(Model model, const Variants &chosen)
 {
 	model.variants.insert({lost_msix_variant, "1x", "short-port-tables"});
-	const auto unknown =
-		std::ranges::find_if(chosen, [&](auto &one) { return !model.variants.contains(one); });
+	const auto unknown = std::ranges::find_if(
+		chosen, [&](auto &one) { return !model.variants.contains(one) && !is_setting(one); });
 	if (unknown == chosen.end())
 		return;
 

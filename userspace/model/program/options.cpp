@@ -7,7 +7,7 @@
 namespace ridge::model {
 
 const char *const usage = "usage: ridge-model --card SOCKET:GUEST:NAME[,VARIANT...] [--card ...]\n"
-			  "                   [--topology switch|direct] [--hostile SEED]\n"
+			  "                   [--topology switch|direct] [--hostile SEED] [--strict]\n"
 			  "                   [--control SOCKET:GUEST ...] [--fault REQUEST ...]\n"
 			  "                   [--trace FILE] [--capture FILE] [--counters FILE]\n";
 
@@ -89,6 +89,8 @@ Options parse_options(std::span<const char *const> arguments)
 			options.topology = parse_topology(value());
 		else if (option == "--hostile")
 			options.hostile_seed = parse_number<u64>(value(), "the seed");
+		else if (option == "--strict")
+			options.strict = true;
 		else if (option == "--trace")
 			options.trace_path = value();
 		else if (option == "--capture")

@@ -30,6 +30,7 @@ struct Options {
 	std::string trace_path;
 	std::string capture_path;
 	std::string counters_path;
+	bool strict = false;
 	bool help = false;
 };
 

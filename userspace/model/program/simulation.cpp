@@ -62,6 +62,7 @@ Simulation::Station::Station(Environment &environment, Fabric &fabric, unsigned 
 Simulation::Simulation(Options options) : options_(std::move(options)), signals_(catch_signals())
 {
 	environment_.hostility = Hostility{options_.hostile_seed};
+	environment_.strict = options_.strict;
 	for (const CardOption &card : options_.cards)
 		stations_.emplace_back(environment_, fabric_, stations_.size(), card);
 	if (!fabric_.lay_cables(options_.topology))

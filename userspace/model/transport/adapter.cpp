@@ -5,6 +5,7 @@
 
 #include "model/transport/connected_qp.hpp"
 #include "model/transport/datagram_qp.hpp"
+#include "model/transport/silence.hpp"
 
 namespace ridge::model {
 
@@ -78,6 +79,16 @@ struct Adapter::State final : Node {
 			if (QueuePair *qp = find(member.qp); qp && !(own && member.block_loopback))
 				qp->receive(arrival, packet);
 		}
+	}
+
+	std::string why_silent(const Port &arrival, const Packet &request, QpNumber sender) const override
+	{
+		const QueuePair *qp = destination_of(arrival, request);
+		if (!qp)
+			return "that port has no such QP, or it is in RESET";
+		if (!is_addressed_to(arrival, request))
+			return "that port does not have the GID in ah_attr";
+		return model::why_silent(*qp, arrival, request, sender);
 	}
 
 	// Reaching init raises nothing.
@@ -263,7 +274,7 @@ ReceiveQueue *Adapter::receive_queue(QpNumber qp) const
 void Adapter::wake(QpNumber qp)
 {
 	if (QueuePair *found = state_->find(qp))
-		found->wake();
+		found->hear_doorbell();
 }
 
 void Adapter::create_srq(SrqNumber srq, PdNumber pd, std::unique_ptr<ReceiveQueue> receives)

@@ -71,7 +71,7 @@ public:
 
 	SendQueue *send_queue(QpNumber qp) const;
 	ReceiveQueue *receive_queue(QpNumber qp) const;
-	// The QP's queues have new requests. They are served on a later turn of the scheduler.
+	// A send doorbell: the QP has new requests. They are served on a later turn of the scheduler.
 	void wake(QpNumber qp);
 
 	void create_srq(SrqNumber srq, PdNumber pd, std::unique_ptr<ReceiveQueue> receives);

@@ -23,6 +23,13 @@ constexpr bool is_reliable(Service service)
 // Numbered as in every chip's QP context.
 enum class QpState : u8 { reset, init, rtr, rts, send_error, drained, error, draining };
 
+// As the verbs call it.
+constexpr const char *name_of(QpState state)
+{
+	constexpr std::array names{"RESET", "INIT", "RTR", "RTS", "SQE", "SQD", "ERR", "SQD"};
+	return names[raw(state)];
+}
+
 // Where packets go: a QP's path, or a datagram's address vector.
 struct Path {
 	u8 port = 1;

@@ -2,6 +2,7 @@
 #include "model/transport/datagram_qp.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/core/bytes.hpp"
 
@@ -39,6 +40,12 @@ void DatagramQp::flush_taken_sends()
 	if (current_)
 		complete_send(current_->request, Syndrome::flushed);
 	current_.reset();
+}
+
+void DatagramQp::flush_taken_receives()
+{
+	if (const auto request = std::exchange(unused_receive_, std::nullopt))
+		complete_receive(*request, {.syndrome = Syndrome::flushed});
 }
 
 Syndrome DatagramQp::send_packet(Send &send)
@@ -82,8 +89,10 @@ Syndrome DatagramQp::send_packet(Send &send)
 Syndrome DatagramQp::fill_whole(const SendRequest &request, std::vector<u8> &payload) const
 {
 	const u64 length = total_length(request.segments);
-	if (length > std::min(attributes().mtu, attributes().max_message))
+	if (const u32 limit = std::min(attributes().mtu, attributes().max_message); length > limit) {
+		monitor().explain(number(), "a datagram has %llu bytes, and the MTU is %u", length, limit);
 		return Syndrome::local_length;
+	}
 	payload.resize(length);
 	return buffers_of(request).read(0, payload);
 }
@@ -139,7 +148,7 @@ Syndrome DatagramQp::send_prebuilt(const SendRequest &request)
 }
 
 // Gives the index of the P_Key that matched. QP0 checks neither key, and QP1 serves every partition.
-std::optional<u16> DatagramQp::accept_keys(Port &arrival, const Packet &packet) const
+std::optional<u16> DatagramQp::accept_keys(Port &arrival, const Packet &packet)
 {
 	if (role_ && role_->type == SpecialQp::smi)
 		return 0;
@@ -152,11 +161,42 @@ std::optional<u16> DatagramQp::accept_keys(Port &arrival, const Packet &packet) 
 		station().report_bad_key(arrival, packet, ib::TrapNumber::bad_pkey);
 		return std::nullopt;
 	}
-	if (packet.deth.get(Deth::qkey) != attributes().qkey) {
+	if (const u32 qkey = packet.deth.get(Deth::qkey); qkey != attributes().qkey) {
+		explain_drop(packet, formatted("it has Q_Key %#x, and the QP %#x", qkey, attributes().qkey));
 		station().report_bad_key(arrival, packet, ib::TrapNumber::bad_qkey);
 		return std::nullopt;
 	}
 	return index;
+}
+
+// Once, since a flood may follow. Management datagrams and multicast are dropped every day.
+void DatagramQp::explain_drop(const Packet &packet, const std::string &reason)
+{
+	if (!role_ && !ib::is_multicast(packet.dlid()) && !std::exchange(has_explained_drop_, true))
+		monitor().explain(number(), "a datagram is dropped: %s", reason.c_str());
+}
+
+// A datagram that does not fit leaves the QP working. A receive of the QP's own serves the next datagram,
+// and a shared one completes with the error.
+std::optional<ReceiveRequest> DatagramQp::receive_for(const Packet &packet)
+{
+	auto request = unused_receive_ ? std::exchange(unused_receive_, std::nullopt)
+				       : take_receive(attributes().srq);
+	if (!request) {
+		explain_drop(packet, "no receive is posted");
+		return std::nullopt;
+	}
+	const u64 room = total_length(request->segments);
+	if (request->fault != Syndrome::none || sizeof(ib::Grh) + packet.payload.size() <= room)
+		return request;
+
+	explain_drop(packet, formatted("its %zu bytes and 40 for the GRH do not fit a receive of %llu",
+				       packet.payload.size(), room));
+	if (request->srq)
+		complete_receive(*request, {.syndrome = Syndrome::local_length});
+	else
+		unused_receive_ = std::move(request);
+	return std::nullopt;
 }
 
 // Every buffer starts with room for a GRH, which is left as it is if the packet has none.
@@ -181,7 +221,7 @@ void DatagramQp::receive(Port &arrival, const Packet &packet)
 		return;
 
 	count_received(packet);
-	const auto request = take_receive(attributes().srq);
+	const auto request = receive_for(packet);
 	if (!request) {
 		++station().counters.datagrams_dropped;
 		++errors().datagrams_dropped;

@@ -33,18 +33,23 @@ private:
 	bool work() override;
 	bool sends_in_progress() const override { return current_.has_value(); }
 	void flush_taken_sends() override;
+	void flush_taken_receives() override;
 	void start_sending(u32 psn) override { psn_ = psn; }
 
 	Syndrome send_packet(Send &send);
 	Syndrome send_prebuilt(const SendRequest &request);
 	Syndrome fill_whole(const SendRequest &request, std::vector<u8> &payload) const;
 	Syndrome fill_segment(Send &send, std::vector<u8> &payload) const;
-	std::optional<u16> accept_keys(Port &arrival, const Packet &packet) const;
+	std::optional<u16> accept_keys(Port &arrival, const Packet &packet);
+	std::optional<ReceiveRequest> receive_for(const Packet &packet);
+	void explain_drop(const Packet &packet, const std::string &reason);
 	Syndrome scatter(const ReceiveRequest &request, const Packet &packet) const;
 
 	std::optional<SpecialRole> role_;
 	std::optional<Send> current_;
+	std::optional<ReceiveRequest> unused_receive_;
 	u32 psn_ = 0;
+	bool has_explained_drop_ = false;
 };
 
 } // namespace ridge::model

@@ -15,13 +15,21 @@ namespace ridge::model {
 
 enum class Right { local_read, local_write, remote_read, remote_write, remote_atomic };
 
+// As the verbs call it.
+constexpr const char *name_of(Right right)
+{
+	constexpr std::array names{"local read access", "IBV_ACCESS_LOCAL_WRITE", "IBV_ACCESS_REMOTE_READ",
+				   "IBV_ACCESS_REMOTE_WRITE", "IBV_ACCESS_REMOTE_ATOMIC"};
+	return names[raw(right)];
+}
+
 struct MemoryAccess {
 	u32 key;
 	u64 address;
 	PdNumber pd;
 	Right right;
 	bool reserved_lkey_allowed = false;
-	QpNumber qp{}; // For a peer's access, since a type 2 window serves only one QP.
+	QpNumber qp{}; // Whose data it is, if any QP's. A type 2 window serves only one.
 };
 
 using hw::Syndrome;

@@ -25,11 +25,12 @@ inline bool is_possible(const RingShape &shape)
 	       shape.log_stride <= max_log_stride;
 }
 
+// The stock providers let a program post in RESET.
 inline void check_record_is_zero(Monitor &monitor, const QueueName &name, u32 counter)
 {
 	if (counter != 0)
-		monitor.broken(Rule::qp_cleanup, "%s %#x starts with %u in its doorbell record", name.kind,
-			       name.number, counter);
+		monitor.lapse(Rule::qp_cleanup, "%s %#x starts with %u in its doorbell record", name.kind,
+			      name.number, counter);
 }
 
 // The queue that a doorbell is for, unless there is none of that type or it belongs to another page.

@@ -124,6 +124,16 @@ void QueuePair::take_alternate_path()
 	raise(QpEvent::path_migrated);
 }
 
+// A card ignores a doorbell before RTS, so those sends wait for the next one.
+void QueuePair::hear_doorbell()
+{
+	if (state_ == QpState::init || state_ == QpState::rtr)
+		return station_.monitor.explain(
+			number_, "a send was posted in %s, and a QP sends only in RTS", name_of(state_));
+	has_heard_doorbell_ = true;
+	wake();
+}
+
 void QueuePair::fail_soon()
 {
 	failing_ = true;
@@ -259,7 +269,7 @@ void QueuePair::count_received(const Packet &packet) const
 
 std::optional<SendRequest> QueuePair::take_send()
 {
-	return state_ == QpState::rts ? sends_->take() : std::nullopt;
+	return state_ == QpState::rts && has_heard_doorbell_ ? sends_->take() : std::nullopt;
 }
 
 std::optional<ReceiveRequest> QueuePair::take_receive(std::optional<SrqNumber> srq)
@@ -281,15 +291,16 @@ std::optional<ReceiveRequest> QueuePair::take_receive(std::optional<SrqNumber> s
 
 ScatterList QueuePair::buffers_of(const SendRequest &request) const
 {
-	return {station_.host, attributes_.pd, attributes_.may_use_reserved_lkey, request.segments,
-		request.inline_data};
+	return {station_.host,	  number_,
+		attributes_.pd,	  attributes_.may_use_reserved_lkey,
+		request.segments, request.inline_data};
 }
 
 ScatterList QueuePair::buffers_of(const ReceiveRequest &request) const
 {
 	const SharedQueue *shared = station_.find(request.srq);
-	return {station_.host, shared ? shared->pd : attributes_.pd, attributes_.may_use_reserved_lkey,
-		request.segments};
+	return {station_.host, number_, shared ? shared->pd : attributes_.pd,
+		attributes_.may_use_reserved_lkey, request.segments};
 }
 
 void QueuePair::complete_send(const SendRequest &request, Syndrome syndrome)

@@ -28,6 +28,7 @@ public:
 	// The packet is addressed to this QP, and came in by `arrival`.
 	virtual void receive(Port &arrival, const Packet &packet) = 0;
 
+	void hear_doorbell();
 	void wake() { turn_.start_if_idle(); }
 	// Safe from inside a completion: the QP fails on its next turn.
 	void fail_soon();
@@ -41,6 +42,7 @@ public:
 
 	// The rest serves the requester and the responder.
 	virtual Port &port() const { return *station_.node.port(attributes_.path.port); }
+	Monitor &monitor() const { return station_.monitor; }
 	bool can_receive() const;
 	ib::Transport transport() const;
 	TransportErrors &errors() const { return station_.errors[port().number()]; }
@@ -91,6 +93,7 @@ private:
 	std::unique_ptr<SendQueue> sends_;
 	std::unique_ptr<ReceiveQueue> receives_;
 	bool failing_ = false;
+	bool has_heard_doorbell_ = false;
 	u32 migrations_ = 0;
 	Duration poll_interval_{};
 	Timer turn_;

@@ -2,6 +2,9 @@
 #include "model/transport/requester.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "model/transport/silence.hpp"
 
 namespace ridge::model {
 namespace {
@@ -18,6 +21,8 @@ constexpr Duration timeout_unit = 4096ns;
 constexpr u8 max_timer_code = 31;
 // The timer is a minimum, and shorter waits than this would only burn the host's CPU.
 constexpr Duration shortest_rnr_pause = 200us;
+// Shorter waits for a receive are everyday flow control.
+constexpr Duration wait_worth_explaining = 500ms;
 
 // Codes 2 to 31 run 20, 30, 40, 60, 80 ... microseconds, and 0 continues the series.
 Duration rnr_pause(u8 code)
@@ -134,15 +139,27 @@ Syndrome Requester::validate(const SendRequest &request) const
 		return request.fault;
 
 	const bool fetches = request.operation == Operation::read || is_atomic(request.operation);
-	if (request.operation == Operation::segmented_send || (fetches && !request.inline_data.empty()) ||
+	if (request.operation == Operation::segmented_send ||
 	    ((fetches || request.operation == Operation::send_invalidate) &&
-	     !is_reliable(qp_.attributes().service)))
+	     !is_reliable(qp_.attributes().service))) {
+		qp_.monitor().explain(qp_.number(), "this type of QP does not have that opcode");
 		return Syndrome::local_qp_operation;
+	}
+	// The stock ConnectX provider turns an entry of length 0 into empty inline data.
+	if (fetches && std::ranges::any_of(request.segments, &Segment::is_inline)) {
+		qp_.monitor().explain(qp_.number(),
+				      "a read or an atomic has inline data, or an entry of length 0");
+		return Syndrome::local_qp_operation;
+	}
 
 	const u64 length = total_length(request.segments);
-	if (length > qp_.attributes().max_message || (is_atomic(request.operation) && length != sizeof(u64)))
-		return Syndrome::local_length;
-	return Syndrome::none;
+	const bool atomic = is_atomic(request.operation);
+	if (atomic ? length == sizeof(u64) : length <= qp_.attributes().max_message)
+		return Syndrome::none;
+	qp_.monitor().explain(qp_.number(), "a request has %llu bytes, and %s %u", length,
+			      atomic ? "an atomic needs" : "the limit is",
+			      atomic ? u32{sizeof(u64)} : qp_.attributes().max_message);
+	return Syndrome::local_length;
 }
 
 bool Requester::must_wait(const Message &message) const
@@ -159,7 +176,8 @@ bool Requester::must_wait(const Message &message) const
 
 Packet Requester::new_packet(ib::PacketKind kind, const SendRequest &request) const
 {
-	Packet packet = qp_.new_packet(qp_.attributes().path, qp_.attributes().remote_qp, kind, cursor_);
+	Packet packet = qp_.new_packet(qp_.attributes().path, qp_.attributes().remote_qp, kind,
+				       cursor_ & ib::psn_mask);
 	packet.xrc.set(ib::XrcEth::srq, request.remote_srq);
 	return packet;
 }
@@ -284,6 +302,7 @@ void Requester::advance(Psn psn)
 	acknowledged_ = psn;
 	cursor_ = std::max(cursor_, psn);
 	retries_ = rnr_retries_ = 0;
+	waiting_since_.reset();
 	timeout_.stop();
 	complete_finished();
 }
@@ -350,6 +369,9 @@ void Requester::retry()
 {
 	if (retries_++ == qp_.attributes().retry_count) {
 		if (!qp_.migrate()) {
+			explain_silence(qp_, qp_.new_packet(qp_.attributes().path, qp_.attributes().remote_qp,
+							    ib::PacketKind::send_only,
+							    acknowledged_ & ib::psn_mask));
 			fail(Syndrome::retry_exceeded);
 			return;
 		}
@@ -363,10 +385,20 @@ void Requester::retry()
 void Requester::wait_for_receiver(u8 timer_code)
 {
 	const u8 limit = qp_.attributes().rnr_retry;
+	const u32 peer = raw(qp_.attributes().remote_qp);
 	if (limit != retry_for_ever && rnr_retries_++ == limit) {
+		qp_.monitor().explain(qp_.number(),
+				      "a send fails after %u retries: no receive is posted on QP %#x", limit,
+				      peer);
 		fail(Syndrome::rnr_retry_exceeded);
 		return;
 	}
+
+	const Time now = qp_.monitor().scheduler().now();
+	waiting_since_ = waiting_since_.value_or(now);
+	if (limit == retry_for_ever && now - *waiting_since_ >= wait_worth_explaining &&
+	    !std::exchange(has_explained_wait_, true))
+		qp_.monitor().explain(qp_.number(), "a send waits: no receive is posted on QP %#x", peer);
 	retries_ = 0;
 	rewind();
 	rnr_pause_.start(rnr_pause(timer_code));

@@ -67,6 +67,8 @@ private:
 	Psn assigned_ = 0;	       // the next message's first
 	unsigned retries_ = 0;	       // both since the last progress
 	unsigned rnr_retries_ = 0;
+	std::optional<Time> waiting_since_; // for the peer to post a receive
+	bool has_explained_wait_ = false;
 	Timer timeout_;
 	Timer rnr_pause_;
 };

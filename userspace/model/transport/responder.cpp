@@ -46,6 +46,11 @@ void Responder::receive_reliable(const Packet &request)
 {
 	const u32 psn = request.psn();
 	if (precedes(psn, expected_)) {
+		if (!std::exchange(in_step_, true))
+			qp_.monitor().explain(qp_.number(),
+					      "its rq_psn is %u, and the peer began at PSN %u, so the peer's "
+					      "requests are taken for repeats and dropped",
+					      expected_, psn);
 		receive_duplicate(request);
 		return;
 	}
@@ -57,6 +62,7 @@ void Responder::receive_reliable(const Packet &request)
 		return;
 	}
 
+	in_step_ = true;
 	const Outcome outcome = execute(request);
 	gap_reported_ = outcome != Outcome::done;
 	const Family family = request.traits().family;
@@ -64,6 +70,8 @@ void Responder::receive_reliable(const Packet &request)
 		++qp_.station().counters.rnr_naks;
 		++qp_.errors().rnr_naks_sent;
 		queue(acknowledge(psn, AckKind::receiver_not_ready, qp_.attributes().min_rnr_timer));
+	} else if (outcome == Outcome::bad_invalidation) {
+		answers_.emplace_back(Acknowledge{.psn = psn, .aeth = {}, .fatal = true, .silent = true});
 	} else if (outcome != Outcome::done) {
 		halted_ = true;
 		queue(refusal(psn, outcome));
@@ -115,7 +123,7 @@ Responder::Acknowledge Responder::acknowledge(u32 psn, AckKind kind, u8 value) c
 {
 	return {psn, Aeth{}.set(Aeth::kind, kind)
 			     .set(Aeth::value, value)
-			     .set(Aeth::message_number, messages_done_)};
+			     .set(Aeth::message_number, messages_done_ & Aeth::message_number.max)};
 }
 
 Responder::Acknowledge Responder::refusal(u32 psn, Outcome outcome) const
@@ -155,7 +163,8 @@ void Responder::send(const Acknowledge &answer)
 	Packet packet = qp_.new_packet(qp_.attributes().path, qp_.attributes().remote_qp, kind, answer.psn);
 	packet.aeth = answer.aeth;
 	packet.atomic_ack.set(ib::AtomicAckEth::original, answer.original.value_or(0));
-	qp_.transmit(std::move(packet));
+	if (!answer.silent)
+		qp_.transmit(std::move(packet));
 
 	const bool fatal = answer.fatal;
 	const bool denied = NakCode{answer.aeth.get(Aeth::value)} == NakCode::remote_access;

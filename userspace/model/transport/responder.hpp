@@ -22,7 +22,7 @@ public:
 	u32 expected_psn() const { return expected_; }
 
 private:
-	enum class Outcome { done, not_ready, invalid, denied, bad_buffer };
+	enum class Outcome { done, not_ready, invalid, denied, bad_buffer, bad_invalidation };
 
 	// The send or write that has begun.
 	struct Message {
@@ -38,6 +38,7 @@ private:
 		ib::Aeth aeth;
 		std::optional<u64> original{}; // for an atomic
 		bool fatal = false;
+		bool silent = false; // The QP fails at this point, and tells the peer nothing.
 	};
 
 	struct ReadAnswer {
@@ -60,9 +61,11 @@ private:
 	Outcome execute_write(const Packet &request);
 	Outcome execute_read(const Packet &request);
 	Outcome execute_atomic(const Packet &request);
-	Outcome check_access(u32 rkey, u64 address, u32 length, Right right, bool enabled) const;
+	Outcome check_access(u32 rkey, u64 address, u32 length, Right right) const;
+	bool is_enabled(Right right) const;
 	MemoryAccess access_to(PdNumber pd, u32 rkey, u64 address, Right right) const;
 	bool invalidate(const Packet &request) const;
+	Outcome deny_write(const Packet &request);
 	bool hold_receive();
 	void finish_receive(const Packet &request, Operation operation, Syndrome syndrome);
 
@@ -79,6 +82,7 @@ private:
 	QueuePair &qp_;
 	u32 expected_ = 0;
 	u32 messages_done_ = 0;
+	bool in_step_ = false; // A request has come with the expected PSN, or the peer's first was reported.
 	bool gap_reported_ = false;
 	bool halted_ = false; // The QP is about to fail, once the answers before that have left.
 	bool receive_failed_ = false;

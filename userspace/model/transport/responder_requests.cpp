@@ -103,6 +103,12 @@ Responder::Outcome Responder::execute_send(const Packet &request)
 	if (syndrome == Syndrome::none)
 		syndrome = qp_.buffers_of(*receive_).write(message_->received, request.payload);
 
+	if (syndrome == Syndrome::local_length)
+		qp_.monitor().explain(
+			qp_.number(), "a message of %s%zu bytes does not fit its receive of %llu",
+			request.traits().last ? "" : "more than ",
+			message_->received + request.payload.size(), total_length(receive_->segments));
+
 	const PacketTraits traits = request.traits();
 	if (syndrome == Syndrome::none && traits.invalidate && !invalidate(request))
 		syndrome = Syndrome::remote_access;
@@ -113,7 +119,7 @@ Responder::Outcome Responder::execute_send(const Packet &request)
 
 	halted_ = receive_failed_ = true;
 	return syndrome == Syndrome::local_length    ? Outcome::invalid
-	       : syndrome == Syndrome::remote_access ? Outcome::denied
+	       : syndrome == Syndrome::remote_access ? Outcome::bad_invalidation
 						     : Outcome::bad_buffer;
 }
 
@@ -136,10 +142,9 @@ Responder::Outcome Responder::execute_write(const Packet &request)
 		return Outcome::invalid;
 
 	if (traits.first) {
-		const Outcome access = check_access(rkey, address, length, Right::remote_write,
-						    qp_.attributes().remote_write);
+		const Outcome access = check_access(rkey, address, length, Right::remote_write);
 		if (access != Outcome::done)
-			return access;
+			return access == Outcome::denied ? deny_write(request) : access;
 	}
 	if (traits.immediate && !hold_receive())
 		return Outcome::not_ready;
@@ -147,10 +152,20 @@ Responder::Outcome Responder::execute_write(const Packet &request)
 	const MemoryAccess access =
 		access_to(message_->pd, rkey, address + message_->received, Right::remote_write);
 	if (!request.payload.empty() && !qp_.station().host.write(access, request.payload))
-		return Outcome::denied;
+		return deny_write(request);
 	if (traits.immediate)
 		finish_receive(request, Operation::write_immediate, Syndrome::none);
 	return Outcome::done;
+}
+
+// Only a write's last packet shows that it has an immediate, and so a receive in which to report the fault.
+Responder::Outcome Responder::deny_write(const Packet &request)
+{
+	if (reliable() && request.traits().immediate && hold_receive()) {
+		finish_receive(request, Operation::write_immediate, Syndrome::local_access);
+		receive_failed_ = true;
+	}
+	return Outcome::denied;
 }
 
 Responder::Outcome Responder::execute_read(const Packet &request)
@@ -159,9 +174,8 @@ Responder::Outcome Responder::execute_read(const Packet &request)
 	if (!reliable() || reads_waiting() >= qp_.attributes().max_reads_as_responder)
 		return Outcome::invalid;
 
-	const Outcome access =
-		check_access(source.get(Reth::rkey), source.get(Reth::address), source.get(Reth::length),
-			     Right::remote_read, qp_.attributes().remote_read);
+	const Outcome access = check_access(source.get(Reth::rkey), source.get(Reth::address),
+					    source.get(Reth::length), Right::remote_read);
 	if (access == Outcome::done)
 		queue(ReadAnswer{request.psn(), source, message_->pd});
 	return access;
@@ -173,8 +187,13 @@ Responder::Outcome Responder::execute_atomic(const Packet &request)
 	const AtomicEth &operands = request.atomic;
 	const MemoryAccess word = access_to(message_->pd, operands.get(AtomicEth::rkey),
 					    operands.get(AtomicEth::address), Right::remote_atomic);
-	if (!reliable() || !qp_.attributes().remote_atomic || word.address % sizeof(u64) != 0)
+	if (!reliable() || !is_enabled(Right::remote_atomic))
 		return Outcome::invalid;
+	if (word.address % sizeof(u64) != 0) {
+		qp_.monitor().explain(qp_.number(), "an atomic's address %#llx is no multiple of 8",
+				      word.address);
+		return Outcome::invalid;
+	}
 
 	u64 original = 0;
 	if (!qp_.station().host.read(word, writable_bytes_of(original)))
@@ -193,13 +212,27 @@ Responder::Outcome Responder::execute_atomic(const Packet &request)
 }
 
 // The key of an empty transfer is not checked.
-Responder::Outcome Responder::check_access(u32 rkey, u64 address, u32 length, Right right, bool enabled) const
+Responder::Outcome Responder::check_access(u32 rkey, u64 address, u32 length, Right right) const
 {
-	if (!enabled || length > qp_.attributes().max_message)
+	if (!is_enabled(right) || length > qp_.attributes().max_message)
 		return Outcome::invalid;
 	const bool allowed = length == 0 || qp_.station().host.permits(
 						    access_to(message_->pd, rkey, address, right), length);
 	return allowed ? Outcome::done : Outcome::denied;
+}
+
+bool Responder::is_enabled(Right right) const
+{
+	const QpAttributes &attributes = qp_.attributes();
+	const bool enabled = right == Right::remote_read    ? attributes.remote_read
+			     : right == Right::remote_write ? attributes.remote_write
+							    : attributes.remote_atomic;
+	// Drivers take the rights to read and to do atomics from a QP whose max_dest_rd_atomic is 0.
+	if (!enabled)
+		qp_.monitor().explain(qp_.number(), "a peer is refused, since its qp_access_flags lack %s%s",
+				      name_of(right),
+				      right == Right::remote_write ? "" : ", or its max_dest_rd_atomic is 0");
+	return enabled;
 }
 
 MemoryAccess Responder::access_to(PdNumber pd, u32 rkey, u64 address, Right right) const

@@ -39,27 +39,30 @@ u64 total_length(std::span<const Segment> segments)
 	return length;
 }
 
+// An entry is checked as a whole before its first byte leaves.
 Syndrome ScatterList::read(u64 offset, std::span<u8> into) const
 {
 	return for_each_part(
 		segments, offset, into, [&](const Segment &segment, u64 address, std::span<u8> part) {
-			if (!segment.is_inline)
-				return host.read(
-					{segment.key, address, pd, Right::local_read, reserved_lkey_allowed},
-					part);
-			std::ranges::copy(inline_data.subspan(address, part.size()), part.begin());
-			return true;
+			if (segment.is_inline) {
+				std::ranges::copy(inline_data.subspan(address, part.size()), part.begin());
+				return true;
+			}
+			const MemoryAccess access = access_to(segment, address, Right::local_read);
+			const bool starts_long_entry =
+				address == segment.address && part.size() < segment.length;
+			return (!starts_long_entry || host.permits(access, segment.length)) &&
+			       host.read(access, part);
 		});
 }
 
 Syndrome ScatterList::write(u64 offset, std::span<const u8> from) const
 {
-	return for_each_part(
-		segments, offset, from, [&](const Segment &segment, u64 address, std::span<const u8> part) {
-			return !segment.is_inline && host.write({segment.key, address, pd, Right::local_write,
-								 reserved_lkey_allowed},
-								part);
-		});
+	return for_each_part(segments, offset, from,
+			     [&](const Segment &segment, u64 address, std::span<const u8> part) {
+				     return !segment.is_inline &&
+					    host.write(access_to(segment, address, Right::local_write), part);
+			     });
 }
 
 } // namespace ridge::model

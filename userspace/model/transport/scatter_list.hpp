@@ -10,6 +10,7 @@ u64 total_length(std::span<const Segment> segments);
 
 struct ScatterList {
 	Host &host;
+	QpNumber qp;
 	PdNumber pd;
 	bool reserved_lkey_allowed;
 	std::span<const Segment> segments;
@@ -18,6 +19,12 @@ struct ScatterList {
 	// Each fails with local_length past the list's end, and with local_protection on a bad key.
 	Syndrome read(u64 offset, std::span<u8> into) const;
 	Syndrome write(u64 offset, std::span<const u8> from) const;
+
+private:
+	MemoryAccess access_to(const Segment &segment, u64 address, Right right) const
+	{
+		return {segment.key, address, pd, right, reserved_lkey_allowed, qp};
+	}
 };
 
 } // namespace ridge::model

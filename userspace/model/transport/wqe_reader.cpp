@@ -167,9 +167,10 @@ ReceiveRequest fetch_receive(Monitor &monitor, QueueName queue, QueueMemory &buf
 	WqeReader reader{wqe};
 	reader.next_bytes(header_size);
 	reader.read_scatter_list(request);
+	// iPXE has none on Arbel, and a program's own entry of all zeroes looks the same.
 	if (reader.lacks_end_mark())
-		monitor.broken(Rule::receive_list, "%s %#x: a short scatter list has no end mark", queue.kind,
-			       queue.number);
+		monitor.lapse(Rule::receive_list, "%s %#x: a short scatter list has no end mark", queue.kind,
+			      queue.number);
 	return request;
 }
 

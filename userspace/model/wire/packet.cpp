@@ -95,8 +95,10 @@ u32 invariant_crc(Packet packet)
 {
 	constexpr u8 ones = 0xff;
 	const bool global = packet.has_grh();
-	packet.lrh.set(Lrh::virtual_lane, ones);
-	packet.grh.set(Grh::traffic_class, ones).set(Grh::flow_label, ~0U).set(Grh::hop_limit, ones);
+	packet.lrh.set(Lrh::virtual_lane, Lrh::virtual_lane.max);
+	packet.grh.set(Grh::traffic_class, ones)
+		.set(Grh::flow_label, Grh::flow_label.max)
+		.set(Grh::hop_limit, ones);
 	packet.bth.set(Bth::congestion, ones);
 
 	std::vector<u8> bytes = bytes_before_icrc(packet);

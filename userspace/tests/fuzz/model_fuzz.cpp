@@ -20,6 +20,9 @@
 #include "ridge/hw/port.hpp"
 #include "tests/model/card/driver.hpp"
 
+// The targets put random numbers in fields on purpose.
+void ridge::hw::value_too_wide(const char * /*field*/, u64 /*value*/) {}
+
 namespace ridge::model::card_test {
 namespace {
 

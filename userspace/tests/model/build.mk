@@ -4,7 +4,7 @@
 FUZZ_CXX ?= $(shell command -v ccache) clang++-22
 # Without optimisation the sanitizers miss nothing, and the build takes a third of the time.
 SANITIZED_CXX := $(FUZZ_CXX) $(SANITIZE) -O0 $(MODEL_CXXFLAGS) -Wno-missing-designated-field-initializers \
-	-Xclang -fno-pch-timestamp
+	-Xclang -fno-pch-timestamp -DRIDGE_CHECK_FIELDS
 
 sanitized = $(patsubst %.cpp,$(BUILD)/instrumented/%.o,$(1))
 SANITIZED_MODEL := $(call sanitized,$(MODEL_SOURCES))
@@ -14,7 +14,7 @@ MODEL_FUZZ_OBJECTS := $(call sanitized,userspace/tests/fuzz/model_fuzz.cpp \
 SANITIZED_OBJECTS := $(sort $(SANITIZED_MODEL) $(MODEL_TEST_OBJECTS) $(MODEL_FUZZ_OBJECTS))
 
 UNIT_TESTS += $(BUILD)/tests/model
-SOAK_PACKAGES += tshark
+SOAK_PACKAGES += ipxe tshark
 unit-tests: $(BUILD)/bin/ridge-model-fuzz
 
 $(BUILD)/tests/model: $(MODEL_TEST_OBJECTS) $(SANITIZED_MODEL)

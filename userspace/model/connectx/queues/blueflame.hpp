@@ -17,6 +17,8 @@ public:
 	std::optional<SendWqe> write(UarIndex uar, u32 offset, std::span<const u8> data);
 	// The page may have a new user, who starts with either half.
 	void forget_turns(UarIndex uar);
+	// The page's last user has gone, and may have been killed in the middle of a copy.
+	void forget_page(UarIndex uar) { pages_.erase(uar); }
 
 private:
 	static constexpr u32 max_half_size = 1024;

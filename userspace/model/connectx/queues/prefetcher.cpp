@@ -55,13 +55,14 @@ void Prefetcher::check_window(u64 posted, u64 retired)
 		return;
 	}
 
-	// Software may be writing the WQE after the last one posted, even one that was posted just now.
+	// iPXE stamps a ring only once. Software may be writing the WQE after the last one posted, even one
+	// that was posted just now.
 	for (stamps_checked_ = std::max(stamps_checked_, posted + 1); stamps_checked_ < posted + ahead;) {
 		const u32 counter = stamps_checked_++;
 		if (const auto offset = unstamped_block(counter); offset && !is_posted(ring_, counter - 1))
-			context_.monitor.broken(Rule::send_stamps,
-						"QP %#x: send WQE %u is not stamped at byte %u",
-						raw(context_.qp), counter, *offset);
+			context_.monitor.lapse(Rule::send_stamps,
+					       "QP %#x: send WQE %u is not stamped at byte %u",
+					       raw(context_.qp), counter, *offset);
 	}
 }
 

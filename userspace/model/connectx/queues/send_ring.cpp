@@ -60,10 +60,11 @@ void SendRing::receive_blueflame(const SendWqe &copy)
 	Monitor &monitor = context_.monitor;
 	const u16 counter = copy.control().get(ControlSegment::blueflame_counter);
 	const u16 behind = posted_ - counter;
+	// With the stock provider, a send that a program posts in RESET puts the counters out of step.
 	if (behind > posted_ - after_last_copy_) {
-		monitor.broken(Rule::blueflame_copy,
-			       "QP %#x: a BlueFlame copy has counter %u, and the next WQE is %u",
-			       raw(context_.qp), counter, static_cast<u16>(posted_));
+		monitor.lapse(Rule::blueflame_copy,
+			      "QP %#x: a BlueFlame copy has counter %u, and the next WQE is %u",
+			      raw(context_.qp), counter, static_cast<u16>(posted_));
 		ring_doorbell();
 		return;
 	}

@@ -39,9 +39,24 @@ bool WorkQueues::create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffer
 		RingMemory{buffer, receives_first ? buffers.receive.size() : 0, buffers.send}, buffers.uar,
 		!buffers.no_prefetch);
 
+	if (has_live_qp(buffers.uar))
+		blueflame_->forget_turns(buffers.uar);
+	else
+		blueflame_->forget_page(buffers.uar);
+	qps_seen_[buffers.uar].insert(qp);
 	adapter_.create_qp(qp, attributes, std::move(send_ring), std::move(receive_ring));
-	blueflame_->forget_turns(buffers.uar);
 	return true;
+}
+
+bool WorkQueues::has_live_qp(UarIndex uar)
+{
+	std::set<QpNumber> &qps = qps_seen_[uar];
+	for (; !qps.empty(); qps.erase(qps.begin())) {
+		const auto *ring = dynamic_cast<SendRing *>(adapter_.send_queue(*qps.begin()));
+		if (ring && ring->uar() == uar)
+			return true;
+	}
+	return false;
 }
 
 bool WorkQueues::create_srq(SrqNumber srq, PdNumber pd, SrqBuffers buffers)

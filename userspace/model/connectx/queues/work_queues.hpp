@@ -2,6 +2,8 @@
 // ConnectX's send and receive queues, and the doorbells that drive them.
 #pragma once
 
+#include <set>
+
 #include "model/transport/adapter.hpp"
 
 namespace ridge::model::connectx {
@@ -46,9 +48,12 @@ public:
 	void write_blueflame(UarIndex uar, u32 offset, std::span<const u8> data);
 
 private:
+	bool has_live_qp(UarIndex uar);
+
 	Monitor &monitor_;
 	Adapter &adapter_;
 	std::unique_ptr<BlueFlame> blueflame_;
+	std::map<UarIndex, std::set<QpNumber>> qps_seen_; // some of them may have gone since
 };
 
 } // namespace ridge::model::connectx

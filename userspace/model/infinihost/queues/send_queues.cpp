@@ -138,11 +138,16 @@ bool ArbelSends::counts_agree(const SendDoorbell &doorbell)
 	const u32 qp = raw(parts().qp);
 	const u32 count = doorbell.get(SendDoorbell::arbel_count);
 	const u32 room = ring_.shape.entries() - chain().outstanding();
-	if (count == 0 || count > room ||
-	    doorbell.get(SendDoorbell::arbel_counter) != static_cast<u16>(posted_)) {
-		monitor.broken(Rule::doorbell_count,
-			       "QP %#x: a doorbell for %u sends from %u, with room for %u from %u", qp, count,
-			       doorbell.get(SendDoorbell::arbel_counter), room, static_cast<u16>(posted_));
+	if (count == 0 || count > room) {
+		monitor.broken(Rule::doorbell_count, "QP %#x: a doorbell for %u sends, with room for %u", qp,
+			       count, room);
+		return false;
+	}
+	// With the stock provider, a send that a program posts in RESET puts the counters out of step.
+	if (const u32 first = doorbell.get(SendDoorbell::arbel_counter); first != static_cast<u16>(posted_)) {
+		monitor.lapse(Rule::doorbell_count,
+			      "QP %#x: a doorbell counts from send %u, and the next is %u", qp, first,
+			      static_cast<u16>(posted_));
 		return false;
 	}
 
@@ -185,11 +190,12 @@ void ArbelSends::read_destination(WqeReader &reader, SendRequest &request)
 {
 	const auto datagram = reader.next<hw::DatagramSegment>();
 	const auto vector = datagram.get(hw::DatagramSegment::address_vector);
+	// iPXE leaves the destination's GID there.
 	if (!vector.get(AddressVector::has_grh) &&
 	    vector.get(AddressVector::dgid_low) != hw::infinihost::dgid_low_without_grh)
-		parts().monitor.broken(Rule::arbel_records,
-				       "QP %#x: an address vector without a GRH must end in 2",
-				       raw(parts().qp));
+		parts().monitor.lapse(Rule::arbel_records,
+				      "QP %#x: an address vector without a GRH must end in 2",
+				      raw(parts().qp));
 	set_destination(request, datagram, vector);
 }
 

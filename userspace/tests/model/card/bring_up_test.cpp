@@ -15,8 +15,8 @@ namespace {
 using hw::InitHca;
 using hw::PageChunk;
 
-SUITE(EveryCard, CardTest, "connectx3", "connectx2", "connectx3,flash-busy", "sinai", "arbel", "arbel-compat",
-      "tavor", "tavor,hidden-ddr");
+SUITE(EveryCard, CardTest, "connectx3", "connectx2", "connectx3,flash-busy", "connectx3-pro", "sinai",
+      "arbel", "arbel-compat", "tavor", "tavor,hidden-ddr");
 SUITE(BringUp, CardTest, EACH_FAMILY);
 SUITE(MemFreeBringUp, CardTest, "connectx3", "sinai");
 SUITE(ConnectXBringUp, CardTest, "connectx3");
@@ -116,6 +116,97 @@ TEST_P(ConnectXBringUp, Rule2ResetNeedsBothSemaphores)
 		environment.scheduler.advance(Card::reset_time);
 		enable_card();
 	}
+}
+
+TEST(ConnectXVariants, Rule2WithoutStrictnessOnlyAnothersSemaphoreCounts)
+{
+	const auto breaches_and_lapses = [](const char *name) {
+		Driver driver{name};
+		driver.environment.strict = false;
+		driver.write_register(hw::reset_register, hw::reset_value);
+		return std::pair{driver.counter("broken_rules"), driver.counter("lapses")};
+	};
+	EXPECT_EQ(breaches_and_lapses("connectx3"), std::pair(0ULL, 1ULL));
+	EXPECT_EQ(breaches_and_lapses("connectx3,owned"), std::pair(1ULL, 0ULL));
+	EXPECT_EQ(breaches_and_lapses("connectx3,flash-busy"), std::pair(1ULL, 0ULL));
+}
+
+TEST(ConnectXVariants, OnlyTheProHasRoceV2)
+{
+	const auto has_it = [](const char *name) {
+		Driver driver{name};
+		driver.start_firmware();
+		return driver.fetch<hw::DeviceLimits>(Opcode::query_dev_cap).get(cx::DeviceLimits::roce_v2);
+	};
+	EXPECT_TRUE(has_it("connectx3-pro"));
+	EXPECT_FALSE(has_it("connectx3"));
+}
+
+TEST(ConnectXVariants, ANarrowLinkShowsInItsStatusAlone)
+{
+	Driver driver{"connectx3,narrow-pcie"};
+	EXPECT_EQ(driver.configuration<u16>(0x60 + PCI_EXP_LNKCAP) & PCI_EXP_LNKCAP_MLW,
+		  PCI_EXP_LNKSTA_NLW_X8);
+	EXPECT_EQ(driver.configuration<u16>(0x60 + PCI_EXP_LNKSTA) & PCI_EXP_LNKSTA_NLW,
+		  PCI_EXP_LNKSTA_NLW_X4);
+}
+
+TEST_P(ConnectXBringUp, Rule13QueryFuncSaysWhichSystemEqsAreTheDrivers)
+{
+	using cx::FunctionLimits;
+	start_firmware();
+	map_tables();
+	auto request = tables().set(InitHca::log_eqs, cx::InitHca::log_eqs_by_count);
+	EXPECT_EQ(give(Opcode::init_hca, request.set(cx::InitHca::system_eqs, 512)), Status::bad_parameter);
+	must(give(Opcode::init_hca, request.set(cx::InitHca::system_eqs, 1024)));
+
+	const auto function = fetch<FunctionLimits>(Opcode::query_func);
+	const auto create = [&](u32 number) {
+		return give(Opcode::sw2hw_eq, describe_eq(make_ring(2)), number);
+	};
+	EXPECT_EQ(create(function.get(FunctionLimits::reserved_eqs) - 1), Status::bad_resource);
+	EXPECT_TRUE(broke(Rule::reserved_objects));
+	EXPECT_EQ(create(function.get(FunctionLimits::reserved_eqs)), Status::ok);
+	EXPECT_EQ(create(function.get(FunctionLimits::max_eqs) - 1), Status::ok);
+	EXPECT_EQ(create(function.get(FunctionLimits::max_eqs)), Status::bad_index);
+}
+
+TEST_P(ConnectXBringUp, Rule9AMissingResponderTableIsALapse)
+{
+	start_firmware();
+	map_tables();
+	EXPECT_EQ(give(Opcode::init_hca, tables().set(InitHca::responder_base, {})), Status::ok);
+	EXPECT_TRUE(broke(Rule::table_alignment));
+}
+
+TEST_P(BringUp, Rule12ATableOfOnlyReservedEntriesIsALapse)
+{
+	start_firmware();
+	map_tables();
+	EXPECT_EQ(give(Opcode::init_hca, tables().set(InitHca::log_srqs, 5)), Status::bad_parameter);
+	EXPECT_TRUE(broke(Rule::reserved_objects));
+	EXPECT_EQ(give(Opcode::init_hca, tables().set(InitHca::log_srqs, 6)), Status::ok);
+	EXPECT_TRUE(broke(Rule::reserved_objects));
+}
+
+TEST(Settings, ACardAnswersAsItIsTold)
+{
+	const std::string answer = "0123" + std::string(2 * sizeof(cx::PortLimits) - 4, 'e');
+	Driver driver{"connectx3,subsystem_device=80,minor=40,ports=1,QUERY_PORT.1=" + answer};
+	driver.start_firmware();
+	EXPECT_EQ(driver.configuration<u16>(PCI_SUBSYSTEM_ID), 80);
+	EXPECT_EQ(driver.fetch<hw::FirmwareInfo>(Opcode::query_fw).get(hw::FirmwareInfo::minor), 40U);
+	EXPECT_EQ(driver.fetch<hw::DeviceLimits>(Opcode::query_dev_cap).get(hw::DeviceLimits::ports), 1U);
+	EXPECT_EQ(driver.fetch<cx::PortLimits>(Opcode::query_port, 1).dwords[0].value(), 0x0123eeeeU);
+}
+
+TEST(Settings, BadOnesAreRefused)
+{
+	const std::string zeroes(2 * sizeof(hw::DeviceLimits), '0');
+	for (const std::string &setting :
+	     std::vector<std::string>{"colour=red", "ports=3", "ports=", "pkeys=3", "board=4", "QUERY_FW=00",
+				      "QUERY_FW=zz", "QUERY_DEV_CAP=" + zeroes})
+		EXPECT_THROW(Driver{"connectx3," + setting}, std::invalid_argument) << setting;
 }
 
 TEST(ConnectXVariants, Rule2AnotherFunctionMayOwnTheCard)

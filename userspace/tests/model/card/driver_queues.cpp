@@ -263,7 +263,7 @@ void Driver::arm(Cq &cq, hw::ArmCommand command)
 
 void Driver::acknowledge(Cq &cq)
 {
-	++cq.sequence;
+	cq.sequence = (cq.sequence + 1) & hw::CqArmDoorbell::sequence.max;
 	if (family == Family::tavor)
 		write_uar(uar, TavorEqDoorbell::uar_offset,
 			  tavor_eq_doorbell(ih::TavorEqCommand::disarm_cq, raw(cq.number)));

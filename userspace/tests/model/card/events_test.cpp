@@ -133,10 +133,13 @@ TEST_P(Events, OnlyConnectX3ReportsPortManagement)
 	EXPECT_TRUE(taken.size() == 1 || (taken[1].get(Eqe::lid_changed) && taken[1].get(Eqe::lid) == 9));
 }
 
-TEST_P(ConnectXEvents, Rule13ReservedUarsTakeTheirEqsWithThem)
+TEST(EarlyConnectXEvents, Rule13ReservedUarsTakeTheirEqsWithThem)
 {
-	EXPECT_EQ(give(Opcode::sw2hw_eq, describe_eq(make_ring(2)), 27), Status::bad_resource);
-	EXPECT_TRUE(broke(Rule::eq_doorbell_pages));
+	Driver driver{"connectx3,fw-2.33"};
+	driver.boot();
+	EXPECT_EQ(driver.give(Opcode::sw2hw_eq, driver.describe_eq(driver.make_ring(2)), 27),
+		  Status::bad_resource);
+	EXPECT_EQ(driver.take_breaches(), std::vector{Rule::eq_doorbell_pages});
 }
 
 TEST_P(ConnectXEvents, Rule13TheFirstUarsAreForEqDoorbells)

@@ -32,6 +32,12 @@ TEST_P(Faults, ABadRequestChangesNothing)
 	EXPECT_EQ(ask("state faults_fired"), " faults_fired=0");
 }
 
+TEST_P(Faults, AnEventCarriesItsSubtype)
+{
+	ask("event type=9 subtype=4");
+	EXPECT_EQ(take_events().at(0).get(Eqe::port_change), hw::PortChange::active);
+}
+
 TEST_P(Faults, ATriggerCountsOnlyItsOwnCommand)
 {
 	ask("fail on=NOP nth=2 times=2 status=6");

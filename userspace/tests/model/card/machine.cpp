@@ -27,6 +27,7 @@ Machine::Machine(const std::string &name, std::optional<u64> seed)
 	: monitor(environment, 0, name), fabric(environment.scheduler),
 	  ram_(static_cast<u8 *>(std::calloc(ram_size, 1)), std::free)
 {
+	environment.strict = true;
 	environment.hostility = Hostility{seed};
 	environment.log = std::getenv("RIDGE_MODEL_LOG") ? stderr : nullptr;
 	card = make_card({monitor, *this, fabric, 0}, parse_choice(name));

@@ -98,10 +98,10 @@ TEST_P(Keys, AnEntryIsHandedOverAndTakenBackOnce)
 		  Status::bad_resource_state);
 }
 
-TEST_P(Keys, OnlyInfiniHostTakesAnyPdThatFitsTheField)
+TEST_P(Keys, Rule12OnConnectXAPdBeyondTheCountIsALapse)
 {
-	EXPECT_EQ(hand_over(mpt.set(Mpt::pd, PdNumber{0xffffff})),
-		  family == Family::connectx ? Status::bad_index : Status::ok);
+	EXPECT_EQ(hand_over(mpt.set(Mpt::pd, PdNumber{0xffffff})), Status::ok);
+	EXPECT_EQ(take_breaches().size(), family == Family::connectx);
 }
 
 TEST_P(Keys, AHugeRegionIsRefused)

@@ -170,6 +170,7 @@ void Side::post_receive(u64 address, u32 length, QpNumber number, u32 key)
 Bench::Bench(Topology topology, std::optional<u64> hostile_seed)
 {
 	environment.log = nullptr;
+	environment.strict = true;
 	environment.hostility = Hostility{hostile_seed};
 	fabric.lay_cables(topology);
 	a.adapter.open_port(1);

@@ -57,6 +57,41 @@ protected:
 	QpAttributes from_b = attributes_to(a);
 };
 
+TEST_F(Connected, AReadWithAnEmptyInlineEntryFails)
+{
+	SendRequest read = request(Operation::read, 0, 0);
+	read.segments[0].is_inline = true;
+	a.post(read);
+	run();
+	EXPECT_THAT(syndromes(a.host.sent), ElementsAre(local_qp_operation));
+}
+
+TEST_F(Connected, AWriteWithImmediateAndABadKeyFailsTheReceive)
+{
+	SendRequest write = request(Operation::write_immediate, 0, 8);
+	write.rkey = bad_key;
+	b.post_receive(0, 0);
+	a.post(write);
+	run();
+	EXPECT_THAT(syndromes(a.host.sent), ElementsAre(remote_access));
+	EXPECT_THAT(syndromes(b.host.received), ElementsAre(local_access));
+	EXPECT_THAT(b.host.qp_events, IsEmpty());
+}
+
+TEST_F(Connected, ASendPostedBeforeRtsWaitsForTheNextDoorbell)
+{
+	a.adapter.create_qp(qp, from_a, std::make_unique<ScriptedSends>(),
+			    std::make_unique<ScriptedReceives>());
+	a.post(request(Operation::write, 0, 8));
+	a.start_qp(qp, from_a);
+	run(1s);
+	EXPECT_THAT(a.host.sent, IsEmpty());
+
+	a.post(request(Operation::write, 8, 8));
+	run();
+	EXPECT_THAT(syndromes(a.host.sent), ElementsAre(none, none));
+}
+
 TEST_F(Connected, MovesEveryByteAroundTheMtu)
 {
 	for (const u32 size : {0, 1, 1023, 1024, 1025, 2048, 100'001}) {

@@ -118,7 +118,7 @@ protected:
 	{
 		return &buffer.at<DataSegment>(send_shape.size() + receive_shape.offset_of(counter));
 	}
-	void set_record(u32 counter) { record.at<ReceiveRecord>(0).set(ReceiveRecord::counter, counter); }
+	void set_record(u16 counter) { record.at<ReceiveRecord>(0).set(ReceiveRecord::counter, counter); }
 
 	void receive(u32 length)
 	{
@@ -466,6 +466,21 @@ TEST_F(ConnectxQueues, Rule34CopiesCountOnAndTakeTurns)
 	EXPECT_EQ(breaches_of(3, 0, 16), 0U);
 	ring();
 	EXPECT_EQ(breaches_of(4, 1), 1U) << "the copy before was short";
+}
+
+TEST_F(ConnectxQueues, Rule34SparesTheNextUserOfAPageWhoseProcessWasKilledInACopy)
+{
+	publish(SendOpcode::nop, 1);
+	Bytes part = copy_of(0);
+	part.resize(16);
+	write_copy(part, 1);
+	a.adapter.destroy_qp(qp);
+
+	prepare_ring();
+	create();
+	publish(SendOpcode::nop, 1);
+	write_copy(copy_of(0), 0);
+	EXPECT_EQ(a.monitor.counter("blueflame_sends"), 1U);
 }
 
 TEST_F(ConnectxQueues, Rule37AShortListHasAnEndMark)

@@ -122,7 +122,22 @@ TEST_F(Datagram, NeedsABufferThatIsLongEnough)
 	b.post_receive(0, grh_size + 7);
 	a.post(datagram(8));
 	run();
-	EXPECT_THAT(syndromes(b.host.received), ElementsAre(local_length));
+	EXPECT_THAT(b.host.received, IsEmpty());
+	EXPECT_EQ(b.monitor.counter("datagrams_dropped"), 2U);
+
+	a.post(datagram(7));
+	run();
+	EXPECT_THAT(syndromes(b.host.received), ElementsAre(none)) << "the same receive serves the next";
+}
+
+TEST_F(Datagram, AReceiveThatWasTooShortIsStillFlushed)
+{
+	b.post_receive(0, grh_size);
+	a.post(datagram(8));
+	run();
+	b.adapter.modify_qp(qp, QpState::error, attributes);
+	run();
+	EXPECT_THAT(syndromes(b.host.received), ElementsAre(flushed));
 }
 
 TEST_F(Datagram, MulticastReachesLocalMembersUnlessTheSenderBlocksIt)

@@ -86,7 +86,9 @@ TEST_F(Extensions, ASendInvalidatesThePeersKey)
 	EXPECT_TRUE(std::get<Invalidation>(b.host.key_changes[0]).by_peer);
 
 	b.post_receive(0, 8);
-	EXPECT_EQ(outcome(invalidating(bad_key)), remote_access);
+	a.post(invalidating(bad_key));
+	run(1s);
+	EXPECT_EQ(a.host.sent.back().syndrome, retry_exceeded) << "no NAK answers it";
 	EXPECT_EQ(b.host.received.back().syndrome, remote_access);
 	EXPECT_EQ(b.state(), QpState::error);
 }

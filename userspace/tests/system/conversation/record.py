@@ -262,7 +262,7 @@ class Record:
 
     def doorbell(self, bar_offset, data):
         page, offset = divmod(bar_offset, PAGE)
-        if self.family == "connectx" and page < 128:
+        if self.family == "connectx" and page < 128 and offset >= 0x800:
             if not data[0] & 0x80:  # either driver may publish its index early, without arming
                 return
             return self.add(UNORDERED, "EQ doorbell", self.name("eq", page * 4 + (offset - 0x800) // 8), data,
