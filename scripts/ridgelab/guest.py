@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from . import paths
+from . import paths, shell
 from .boot_kit import BootKit
 from .common import read_or_empty
 from .options import Options
@@ -56,9 +56,12 @@ class Guest:
         self.console = artifacts / f"console-{index}.log"
         self.relays = [Relay(self.mailbox / name, stream.buffer, options.guests > 1)
                        for name, stream in (("stdout", sys.stdout), ("stderr", sys.stderr))]
-        with self.console.open("wb") as console:
-            self.qemu = subprocess.Popen(self.qemu_command(), stdin=subprocess.DEVNULL, stdout=console,
-                                         stderr=subprocess.STDOUT)
+        self.has_terminal = options.action == "shell" and index == 0
+        self.console.write_bytes(b"")
+        with self.console.open("ab") as console:
+            self.qemu = subprocess.Popen(self.qemu_command(), stderr=console,
+                                         stdin=None if self.has_terminal else subprocess.DEVNULL,
+                                         stdout=None if self.has_terminal else console)
 
     def job(self) -> str:
         options, provider = self.options, self.options.providers[self.index]
@@ -73,6 +76,7 @@ class Guest:
             "all_cards": len(options.cards) * options.guests, "topology": options.topology,
             "subnet_manager": int(not options.no_sm and options.drivers[0] != "none"),
             "module_args": " ".join(options.module_args), "modules": self.kit.modules,
+            "explain": int(options.explain),
             "folder": paths.SHARE if options.share else paths.SOURCE, "last_words": LAST_WORDS}
         lines = [f"{key}={shlex.quote(str(value))}" for key, value in settings.items()]
         lines += [f"export {shlex.join(exports)}", f"user_env=({shlex.join(options.env)})",
@@ -96,11 +100,14 @@ class Guest:
             "-cpu", "max,la57=off", "-smp", str(options.cpus),
             "-m", memory, "-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
             "-object", f"memory-backend-memfd,id=ram,size={memory},share=on",
-            "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
+            "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+            *(shell.console_arguments(self.console) if self.has_terminal else ["-serial", "stdio"]),
             "-chardev", f"socket,id=control,path={control_socket(self.scratch, self.index)}",
             "-serial", "chardev:control",
             "-kernel", str(self.kit.image), "-initrd", str(self.kit.initramfs),
             "-append", self.kernel_command_line()]
+        if self.has_terminal:
+            command += shell.TERMINAL_ARGUMENTS
         if options.icount:
             command += ["-icount", "shift=0,sleep=on"]
         if options.iommu:

@@ -5,12 +5,13 @@ import os
 import shutil
 from pathlib import Path
 
-from .common import Command, LabError, call, say
+from .common import Command, LabError, call, call_quietly, say
 
 SOURCE = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "ridge-lab"
 TREE = CACHE / "tree"
 WORK = CACHE / "work"
+SETUP_LOG = CACHE / "setup.log"
 
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
@@ -22,6 +23,12 @@ def as_root(command: Command) -> Command:
     if not shutil.which("sudo"):
         raise LabError("this step needs root: run it as root, or install sudo")
     return ["sudo", "env", *(f"{key}={value}" for key, value in proxies().items()), *command]
+
+
+def set_up_as_root(command: Command, doing: str) -> None:
+    if os.geteuid() != 0:
+        call(as_root(["true"]), "become root")  # so that no progress line hides sudo's question
+    call_quietly(as_root(command), doing, SETUP_LOG)
 
 
 def proxies() -> dict[str, str]:
@@ -36,7 +43,7 @@ def install(*packages: str) -> None:
     apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"]
     # One unreachable third-party source fails the update, and must not stop the install.
     script = f'dpkg --configure -a; "$@" update; "$@" install -y --no-install-recommends {names}'
-    call(as_root(["sh", "-c", script, "sh", *apt]), f"install {names}")
+    set_up_as_root(["sh", "-c", script, "sh", *apt], f"install {names}")
 
 
 def need_bubblewrap() -> None:

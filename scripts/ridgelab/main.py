@@ -6,7 +6,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from . import build, kernels, options, paths, run, sandbox, tree
+from . import build, kernels, options, paths, run, sandbox, shell, tree
 from .boot_kit import BootKit
 from .common import LAB_FAILED, LabError, say
 
@@ -28,6 +28,8 @@ def execute(chosen: options.Options) -> int:
 
 
 def work(chosen: options.Options) -> int:
+    if chosen.action == "shell":
+        shell.require_terminal()
     if not paths.inside_tree():
         sandbox.named_by_user(chosen)  # a mistyped path should not cost a set-up
         tree.prepare(chosen)
@@ -43,7 +45,12 @@ def work(chosen: options.Options) -> int:
         build.make(chosen.build)
         return execute(chosen)
     build.make([*chosen.build, "lab-programs"])
-    return run.run(chosen, BootKit(kernel), source)
+    if chosen.action == "run":
+        return run.run(chosen, BootKit(kernel), source)
+    chosen.command = shell.command()
+    say("booting; `exit` ends the guests")
+    with shell.terminal_restored():
+        return run.run(chosen, BootKit(kernel), source)
 
 
 def main() -> NoReturn:

@@ -31,6 +31,8 @@ class Model:
             command += ["--fault", fault]
         if options.hostile is not None:
             command += ["--hostile", str(options.hostile)]
+        if options.strict:
+            command += ["--strict"]
         if options.trace:
             command += ["--trace", str(options.trace.absolute())]
         if options.capture:

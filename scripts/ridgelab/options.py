@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
+from . import report
 from .common import LabError
 
-CARDS = ("connectx3", "connectx2", "sinai", "arbel", "arbel-compat", "tavor")
+CARDS = ("connectx3", "connectx3-pro", "connectx2", "sinai", "arbel", "arbel-compat", "tavor")
 KERNELS = ("6.12", "6.1", "latest", "debug")
 MAX_GUESTS = 16
 MAX_CARDS = 8
+MAX_TIMEOUT = 10**7
+FROM_REPORT = "from="
 
 
 @dataclass
@@ -35,6 +38,8 @@ class Options:
     icount: bool = False
     can_sleep: bool = False
     hostile: int | None = None
+    strict: bool = False
+    explain: bool = True
     faults: list[str] = field(default_factory=list)
     module_args: list[str] = field(default_factory=list)
     kernel_args: list[str] = field(default_factory=list)
@@ -48,6 +53,10 @@ class Options:
     env: list[str] = field(default_factory=list)
     build: list[str] = field(default_factory=list)
     test_tools: bool = False
+
+    @property
+    def reports(self) -> list[Path]:
+        return [Path(card.removeprefix(FROM_REPORT)) for card in self.cards if card.startswith(FROM_REPORT)]
 
 
 class Parser(argparse.ArgumentParser):
@@ -101,8 +110,9 @@ def add_command_options(parser: Parser, build: str) -> None:
 def add_guest_options(parser: Parser) -> None:
     add = parser.add_argument
     add("--card", dest="cards", action="append", metavar="NAME",
-        type=matching(rf"({'|'.join(CARDS)})(,[\w=.-]+)*", f"one of {', '.join(CARDS)}"),
-        help=f"a card for each guest (repeatable): {', '.join(CARDS)}; variants follow a comma")
+        type=matching(rf"({'|'.join(CARDS)})(,[\w=.-]+)*|{FROM_REPORT}.+", f"one of {', '.join(CARDS)}"),
+        help=f"a card for each guest (repeatable): {', '.join(CARDS)}; variants follow a comma. "
+             f"{FROM_REPORT}REPORT plays the cards in a report of ridgectl's")
     add("--guests", type=number(1, MAX_GUESTS), metavar="N", help="COMMAND runs in each (default: 1)")
     add("--topology", choices=("switch", "direct"), help="default: every port on one switch")
     add("--driver", dest="drivers", type=list_of("ridge", "stock", "none"), metavar="ridge|stock|none",
@@ -118,13 +128,18 @@ def add_guest_options(parser: Parser) -> None:
     add("--icount", action="store_true", help="run the guest's clock at one instruction per nanosecond")
     add("--can-sleep", action="store_true", help="the guest's files survive a suspend of its devices")
     add("--hostile", type=number(0, 2**64 - 1), metavar="SEED", help="the cards take every liberty they may")
+    add("--strict", action=argparse.BooleanOptionalAction,
+        help="fail on a lapse from a rule's strict form too (default: off)")
+    add("--explain", action=argparse.BooleanOptionalAction,
+        help="say why a verb or a work request fails (default: on)")
     add("--fault", dest="faults", action="append", metavar="REQUEST",
         help="a fault that a card has from the start (repeatable)")
     add("--module-arg", dest="module_args", action="append", metavar="KEY=VALUE",
         type=matching(r"[\w-]+=\S+", "KEY=VALUE"), help="a parameter for the driver (repeatable)")
     add("--kernel-arg", dest="kernel_args", action="append", metavar="ARG",
         help="for the guest kernel's command line (repeatable)")
-    add("--timeout", type=number(1, 10**7), metavar="SECONDS", help="for boot and COMMAND (default: 600)")
+    add("--timeout", type=number(1, MAX_TIMEOUT), metavar="SECONDS",
+        help="for boot and COMMAND (default: 600, and none for a shell)")
     add("--no-sm", action="store_true", help="start neither opensm nor IPoIB")
     add("--trace", type=Path, metavar="FILE", help="write the firmware conversation, as JSON lines")
     add("--capture", type=Path, metavar="FILE", help="write the fabric's packets, for Wireshark")
@@ -144,6 +159,10 @@ def make_parser() -> Parser:
     run = action("run", "build what is stale, boot, and run COMMAND as root in each guest", " -- COMMAND...")
     add_command_options(run, "model,module,provider")
     add_guest_options(run)
+    shell = action("shell", "as run, with an interactive shell in guest 0")
+    add_command_options(shell, "model,module,provider")
+    add_guest_options(shell)
+    shell.set_defaults(timeout=MAX_TIMEOUT)
     execute = action("exec", "run COMMAND in the tree, with no guest", " -- COMMAND...")
     add_command_options(execute, "provider")
     action("setup", "only prepare the tree and the kernel")
@@ -159,14 +178,24 @@ def per_guest(values: list[str], guests: int, option: str) -> list[str]:
 def parse(arguments: list[str] = sys.argv[1:]) -> Options:
     divide = arguments.index("--") if "--" in arguments else len(arguments)
     options = Options(command=arguments[divide + 1:], **vars(make_parser().parse_args(arguments[:divide])))
-    if bool(options.command) == (options.action == "setup"):
-        raise LabError("setup takes no command" if options.command else "give the command after `--`")
+    if bool(options.command) != (options.action in ("run", "exec")):
+        raise LabError(f"{options.action} takes no command" if options.command
+                       else "give the command after `--`")
 
     options.cards = options.cards or [CARDS[0]]
     options.drivers = per_guest(options.drivers, options.guests, "--driver")
     options.providers = per_guest(options.providers, options.guests, "--provider")
-    if len(options.cards) > MAX_CARDS:
-        raise LabError(f"a guest has room for {MAX_CARDS} cards")
-    if options.topology == "direct" and len(options.cards) * options.guests > 2:
-        raise LabError("--topology direct joins two cards at most")
     return options
+
+
+def resolve_cards(options: Options, locate: Callable[[Path], Path] = Path) -> list[str]:
+    """The cards of a guest, with each report replaced by those that it holds."""
+    cards = []
+    for card in options.cards:
+        path = card.removeprefix(FROM_REPORT)
+        cards += [card] if path == card else report.cards_in(locate(Path(path)))
+    if len(cards) > MAX_CARDS:
+        raise LabError(f"a guest has room for {MAX_CARDS} cards")
+    if options.topology == "direct" and len(cards) * options.guests > 2:
+        raise LabError("--topology direct joins two cards at most")
+    return cards

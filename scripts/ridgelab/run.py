@@ -13,17 +13,20 @@ from .common import LAB_FAILED, LabError, say
 from .guest import Guest
 from .model import Model
 from .options import Options
+from .reasons import Reasons
 
 POLL_SECONDS = 0.05
 FINDINGS_SHOWN = 10
 
 
-def watch(model: Model, guests: list[Guest], timeout: int) -> list[str]:
+def watch(model: Model, guests: list[Guest], reasons: Reasons | None, timeout: int) -> list[str]:
     """Relays output until every guest has finished, or returns why that will not happen."""
     deadline = time.monotonic() + timeout
     while not all(guest.finished() for guest in guests):
         for guest in guests:
             guest.pump()
+        if reasons:
+            reasons.pump()
         if breakdowns := [why for why in (model.breakdown(), *(g.breakdown() for g in guests)) if why]:
             return breakdowns
         if time.monotonic() > deadline:
@@ -42,7 +45,9 @@ def conduct(options: Options, kit: BootKit, artifacts: Path) -> int:
             guests.append(Guest(index, options, kit, Path(scratch), artifacts))
             running.callback(guests[-1].stop)
 
-        findings = watch(model, guests, options.timeout)
+        reasons = Reasons(model.log, [guest.console for guest in guests], len(options.cards),
+                          shows_all=options.action == "shell") if options.explain else None
+        findings = watch(model, guests, reasons, options.timeout)
         for guest in guests:
             guest.freeze()  # so that neither side sees the other vanish
         model.stop()
@@ -51,6 +56,8 @@ def conduct(options: Options, kit: BootKit, artifacts: Path) -> int:
         for guest in guests:
             guest.pump(last=True)
             findings += guest.kernel_reports()
+        if reasons:
+            reasons.pump()
         if not findings and model.process.returncode != 0:
             findings.append(f"the model ended with status {model.process.returncode}")
 

@@ -9,18 +9,20 @@ from typing import NoReturn
 
 from . import host, paths
 from .common import Command, LabError
-from .options import Options
+from .options import Options, resolve_cards
 
 
 def named_by_user(options: Options) -> list[Path]:
     """The files and folders in the options, made ready to be mounted."""
     if options.share and not options.share.is_dir():
         raise LabError(f"--share: {options.share} is not a folder")
+    resolve_cards(options)
     if options.artifacts:
         options.artifacts.mkdir(parents=True, exist_ok=True)
     for output in filter(None, (options.trace, options.capture)):
         output.open("a").close()
-    return [path for path in (options.share, options.artifacts, options.trace, options.capture) if path]
+    named = (options.share, options.artifacts, options.trace, options.capture, *options.reports)
+    return [path for path in named if path]
 
 
 def mounts(options: Options) -> Command:
@@ -63,12 +65,15 @@ def translate_paths(options: Options) -> Path:
     cwd, source = os.environ.pop("LAB_HOST_CWD", None), os.environ.pop("LAB_HOST_SOURCE", None)
     if cwd is None or source is None:  # a lab started from inside the tree
         named_by_user(options)
+        options.cards = resolve_cards(options)
         return paths.SOURCE
 
-    def mounted(path: Path | None) -> Path | None:
-        return path and paths.under(paths.HOST, Path(os.path.abspath(cwd / path)))
+    def mounted(path: Path) -> Path:
+        return paths.under(paths.HOST, Path(os.path.abspath(cwd / path)))
 
     options.share = options.share and paths.SHARE
-    options.trace, options.artifacts = mounted(options.trace), mounted(options.artifacts)
-    options.capture = mounted(options.capture)
+    options.trace = options.trace and mounted(options.trace)
+    options.artifacts = options.artifacts and mounted(options.artifacts)
+    options.capture = options.capture and mounted(options.capture)
+    options.cards = resolve_cards(options, mounted)
     return paths.under(paths.HOST, Path(source))

@@ -49,7 +49,8 @@ class Tree:
 
         steps: list[tuple[bool, str, Callable[[], None]]] = [
             (self.done("bootstrap"), "creating a Debian 13 tree", self.bootstrap),
-            (not new, f"adding {' '.join(new)}", lambda: self.add_packages(new)),
+            (not new, f"adding {' '.join(new) if len(new) <= 5 else f'{len(new)} packages'}",
+             lambda: self.add_packages(new)),
             (self.done("qemu"), "adding QEMU", self.add_qemu),
             (self.done("rdma-core"), "adding rdma-core's source", self.add_rdma_core_source),
             (kernel == "debug" or self.done(f"kernel-{kernel}"), f"adding Linux {kernel}",
@@ -64,9 +65,9 @@ class Tree:
         host.need_mmdebstrap()
         settings = filter(INHERITED_APT_SETTING.fullmatch, output_of(["apt-config", "dump"]).splitlines())
         call(host.as_root(["rm", "-rf", "--one-file-system", self.root]), "remove an unfinished tree")
-        call(host.as_root(["mmdebstrap", "--variant=apt", "--include=ca-certificates",
-                           f"--keyring={host.DEBIAN_KEYRING}", *(f"--aptopt={line}" for line in settings),
-                           SUITE, self.root]), "create the tree")
+        host.set_up_as_root(["mmdebstrap", "--verbose", "--variant=apt", "--include=ca-certificates",
+                             f"--keyring={host.DEBIAN_KEYRING}", *(f"--aptopt={line}" for line in settings),
+                             SUITE, self.root], "create the tree")
         self.run(f"""
             mkdir -p {paths.STATE} {' '.join(map(str, paths.MOUNT_POINTS))}
             printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d
@@ -129,7 +130,7 @@ class Tree:
             "--ro-bind-try", "/etc/hosts", "/etc/hosts",
             "env", "-i", *(f"{key}={value}" for key, value in variables.items()),
             "sh", "-ec", f"umask 022\n{APT}{script}"]
-        call(host.as_root(command), doing)
+        host.set_up_as_root(command, doing)
 
 
 def prepare(options: Options) -> None:
@@ -139,6 +140,8 @@ def prepare(options: Options) -> None:
         return
     with exclusive(host.CACHE / "setup.lock", "finish its set-up"):
         steps = tree.missing_steps(options)
+        if steps:
+            say(f"setting up in {host.CACHE}; the details go to {host.SETUP_LOG.name} there")
         for position, (title, step) in enumerate(steps, 1):
             say(f"set-up {position}/{len(steps)}: {title}")
             step()

@@ -28,8 +28,9 @@ lab-barrier step
 
 
 def lab(*arguments, **keywords):
-    """`make test` has built everything already."""
-    command = ["scripts/lab", arguments[0], "--build", "none", *map(str, arguments[1:])]
+    """`make test` has built everything already. Drivers are held to the strict form of every rule."""
+    for_guests = ["--strict", "--no-explain"] * (arguments[0] == "run")
+    command = ["scripts/lab", arguments[0], "--build", "none", *for_guests, *map(str, arguments[1:])]
     return subprocess.run(command, capture_output=True, text=True, **keywords)
 
 

@@ -29,6 +29,12 @@ MIXED = Session("mixed", f"{CARDS} --guests 2 --driver stock,ridge --provider st
        for device in DEVICES},
 })
 
+# In a kdump kernel, which this argument makes it think it is in, the stock driver's tables are tiny.
+KDUMP = Session("kdump", "--card connectx3 --card connectx2 --driver stock --provider stock --no-strict "
+                "--kernel-arg elfcorehdr=0x1000", {
+                    "profile": "dmesg | grep -c 'low memory profile'",
+                    "ports": "ibv_devinfo | grep -c PORT_ACTIVE"}, soak=True)
+
 
 def assert_data_checked(output):
     assert all(re.search(rf"^ok +{transport}\b", output, re.M) for transport in ("RC", "UC", "UD")), output
@@ -48,6 +54,12 @@ def test_a_stock_guest_talks_to_a_ridge_guest(device):
 @pytest.mark.parametrize("boot", [MIXED.param()])
 def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()
+
+
+@pytest.mark.parametrize("boot", [KDUMP.param()])
+def test_the_stock_driver_runs_in_a_kdump_kernel(boot):
+    assert (boot.output("profile"), boot.output("ports")) == ("2\n", "4\n")
+    assert all(counters["lapses"] for counters in boot.counters())
 
 
 @pytest.mark.parametrize("boot, device", [boot.param(device) for boot in (BY_EVENTS, BY_POLLING)

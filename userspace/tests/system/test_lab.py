@@ -3,14 +3,18 @@
 
 import json
 import os
+import pty
 import re
+import select
+import subprocess
 import tempfile
+import termios
 from pathlib import Path
 
 import pytest
 
 from harness import lab
-from ridgelab import guest, options, tree
+from ridgelab import common, guest, options, tree
 
 BARE = ("--driver", "none", "--timeout", "120")
 
@@ -19,6 +23,11 @@ BARE = ("--driver", "none", "--timeout", "120")
     ("run", "give the command after"),
     ("run --card connectx9 -- true", "connectx9"),
     ("run --card connectx3,purple -- true", "purple"),
+    ("run --card connectx3,ports=3 -- true", "from 1 to 2"),
+    ("run --card from=/no/such/report -- true", "cannot read /no/such/report"),
+    ("run --card from=README.md -- true", "ridgectl status --report"),
+    ("shell", "needs a terminal"),
+    ("shell -- true", "takes no command"),
     ("run --guests 0 -- true", "from 1 to"),
     ("run --guests 3 --driver ridge,stock -- true", "--guests is 3"),
     ("run --guests 3 --topology direct -- true", "two cards at most"),
@@ -69,6 +78,39 @@ def test_a_kernel_report_and_a_broken_rule_each_fail_the_run(tmp_path):
     assert result.returncode == 125
     assert "planted.c" in result.stderr and "BROKEN RULE 3" in result.stderr
     assert [json.loads(line) for line in (tmp_path / "trace").read_text().splitlines()]
+
+
+@pytest.mark.soak
+def test_the_shell_is_interactive_and_gives_the_terminal_back():
+    user, terminal = pty.openpty()
+    settings = termios.tcgetattr(terminal)
+
+    def read_until(text):
+        seen = b""
+        while text not in seen:
+            assert select.select([user], [], [], 120)[0], seen
+            seen += os.read(user, 4096)
+
+    command = ["scripts/lab", "shell", "--build", "none", *BARE]
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal) as shell:
+        read_until(b"guest0:")
+        os.write(user, b"sh -c 'echo $((6 * 7)) sleeps; exec sleep 1000'\r")
+        read_until(b"42 sleeps")
+        os.write(user, b"\x03")
+        read_until(b"guest0:")
+        os.write(user, b"exit 5\r")
+        assert shell.wait(60) == 5
+    assert termios.tcgetattr(terminal) == settings and os.get_blocking(terminal)
+
+
+def test_a_set_up_step_is_silent_unless_it_fails(tmp_path, capfd):
+    log = tmp_path / "log"
+    common.call_quietly(["seq", "1000"], "count", log)
+    assert capfd.readouterr() == ("", "") and len(log.read_text().splitlines()) == 1000
+    with pytest.raises(common.LabError, match=f"could not count.*{log}"):
+        common.call_quietly(["sh", "-c", "seq 100; echo broke >&2; exit 1"], "count", log)
+    shown = capfd.readouterr().err.splitlines()
+    assert len(shown) == common.LINES_AFTER_FAILURE and shown[-1] == "broke"
 
 
 def processes_naming(text):
