@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "firmware/object_table.hpp"
+#include "firmware/runs.hpp"
 #include "harness.hpp"
 
 namespace ridge::test {
@@ -56,6 +57,44 @@ Status runs_fill_the_pool_exactly_and_gaps_merge()
 	return {};
 }
 
+// Beside the plainest first fit there is.
+Status each_run_is_the_lowest_that_fits()
+{
+	constexpr u32 first = 5, end = 1500, holders = 60, rounds = 1500;
+	RunPool pool;
+	TRY(pool.start(first, end));
+	const auto is_taken = TRY(Array<bool>::create(end));
+	const auto runs = TRY(Array<RunPool::Run>::create(holders));
+	const auto mark = [&](const RunPool::Run &run, bool taken) {
+		for (u32 offset = 0; run && offset < run->count; ++offset)
+			is_taken[run->first + offset] = taken;
+	};
+
+	u32 random = 1, refusals = 0;
+	const auto below = [&](u32 limit) { return ((random = random * 1664525 + 1013904223) >> 8) % limit; };
+	for (u32 round = 0; round < rounds; ++round) {
+		RunPool::Run &run = runs[below(holders)];
+		mark(run, false);
+		run = {};
+
+		const u32 count = 1 + below(round % 3 == 0 ? 200 : 9);
+		u32 expected = first;
+		for (u32 number = first; number < end && number - expected < count; ++number)
+			if (is_taken[number])
+				expected = number + 1;
+		if (expected + count > end) {
+			EXPECT_ERROR(pool.take(count), ENOSPC);
+			++refusals;
+			continue;
+		}
+		run = TRY(pool.take(count));
+		EXPECT_EQ(run->first, expected);
+		mark(run, true);
+	}
+	EXPECT(refusals > 0);
+	return {};
+}
+
 Status absurd_runs_are_refused()
 {
 	RunPool pool;
@@ -80,8 +119,8 @@ Status a_full_table_is_out_of_memory()
 
 SUITE(allocators, CASE(numbers_keep_to_their_range_and_come_back),
       CASE(late_reuse_goes_round_and_skips_what_is_held), CASE(an_empty_range_has_no_numbers),
-      CASE(runs_fill_the_pool_exactly_and_gaps_merge), CASE(absurd_runs_are_refused),
-      CASE(a_full_table_is_out_of_memory));
+      CASE(runs_fill_the_pool_exactly_and_gaps_merge), CASE(each_run_is_the_lowest_that_fits),
+      CASE(absurd_runs_are_refused), CASE(a_full_table_is_out_of_memory));
 
 } // namespace
 } // namespace ridge::test

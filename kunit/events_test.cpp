@@ -35,6 +35,10 @@ public:
 	}
 
 	bool interrupt() { return queue_->on_interrupt(); }
+	Status wait_for_armings(u32 count) const
+	{
+		return poll_until(patience, [&] { return armings.load() == count; });
+	}
 
 	Result<EventRouter::Subscription> subscribe(Subject subject, u32 number, EventListener &listener)
 	{
@@ -44,7 +48,7 @@ public:
 
 	Relaxed<u32> published;
 	u32 largest_step = 0;
-	u32 armings = 0;
+	Relaxed<u32> armings;
 
 private:
 	Status start(const EqFormat &format)
@@ -73,7 +77,7 @@ private:
 	void publish_and_arm(u32 index) override
 	{
 		publish(index);
-		++armings;
+		armings.store(armings.load() + 1);
 	}
 
 	EqFormat format_{};
@@ -108,7 +112,7 @@ Status an_event_reaches_only_its_own_object()
 	EXPECT_EQ(qp.events, 2);
 	EXPECT_EQ(srq.events, 1);
 	EXPECT(!events->interrupt());
-	EXPECT_EQ(events->armings, 2);
+	EXPECT_EQ(events->armings.load(), 2);
 	return {};
 }
 
@@ -121,13 +125,42 @@ Status long_bursts_over_many_laps_lose_nothing()
 		const auto subscription = TRY(events->subscribe(Subject::cq, 1, cq));
 		for (u32 count = 1; count <= bursts * burst; ++count) {
 			events->raise(EventType::completion, 1);
-			if (count % burst == 0)
-				events->interrupt();
+			if (count % burst != 0)
+				continue;
+			events->interrupt();
+			TRY(events->wait_for_armings(count / burst));
 		}
 		EXPECT_EQ(cq.events, bursts * burst);
 		EXPECT(events->largest_step <= hw::spare_eqes);
 	}
 	return {};
+}
+
+// Each event has another follow it, as when a process on another CPU keeps pace with the handler.
+Status an_endless_stream_holds_up_neither_the_interrupt_nor_a_drain()
+{
+	struct Echo final : EventListener {
+		void on_event(const Eqe &) override
+		{
+			if (ktime_get_ns() < end_ns.load())
+				events->raise(EventType::completion, 1);
+		}
+		Events *events = nullptr;
+		Relaxed<u64> end_ns;
+	} echo;
+
+	const auto events = TRY(Events::create(connectx3_format));
+	const auto subscription = TRY(events->subscribe(Subject::cq, 1, echo));
+	echo.events = events.get();
+	echo.end_ns.store(ktime_get_ns() + u64{raw(patience)} * 1'000'000);
+	events->raise(EventType::completion, 1);
+	events->interrupt();
+	events->quarantine();
+	EXPECT(ktime_get_ns() < echo.end_ns.load());
+	EXPECT_EQ(events->armings.load(), 0);
+
+	echo.end_ns.store(0);
+	return events->wait_for_armings(1);
 }
 
 Status a_number_has_one_listener()
@@ -197,7 +230,8 @@ Status destruction_waits_for_a_running_listener()
 }
 
 SUITE(events, CASE(an_event_reaches_only_its_own_object), CASE(long_bursts_over_many_laps_lose_nothing),
-      CASE(a_number_has_one_listener), CASE(the_next_user_of_a_number_gets_none_of_its_old_events),
+      CASE(an_endless_stream_holds_up_neither_the_interrupt_nor_a_drain), CASE(a_number_has_one_listener),
+      CASE(the_next_user_of_a_number_gets_none_of_its_old_events),
       CASE(destruction_waits_for_a_running_listener));
 
 } // namespace

@@ -47,6 +47,8 @@ struct MapEqModifier : Layout<MapEqModifier, 4> {
 
 enum class PortChange : u8 { down = 1, active = 4 };
 enum class CqError : u8 { overrun = 1, access_violation = 2 };
+enum class Warning : u8 { overheating = 0 };
+enum class CableFault : u8 { bad = 1, unsupported = 2 };
 enum class PortManagement : u8 { guids = 0x14, port_info = 0x15, pkeys = 0x16, sl_to_vl = 0x17 };
 
 inline constexpr u32 eqe_size = 32;
@@ -84,6 +86,14 @@ struct Eqe : Layout<Eqe, eqe_size> {
 	static constexpr Field<0x0c> changed_entries{};
 	// For PortManagement::sl_to_vl.
 	static constexpr Wide<0x08> lanes{};
+
+	// For fatal_warning. The temperatures are in degrees Celsius.
+	static constexpr Field<0x00, 7, 0, Warning> warning{};
+	static constexpr Field<0x04, 31, 16> temperature{};
+	static constexpr Field<0x04, 15, 0> temperature_limit{};
+	// For recoverable_error.
+	static constexpr Field<0x00, 7, 0, CableFault> cable_fault{};
+	static constexpr Field<0x04, 7, 0> cable_port{};
 
 	// InfiniHost: set while the card owns the entry. ConnectX: the parity of the lap, 0 on the first.
 	static constexpr Flag<0x1c, 7> owner{};

@@ -40,6 +40,15 @@ inline EqRole completion_role(const Capabilities &capabilities)
 	return {EqRole::Kind::completions, capabilities.cqs.available(), 0};
 }
 
+// One overrun or one pulled cable can fail every QP at once, and each then raises its error and its last WQE.
+// A QP cannot exist without a segment of the translation table.
+inline EqRole asynchronous_role(const Capabilities &capabilities, u64 event_mask)
+{
+	const u32 qps =
+		min(capabilities.qps.available(), capabilities.mtts.available() / Regions::mtts_per_segment);
+	return {EqRole::Kind::asynchronous, 2 * qps, event_mask};
+}
+
 // The tables that every chip has.
 struct CommonTables {
 	TablePlan qp, alternate, responder, srq, cq, eq, mpt, mtt, group;

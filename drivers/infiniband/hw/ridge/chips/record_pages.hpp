@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The pages in which a process keeps its doorbell records. It packs many into each, and a page is pinned
-// for as long as any of them is in use.
+// at least for as long as any of them is in use.
 #pragma once
 
 #include "firmware/firmware.hpp"
@@ -39,17 +39,19 @@ public:
 			fresh->known_to_card = TRY(announce(fresh->bus));
 			page = TRY(pages_.insert(key, std::move(fresh)));
 		}
-		TRY(require(page->address == address));
+		TRY(require(page->address == address, EINVAL, "a page of doorbell records cannot move"));
 		++page->users;
 		return Share{*this, page};
 	}
 
 private:
 	friend Share;
+
+	// No shipped driver takes a page back from the card before its process closes the device.
 	void take_back(Page *page)
 	{
 		const auto held = lock_.hold();
-		if (--page->users == 0)
+		if (--page->users == 0 && !page->known_to_card)
 			pages_.erase(page->key);
 	}
 

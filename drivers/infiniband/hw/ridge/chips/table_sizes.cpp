@@ -15,6 +15,14 @@ struct Rule {
 	u32 most;
 };
 
+// Every queue and region takes a segment, however small it is. Beside them, twice the host's memory fits.
+u32 mtt_segments_for(const TableSizes &sizes)
+{
+	const u64 objects = u64{sizes.qps} + sizes.cqs + sizes.srqs + sizes.mpts;
+	const u64 memory = 2 * u64{totalram_pages()} / Regions::mtts_per_segment;
+	return static_cast<u32>(min(std::bit_ceil(objects + memory), most_mtt_segments));
+}
+
 } // namespace
 
 Result<TableSizes> choose_table_sizes(device *log, const TableSizes &asked, const TableSizes &defaults,
@@ -51,14 +59,9 @@ Result<TableSizes> choose_table_sizes(device *log, const TableSizes &asked, cons
 		}
 		sizes.*size = std::bit_ceil(wanted);
 	}
+	if (asked.mtt_segments == 0)
+		sizes.mtt_segments = max(defaults.mtt_segments, mtt_segments_for(sizes));
 	return sizes;
-}
-
-u32 mtt_segments_for_host(u32 least)
-{
-	constexpr u64 for_queues = 1 << 10;
-	const u64 needed = 2 * u64{totalram_pages()} / Regions::mtts_per_segment + for_queues;
-	return static_cast<u32>(min(std::bit_ceil(max(needed, least)), most_mtt_segments));
 }
 
 } // namespace ridge::chips

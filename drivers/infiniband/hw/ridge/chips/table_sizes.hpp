@@ -9,10 +9,8 @@ namespace ridge::chips {
 using TableSizes = ridge_table_sizes;
 
 // Every size comes out as a power of two. Refuses one that the card cannot work with, and says which.
+// The translation table's default is only its least size. It grows with the others and the host's memory.
 Result<TableSizes> choose_table_sizes(device *log, const TableSizes &asked, const TableSizes &defaults,
 				      const hw::DeviceLimits &limits);
-
-// Enough to register twice the host's memory beside the queues, and no fewer than `least`.
-u32 mtt_segments_for_host(u32 least);
 
 } // namespace ridge::chips

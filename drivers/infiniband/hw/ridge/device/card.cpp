@@ -25,10 +25,21 @@ Status Card::start(const char *driver_name)
 	}
 	TRY(pci_.enable(driver_name));
 	TRY(resetter_.start());
-	TRY(health_.start(*pci_.log()));
+	TRY(health_.start());
 
-	const auto held = lock_.hold();
-	return bring_up();
+	PortNumber ports = 0;
+	{
+		const auto held = lock_.hold();
+		TRY(bring_up());
+		ports = running_->port_count();
+		// A port keeps its type across a restart, whatever it would sense then.
+		parameters_.force_ib = true;
+	}
+	TRY(health_.add_ports(ports));
+	if (pci_is_pcie(&pci_.raw_device()))
+		pcie_print_link_status(&pci_.raw_device());
+	resume();
+	return {};
 }
 
 void Card::pause(const Fault *fault)
@@ -47,6 +58,7 @@ void Card::resume()
 {
 	const auto held = lock_.hold();
 	is_paused_ = false;
+	health_.name_device(running_ ? running_->device() : nullptr);
 	attendant_.run_now();
 }
 
@@ -101,6 +113,7 @@ Status Card::bring_up()
 	if (started.error().number == ENFILE)
 		name_[0] = '\0';
 	running_ = TRY(std::move(started));
+	health_.name_device(running_->device());
 	return {};
 }
 
@@ -108,6 +121,7 @@ void Card::shut_down()
 {
 	announce_failure();
 	snprintf(name_, sizeof(name_), "%s", running_->name());
+	health_.name_device(nullptr);
 	running_ = {};
 }
 

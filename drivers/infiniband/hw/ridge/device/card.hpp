@@ -30,19 +30,19 @@ private:
 	void announce_failure();
 
 	const Product &product_;
-	const ridge_parameters &parameters_;
+	ridge_parameters parameters_;
 	PciFunction pci_;
 	Resetter resetter_;
 
 	Mutex<"ridge.card"> lock_; // Guards what follows, and is held while the card starts or stops.
-	bool is_paused_ = false;
+	bool is_paused_ = true;	   // Also until the first start is over.
 	bool is_report_due_ = false;
 	bool is_restart_due_ = false;
 	u32 failed_restarts_ = 0;
 	char name_[IB_DEVICE_NAME_MAX]{}; // The device keeps it across restarts.
 	Box<RunningCard> running_;
 
-	Health health_{*this};
+	Health health_{*this, *pci_.log()};
 	Work<"ridge.recovery", Card> attendant_{*this, &Card::attend, Freezes::yes};
 };
 

@@ -34,19 +34,22 @@ constexpr Product products[] = {
 };
 constexpr std::size_t product_count = std::extent_v<decltype(products)>;
 
-// Ends with an entry of zeroes.
+// The first entry matches a function whose driver_override names this driver, and the last is zeroes.
 constexpr auto pci_ids = [] {
-	std::array<pci_device_id, product_count + 1> ids{};
 	constexpr auto any = static_cast<u32>(PCI_ANY_ID);
-	for (std::size_t index = 0; index < product_count; ++index)
-		ids[index] = {.vendor = products[index].vendor,
-			      .device = products[index].device,
-			      .subvendor = any,
-			      .subdevice = any};
+	constexpr pci_device_id any_function{
+		.vendor = any, .device = any, .subvendor = any, .subdevice = any};
+	std::array<pci_device_id, 1 + product_count + 1> ids{any_function};
+	ids[0].override_only = true;
+	for (std::size_t index = 0; index < product_count; ++index) {
+		pci_device_id &id = ids[1 + index] = any_function;
+		id.vendor = products[index].vendor;
+		id.device = products[index].device;
+	}
 	return ids;
 }();
 
-constinit ridge_parameters parameters{};
+constinit const ridge_parameters *parameters = nullptr;
 
 // An administrator can offer the driver any device, through new_id or driver_override.
 Result<const Product *> identify(const pci_dev &pci)
@@ -57,10 +60,12 @@ Result<const Product *> identify(const pci_dev &pci)
 	return Error{ENODEV};
 }
 
-Status probe(pci_dev &pci)
+Status probe(pci_dev &pci, const pci_device_id &match)
 {
+	TRY(require(match.override_only || !__atomic_load_n(&parameters->only_chosen, __ATOMIC_RELAXED),
+		    ENODEV));
 	const Product *product = TRY(identify(pci));
-	auto card = TRY(make<Card>(pci, *product, parameters));
+	auto card = TRY(make<Card>(pci, *product, *parameters));
 	TRY(card->start(driver_name));
 	pci_set_drvdata(&pci, card.leak());
 	return {};
@@ -92,6 +97,9 @@ constinit const pci_error_handlers error_handlers = [] {
 	// The restart puts the configuration back.
 	handlers.slot_reset = [](pci_dev *) -> pci_ers_result_t { return PCI_ERS_RESULT_RECOVERED; };
 	handlers.resume = [](pci_dev *pci) { with_card(&pci->dev, [](Card &card) { card.resume(); }); };
+	// Around a reset that an administrator asks for, of the function or of its bus.
+	handlers.reset_prepare = [](pci_dev *pci) { with_card(&pci->dev, [](Card &card) { card.pause(); }); };
+	handlers.reset_done = handlers.resume;
 	return handlers;
 }();
 
@@ -113,7 +121,7 @@ constinit pci_driver driver = [] {
 	pci_driver ridge{};
 	ridge.name = driver_name;
 	ridge.id_table = pci_ids.data();
-	ridge.probe = [](pci_dev *pci, const pci_device_id *) { return to_errno(probe(*pci)); };
+	ridge.probe = [](pci_dev *pci, const pci_device_id *match) { return to_errno(probe(*pci, *match)); };
 	ridge.remove = remove;
 	ridge.shutdown = remove;
 	ridge.err_handler = &error_handlers;
@@ -125,13 +133,19 @@ constinit pci_driver driver = [] {
 
 extern "C" int ridge_register_driver(const ridge_parameters *given)
 {
-	parameters = *given;
-	return pci_register_driver(&driver);
+	parameters = given;
+	if (const int error = ib_register_client(&verbs::trap_client))
+		return error;
+	const int error = pci_register_driver(&driver);
+	if (error)
+		ib_unregister_client(&verbs::trap_client);
+	return error;
 }
 
 extern "C" void ridge_unregister_driver()
 {
 	pci_unregister_driver(&driver);
+	ib_unregister_client(&verbs::trap_client);
 }
 
 } // namespace ridge

@@ -50,16 +50,51 @@ constinit const devlink_health_reporter_ops Health::reporter_operations = [] {
 	return ops;
 }();
 
-Status Health::start(device &parent)
+constinit const devlink_health_reporter_ops Health::hardware_operations = [] {
+	devlink_health_reporter_ops ops{};
+	ops.name = const_cast<char *>("hardware");
+	ops.diagnose = [](devlink_health_reporter *reporter, devlink_fmsg *message, auto...) {
+		health_of(reporter).symptoms_.describe(*message);
+		return 0;
+	};
+	return ops;
+}();
+
+Status Health::start()
 {
-	devlink_ = decltype(devlink_){devlink_alloc(&device_operations, sizeof(Health *), &parent)};
+	devlink_ = decltype(devlink_){devlink_alloc(&device_operations, sizeof(Health *), &parent_)};
 	TRY(require(bool{devlink_}, ENOMEM));
 	health_of(devlink_.get()) = this;
 	reporter_ = decltype(reporter_){TRY(from_error_pointer(
 		devlink_health_reporter_create(devlink_.get(), &reporter_operations, this)))};
+	hardware_reporter_ = decltype(hardware_reporter_){TRY(from_error_pointer(
+		devlink_health_reporter_create(devlink_.get(), &hardware_operations, this)))};
 	devlink_register(devlink_.get());
 	registration_ = decltype(registration_){devlink_.get()};
 	return {};
+}
+
+Status Health::add_ports(PortNumber count)
+{
+	for (PortNumber index = 0; index < count; ++index) {
+		TRY(from_errno(devlink_port_register(devlink_.get(), &ports_[index], index + 1)));
+		registered_ports_[index] = Handle<devlink_port, remove_port>{&ports_[index]};
+	}
+	return {};
+}
+
+void Health::remove_port(devlink_port *port)
+{
+	devlink_port_type_clear(port);
+	devlink_port_unregister(port);
+}
+
+// A port keeps its type meanwhile, since devlink warns of one that has had none for an hour.
+void Health::name_device(ib_device *device)
+{
+	for (const auto &port : registered_ports_)
+		if (port)
+			devlink_port_type_ib_set(port.get(), device);
 }
 
 void Health::record(const Identity &identity)

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// A card as devlink shows it: its versions, and a health reporter that decides whether it is restarted.
+// A card as devlink shows it: its versions, its ports, its symptoms, and a health reporter that decides
+// whether it is restarted.
 #pragma once
 
+#include "device/symptoms.hpp"
 #include "firmware/watchdog.hpp"
 
 namespace ridge {
@@ -25,8 +27,15 @@ protected:
 
 class Health : Pinned {
 public:
-	explicit Health(Restartable &card) : card_(card) {}
-	Status start(device &parent);
+	Health(Restartable &card, device &parent) : card_(card), parent_(parent), symptoms_(&parent) {}
+	Status start();
+
+	// Takes devlink's lock.
+	Status add_ports(PortNumber count);
+	// Which RDMA device the ports belong to, if any. The caller keeps it alive until the next call.
+	void name_device(ib_device *device);
+
+	Symptoms &symptoms() { return symptoms_; }
 
 	void record(const Identity &identity);
 	void record(const Autopsy &autopsy);
@@ -39,6 +48,9 @@ public:
 private:
 	static const devlink_ops device_operations;
 	static const devlink_health_reporter_ops reporter_operations;
+	static const devlink_health_reporter_ops hardware_operations;
+
+	static void remove_port(devlink_port *port);
 
 	Status recover();
 	Status describe_versions(devlink_info_req &request);
@@ -51,6 +63,8 @@ private:
 	}
 
 	Restartable &card_;
+	device &parent_;
+	Symptoms symptoms_;
 	Relaxed<bool> is_in_error_;
 	SpinLock<"ridge.health"> lock_; // Guards identity_ and autopsy_.
 	Identity identity_{};
@@ -58,7 +72,10 @@ private:
 
 	Handle<devlink, devlink_free> devlink_;
 	Handle<devlink_health_reporter, devlink_health_reporter_destroy> reporter_;
+	Handle<devlink_health_reporter, devlink_health_reporter_destroy> hardware_reporter_;
 	Handle<devlink, devlink_unregister> registration_;
+	std::array<devlink_port, max_ports> ports_{};
+	std::array<Handle<devlink_port, remove_port>, max_ports> registered_ports_;
 };
 
 } // namespace ridge

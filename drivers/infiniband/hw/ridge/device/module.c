@@ -22,6 +22,8 @@ module_param_named(force_ib, parameters.force_ib, bool, 0444);
 MODULE_PARM_DESC(force_ib, "Run dual-protocol ports as InfiniBand, whatever the firmware suggests");
 module_param_named(msi_x, parameters.msi_x, bool, 0444);
 MODULE_PARM_DESC(msi_x, "Try MSI-X before INTx (default: on)");
+module_param_named(only_chosen, parameters.only_chosen, bool, 0644);
+MODULE_PARM_DESC(only_chosen, "Take only the cards whose driver_override names this driver");
 module_param_named(poll_commands, parameters.poll_commands, bool, 0444);
 MODULE_PARM_DESC(poll_commands, "Poll for firmware commands, one at a time, instead of using events");
 

@@ -36,6 +36,8 @@ Status RunningCard::start(const char *name)
 	adapter_ = TRY(make<Adapter>(pci, firmware_, *chip_));
 	TRY(adapter_->start(parts_.parameters));
 	TRY(watchdog_.start(adapter_->events, adapter_->interrupts().sources(0)));
+	symptoms_ = TRY(adapter_->events.subscribe({Subject::hardware, 0, adapter_->interrupts().sources()},
+						   parts_.health.symptoms()));
 	device_ = TRY(verbs::Device::add(*adapter_, parts_.product.abi(), name));
 
 	const Identity &identity = capabilities.identity;

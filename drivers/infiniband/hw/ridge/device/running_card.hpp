@@ -32,6 +32,8 @@ public:
 	// `name` is the RDMA device's, or empty for the next free one.
 	Status start(const char *name);
 	const char *name() const { return dev_name(&device_->dev); }
+	ib_device *device() const { return device_.get(); }
+	PortNumber port_count() const { return chip_->capabilities().port_count; }
 
 	void fail(const Fault &fault) { firmware_.fence(fault); }
 	bool has_failed() const { return firmware_.is_fenced(); }
@@ -54,6 +56,7 @@ private:
 	Box<Chip> chip_;
 	Box<Adapter> adapter_;
 	Watchdog watchdog_;
+	EventRouter::Subscription symptoms_;
 	verbs::Device::Registered device_;
 };
 

@@ -54,7 +54,7 @@ Status Adapter::start_interrupts(bool try_msi_x)
 		const auto wanted = chip.eq_count();
 		if (auto vectors = InterruptVectors::msi_x(pci, wanted.least, wanted.most)) {
 			const Status started = start_interrupts(vectors.take());
-			if (started.error().number != ETIMEDOUT)
+			if (started.error().number != ETIMEDOUT || firmware.is_fenced())
 				return started;
 			dev_warn(pci.log(), "MSI-X interrupts do not arrive; trying INTx\n");
 		}

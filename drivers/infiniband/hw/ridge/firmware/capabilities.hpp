@@ -110,6 +110,8 @@ struct Capabilities {
 	bool reports_port_changes;
 	// QP1's packets must carry their service level's virtual lane, and not lane 0.
 	bool gsi_needs_lane;
+	// The firmware takes the vendor's subnet attributes, and the congestion class.
+	bool has_vendor_agents;
 	// MAD_IFC wants the source LID in its mailbox as well as in its modifier.
 	bool mad_details_repeat_slid;
 

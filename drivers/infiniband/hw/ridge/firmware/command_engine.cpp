@@ -42,8 +42,9 @@ int errno_of(hw::Status status)
 	case bad_resource_state:
 	case bad_index:
 	case bad_qp_state:
-	case bad_packet:
 		return EINVAL;
+	case bad_packet:
+		return EBADMSG;
 	case bad_opcode:
 		return EOPNOTSUPP;
 	case resource_busy:
@@ -246,8 +247,8 @@ void CommandEngine::complete(u16 token, hw::Status status, u64 output)
 	} else if (slot.token == token && slot.state == Slot::State::abandoned) {
 		slot.state = Slot::State::free;
 		free_slots_.give();
-	} else {
-		dev_warn_ratelimited(dma_.owner(), "no command is waiting for token %#x\n", token);
+	} else if (stray_tokens_.allows()) {
+		dev_warn(dma_.owner(), "no command is waiting for token %#x\n", token);
 	}
 }
 
@@ -294,14 +295,15 @@ void CommandEngine::fence_locked(const Fault &fault)
 	}
 }
 
-Status CommandEngine::check(const Request &request, hw::Status status) const
+Status CommandEngine::check(const Request &request, hw::Status status)
 {
 	if (status == hw::Status::ok)
 		return {};
-	if (!is_routine(status))
-		dev_warn_ratelimited(dma_.owner(), "%s (%#x) failed: %s\n", hw::name_of(request.opcode),
-				     request.input_modifier, hw::name_of(status));
-	return Error{errno_of(status)};
+	const int error = errno_of(status);
+	if (!is_routine(status) && (error == EINVAL ? refusals_ : failures_).allows())
+		dev_warn(dma_.owner(), "%s (%#x) failed: %s\n", hw::name_of(request.opcode),
+			 request.input_modifier, hw::name_of(status));
+	return Error{error};
 }
 
 } // namespace ridge

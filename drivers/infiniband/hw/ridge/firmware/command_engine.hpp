@@ -12,6 +12,7 @@
 #include "ridge/hw/command.hpp"
 #include "runtime/dma.hpp"
 #include "runtime/lock.hpp"
+#include "runtime/rate_limit.hpp"
 #include "runtime/wait.hpp"
 
 namespace ridge {
@@ -143,12 +144,14 @@ private:
 	Status post(hw::Hcr &command);
 	Status wait_until_idle(Milliseconds limit, const Fault &if_busy);
 	void fence_locked(const Fault &fault);
-	Status check(const Request &request, hw::Status status) const;
+	Status check(const Request &request, hw::Status status);
 
 	Dma &dma_;
 	CommandRegister &hcr_;
 	const CommandRules rules_;
 	bool by_events_ = false;
+	// A consumer can provoke a refusal, but not the firmware's own failures.
+	RateLimit refusals_, failures_, stray_tokens_;
 
 	// Guards the HCR, toggle_, fenced_ and its listener. It is held throughout a polled command and a
 	// fence.

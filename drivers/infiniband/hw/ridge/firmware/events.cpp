@@ -27,25 +27,48 @@ void EventQueue::arm()
 bool EventQueue::on_interrupt()
 {
 	const auto held = lock_.hold();
-	const bool found = handle_entries();
-	if (!router_.is_card_stopping())
-		doorbells_.publish_and_arm(consumed_);
-	return found;
+	return serve();
 }
 
-// The queue is either still armed or has an interrupt on its way, so there is no need to arm it.
+void EventQueue::serve_backlog()
+{
+	as_handler([this] { serve(); });
+}
+
+bool EventQueue::serve()
+{
+	const u32 handled = handle_batch();
+	if (is_ready(entry(consumed_))) {
+		publish();
+		backlog_.run_now();
+	} else if (!router_.is_card_stopping()) {
+		doorbells_.publish_and_arm(consumed_);
+	}
+	return handled > 0;
+}
+
+// The queue is armed, or an interrupt or the backlog's work is on its way, so there is no need to arm it.
+// After one lap, whatever is left is newer than this call.
 void EventQueue::drain()
 {
-	as_handler([this] {
-		if (handle_entries())
-			publish();
-	});
+	for (u32 total = 0; total < depth_; total += hw::spare_eqes) {
+		u32 handled = 0;
+		as_handler([&] {
+			handled = handle_batch();
+			if (handled > 0)
+				publish();
+		});
+		if (handled < hw::spare_eqes)
+			return;
+		cond_resched();
+	}
 }
 
-bool EventQueue::handle_entries()
+// With more between two publications, a burst would look like an overflow to the card (rule 19).
+u32 EventQueue::handle_batch()
 {
-	const u32 first = consumed_;
-	while (is_ready(entry(consumed_))) {
+	u32 handled = 0;
+	for (; handled < hw::spare_eqes && is_ready(entry(consumed_)); ++handled) {
 		barrier::load_then_load();
 		const Eqe event = entry(consumed_);
 		barrier::load_then_store();
@@ -56,12 +79,8 @@ bool EventQueue::handle_entries()
 		if (event.get(Eqe::type) == hw::EventType::completion && !router_.is_card_stopping())
 			doorbells_.acknowledge_completion(CqNumber{event.get(Eqe::object)});
 		router_.route(event);
-
-		// Or a long burst would look like an overflow to the card (rule 19).
-		if ((consumed_ - first) % hw::spare_eqes == 0)
-			publish();
 	}
-	return consumed_ != first;
+	return handled;
 }
 
 void EventQueue::publish()
@@ -146,7 +165,11 @@ void EventRouter::route(const Eqe &event)
 	case srq_fatal:
 	case srq_limit:
 		return deliver(Subject::srq, event.get(Eqe::object), event);
+	case fatal_warning:
+	case recoverable_error:
+		return deliver(Subject::hardware, 0, event);
 	case port_change:
+		deliver(Subject::hardware, 0, event);
 		return deliver(Subject::port, event.get(Eqe::changed_port), event);
 	case port_management:
 		return deliver(Subject::port, event.get(Eqe::managed_port), event);
@@ -157,8 +180,9 @@ void EventRouter::route(const Eqe &event)
 		return commands_.complete(event.get(Eqe::token), event.get(Eqe::status),
 					  event.get(Eqe::output));
 	default:
-		dev_warn_ratelimited(log_, "unhandled event %#x: %08x %08x\n", raw(event.get(Eqe::type)),
-				     event.dwords[0].value(), event.dwords[1].value());
+		if (unknown_events_.allows())
+			dev_warn(log_, "unhandled event %#x: %08x %08x\n", raw(event.get(Eqe::type)),
+				 event.dwords[0].value(), event.dwords[1].value());
 	}
 }
 
@@ -186,11 +210,13 @@ void EventRouter::deliver(Subject subject, u32 number, const Eqe &event)
 	if (EventListener *listener = listeners_[raw(subject)].find(number))
 		return listener->on_event(event);
 
-	const bool is_routine = subject == Subject::port ? number == 1 || number == 2
-							 : __atomic_load_n(&unsettled_, __ATOMIC_SEQ_CST) > 0;
-	if (!is_routine)
-		dev_warn_ratelimited(log_, "event %#x is for %#x, which does not exist\n",
-				     raw(event.get(Eqe::type)), number);
+	const bool is_routine =
+		subject == Subject::hardware ||
+		(subject == Subject::port ? number == 1 || number == 2
+					  : __atomic_load_n(&unsettled_, __ATOMIC_SEQ_CST) > 0);
+	if (!is_routine && stray_events_.allows())
+		dev_warn(log_, "event %#x is for %#x, which does not exist\n", raw(event.get(Eqe::type)),
+			 number);
 }
 
 } // namespace ridge

@@ -3,11 +3,15 @@
 //
 // An entry is handled under its queue's lock. So whoever has drained a queue knows two things: no handler
 // that it started earlier is still running, and no entry that the card wrote earlier is still to come.
+//
+// A process can raise events as fast as they are handled. So the lock is held for one batch at a time, and
+// what an interrupt's batch leaves is for a work item, with the queue left unarmed until it is empty.
 #pragma once
 
 #include "firmware/command_engine.hpp"
 #include "ridge/hw/event.hpp"
 #include "runtime/table.hpp"
+#include "runtime/work.hpp"
 
 namespace ridge {
 
@@ -50,8 +54,11 @@ public:
 	// Asks for the first interrupt.
 	void arm();
 
-	// Handles what has arrived, and asks for the next interrupt. True if there was anything.
+	// Handles what has arrived, or starts to, and then asks for the next interrupt. True if there was
+	// anything.
 	bool on_interrupt();
+	// Once no interrupt can come. On return the queue rings no doorbell by itself.
+	static void stop(EventQueue *queue) { queue->backlog_.cancel(); }
 
 	// In process context.
 	void drain();
@@ -70,7 +77,9 @@ public:
 	}
 
 private:
-	bool handle_entries();
+	u32 handle_batch();
+	bool serve();
+	void serve_backlog();
 	void publish();
 	hw::Eqe &entry(u32 counter) const;
 	bool is_ready(const hw::Eqe &entry) const;
@@ -83,6 +92,7 @@ private:
 
 	SpinLock<"ridge.eq"> lock_; // Guards consumed_, and is held while listeners run.
 	u32 consumed_ = 0;
+	Work<"ridge.eq.backlog", EventQueue> backlog_{*this, &EventQueue::serve_backlog};
 };
 
 // The queues on which an object's events can arrive.
@@ -93,7 +103,8 @@ struct EventSources {
 	void drain() const;
 };
 
-enum class Subject : u8 { cq, qp, srq, port, card };
+// `hardware` is the card's temperature and cables, and `card` its firmware.
+enum class Subject : u8 { cq, qp, srq, port, hardware, card };
 
 class EventRouter : Pinned {
 public:
@@ -135,6 +146,7 @@ private:
 	std::array<Table<EventListener>, raw(Subject::card) + 1> listeners_;
 	// The objects that are in quarantine and not subscribed: those being built or destroyed.
 	int unsettled_ = 0;
+	RateLimit unknown_events_, stray_events_;
 };
 
 } // namespace ridge

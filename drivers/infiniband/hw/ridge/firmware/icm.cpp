@@ -24,10 +24,10 @@ Request unmap_request(IcmAddress address, u64 size)
 // Each block is aligned to its size, on the bus and in ICM (rule 8).
 template <class Map>
 Result<LentMemory> LentMemory::lend(Firmware &firmware, Dma &dma, u64 size, std::optional<IcmAddress> address,
-				    const Request &unmap)
+				    const Request &unmap, Payer payer)
 {
 	LentMemory lent;
-	lent.memory_ = TRY(BlockList::create(dma, size));
+	lent.memory_ = TRY(BlockList::create(dma, size, payer));
 	auto blocks = lent.memory_.blocks();
 	const auto list = TRY(Array<PageChunk>::create(min(blocks.size(), hw::max_chunks_per_command)));
 
@@ -61,9 +61,10 @@ Result<LentMemory> LentMemory::auxiliary_area(Firmware &firmware, Dma &dma, u64 
 					command::UnmapIcmAux{}.request({}));
 }
 
-Result<LentMemory> LentMemory::context_memory(Firmware &firmware, Dma &dma, IcmAddress address, u64 size)
+Result<LentMemory> LentMemory::context_memory(Firmware &firmware, Dma &dma, IcmAddress address, u64 size,
+					      Payer payer)
 {
-	return lend<command::MapIcm>(firmware, dma, size, address, unmap_request(address, size));
+	return lend<command::MapIcm>(firmware, dma, size, address, unmap_request(address, size), payer);
 }
 
 std::span<std::byte> LentMemory::contiguous_from(u64 offset) const
@@ -133,8 +134,11 @@ Status IcmTable::pin_chunk(u32 index)
 	if (!chunks_[index]) {
 		const u64 offset = index * chunk_size_;
 		const u64 size = min(chunk_size_, round_up(plan_.bytes() - offset, hw::icm_page_size));
+		// As with the page cache, the first to need a chunk pays for it.
+		const Payer payer = offset < plan_.reserved * plan_.entry_size ? Payer::host : Payer::caller;
 		auto chunk = TRY(make<Chunk>());
-		chunk->memory = TRY(LentMemory::context_memory(*firmware_, *dma_, plan_.base + offset, size));
+		chunk->memory =
+			TRY(LentMemory::context_memory(*firmware_, *dma_, plan_.base + offset, size, payer));
 		chunks_[index] = std::move(chunk);
 	}
 	++chunks_[index]->pins;

@@ -13,7 +13,8 @@ public:
 	static Result<LentMemory> firmware_area(Firmware &firmware, Dma &dma, u64 icm_pages);
 	// Declares the size of the ICM space, and supplies the memory that the firmware needs to manage it.
 	static Result<LentMemory> auxiliary_area(Firmware &firmware, Dma &dma, u64 icm_size);
-	static Result<LentMemory> context_memory(Firmware &firmware, Dma &dma, IcmAddress address, u64 size);
+	static Result<LentMemory> context_memory(Firmware &firmware, Dma &dma, IcmAddress address, u64 size,
+						 Payer payer);
 
 	// The bytes from `offset` on that are contiguous for the CPU.
 	std::span<std::byte> contiguous_from(u64 offset) const;
@@ -21,7 +22,8 @@ public:
 private:
 	template <class Map>
 	static Result<LentMemory> lend(Firmware &firmware, Dma &dma, u64 size,
-				       std::optional<IcmAddress> address, const Request &unmap);
+				       std::optional<IcmAddress> address, const Request &unmap,
+				       Payer payer = Payer::host);
 
 	BlockList memory_;
 	Undo mapped_;

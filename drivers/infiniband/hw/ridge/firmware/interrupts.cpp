@@ -20,7 +20,8 @@ Status Interrupts::start(InterruptVectors vectors, u32 max_commands)
 	for (u32 index = 0; index < count; ++index)
 		TRY(create_queue(index));
 	TRY(attach_handlers());
-	TRY(map_events());
+	// Events that go to no queue are as good as lost.
+	TRY(require(bool{map_events()}, ETIMEDOUT));
 
 	event_mode_ = TRY(parts_.firmware.use_events(max_commands));
 	const Status delivered = parts_.firmware.test_events();
@@ -46,7 +47,7 @@ Status Interrupts::create_queue(u32 index)
 
 	queue.number = TRY(parts_.numbers.take());
 	queue.ring = TRY(parts_.rings.allocate(std::size_t{depth} * format.entry_size, parts_.pd,
-					       Rings::Writer::card));
+					       Rings::Writer::card, Payer::host));
 	const EqSpec spec{
 		.number = *queue.number,
 		.log_depth = log2_up(depth),
@@ -59,6 +60,7 @@ Status Interrupts::create_queue(u32 index)
 	queue.reader =
 		TRY(make<EventQueue>(parts_.router, *queue.doorbells, format, queue.ring.view(), depth));
 	queue.live = TRY(hardware.create_eq(spec));
+	queue.served = decltype(queue.served){queue.reader.get()};
 
 	if (queue.role.kind == EqRole::Kind::asynchronous)
 		asynchronous_ = &queue;

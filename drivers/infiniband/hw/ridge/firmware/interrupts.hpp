@@ -88,6 +88,7 @@ private:
 		Box<EqDoorbells> doorbells;
 		Box<EventQueue> reader;
 		Undo live;
+		Handle<EventQueue, EventQueue::stop> served;
 	};
 
 	Status create_queue(u32 index);

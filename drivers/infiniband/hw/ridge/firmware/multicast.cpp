@@ -57,7 +57,7 @@ public:
 	Status add(QpNumber qp, bool block_loopback)
 	{
 		const u32 count = size();
-		TRY(require(count < capacity_, ENOMEM));
+		TRY(require(count < capacity_, ENOMEM, "a multicast group holds at most %u QPs", capacity_));
 		stored.members[count] = GroupMember{}
 						.set(GroupMember::qp, qp)
 						.set(GroupMember::valid, !counted_)
@@ -99,7 +99,7 @@ Status MulticastTable::attach(const Gid &group, QpNumber qp, bool block_loopback
 	Entry entry{copy_, capabilities_};
 	const Position position = TRY(find(group, entry));
 	if (position.found && entry.find(qp))
-		return {};
+		return add_repeat(group, qp);
 
 	const bool needs_overflow = !position.found && entry.size() > 0;
 	if (!position.found)
@@ -111,12 +111,45 @@ Status MulticastTable::attach(const Gid &group, QpNumber qp, bool block_loopback
 Status MulticastTable::detach(const Gid &group, QpNumber qp)
 {
 	const auto held = lock_.hold();
+	if (remove_repeat(group, qp))
+		return {};
 	Entry entry{copy_, capabilities_};
 	if (auto was_member = remove_member(group, qp, entry))
-		return require(*was_member);
+		return require(*was_member, EINVAL, "QP %#x is not in that multicast group", raw(qp));
 	// Or the next QP with this number would get the group's packets.
 	firmware_.fence({"teardown refused", "multicast detach"});
 	return {};
+}
+
+// Leaves `key` at what it finds, or else at a free one of the QP's.
+MulticastTable::Repeats *MulticastTable::find_repeats(const Gid &group, QpNumber qp, unsigned long &key)
+{
+	const u64 first = u64{raw(qp)} << 32, last = first | ~0U;
+	for (key = first; Repeats *repeats = repeats_.find_from(key, last); ++key)
+		if (is_same(repeats->group, group))
+			return repeats;
+	for (key = first; repeats_.find(key);)
+		++key;
+	return nullptr;
+}
+
+Status MulticastTable::add_repeat(const Gid &group, QpNumber qp)
+{
+	unsigned long key = 0;
+	Repeats *repeats = find_repeats(group, qp, key);
+	if (!repeats)
+		repeats = TRY(repeats_.insert(key, TRY(make<Repeats>(Repeats{group, 0}))));
+	++repeats->count;
+	return {};
+}
+
+bool MulticastTable::remove_repeat(const Gid &group, QpNumber qp)
+{
+	unsigned long key = 0;
+	Repeats *repeats = find_repeats(group, qp, key);
+	if (repeats && --repeats->count == 0)
+		repeats_.erase(key);
+	return repeats != nullptr;
 }
 
 Result<bool> MulticastTable::remove_member(const Gid &group, QpNumber qp, Entry &entry)
@@ -152,7 +185,7 @@ Status MulticastTable::extend_chain(u32 last, Entry &entry)
 {
 	auto index = overflow_.take();
 	if (!index)
-		return explain_shortage(log_, "multicast", index.error());
+		return shortage_.explain(log_, "multicast", index.error());
 	TRY(write(**index, entry));
 	TRY(link(last, **index, entry));
 	index->forget();

@@ -5,6 +5,7 @@
 #include "firmware/capabilities.hpp"
 #include "ridge/hw/ib/address.hpp"
 #include "ridge/hw/multicast.hpp"
+#include "runtime/table.hpp"
 
 namespace ridge {
 
@@ -20,7 +21,8 @@ class MulticastTable : Pinned {
 public:
 	MulticastTable(Firmware &firmware, const MulticastCapabilities &capabilities, device *log);
 
-	// Attaching a member again changes nothing.
+	// A QP stays a member until it has been detached as often as it was attached. The card knows a group
+	// by its GID alone, but consumers may attach it once for each LID.
 	Status attach(const hw::ib::Gid &group, QpNumber qp, bool block_loopback);
 	// Fails only for a QP that is not a member. Like any teardown, it fences a card that will not comply.
 	Status detach(const hw::ib::Gid &group, QpNumber qp);
@@ -35,6 +37,16 @@ private:
 		bool found;
 	};
 
+	// The attachments of one QP to one group, beyond the first.
+	struct Repeats {
+		hw::ib::Gid group;
+		u32 count;
+	};
+
+	Repeats *find_repeats(const hw::ib::Gid &group, QpNumber qp, unsigned long &key);
+	Status add_repeat(const hw::ib::Gid &group, QpNumber qp);
+	bool remove_repeat(const hw::ib::Gid &group, QpNumber qp);
+
 	Result<Position> find(const hw::ib::Gid &group, Entry &entry);
 	Result<bool> remove_member(const hw::ib::Gid &group, QpNumber qp, Entry &entry);
 	Status extend_chain(u32 last, Entry &entry);
@@ -47,8 +59,10 @@ private:
 	const MulticastCapabilities capabilities_;
 	device *log_;
 
-	Mutex<"ridge.multicast"> lock_; // Guards the card's table, and copy_.
+	Mutex<"ridge.multicast"> lock_; // Guards the card's table, and what follows.
 	GroupEntry copy_{};
+	OwningTable<Repeats> repeats_; // A key's upper half is the QP's number.
+	Shortage shortage_;
 	NumberPool overflow_;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Allocators of numbers, and of runs of them.
+// An allocator of single numbers.
 #pragma once
 
 #include "runtime/lock.hpp"
@@ -32,30 +32,6 @@ private:
 	u32 end_ = 0;
 	Reuse reuse_ = Reuse::soon;
 	Relaxed<u32> next_;
-};
-
-// Runs of consecutive numbers, of exactly the length asked for.
-class RunPool : Pinned {
-public:
-	struct Extent {
-		u32 first;
-		u32 count;
-	};
-	using Run = Lease<RunPool, Extent>;
-
-	Status start(u32 first, u32 end);
-
-	// Fails with ENOSPC if no gap is long enough.
-	Result<Run> take(u64 count);
-
-private:
-	friend Run;
-	void take_back(Extent extent);
-
-	Mutex<"ridge.runs"> lock_; // Guards used_ and lowest_free_.
-	Array<unsigned long> used_;
-	u32 end_ = 0;
-	u32 lowest_free_ = 0; // No number below it is free.
 };
 
 } // namespace ridge

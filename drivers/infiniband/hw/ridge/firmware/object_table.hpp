@@ -4,6 +4,7 @@
 
 #include "firmware/icm.hpp"
 #include "firmware/numbers.hpp"
+#include "runtime/rate_limit.hpp"
 
 namespace ridge {
 
@@ -20,7 +21,20 @@ struct Supply {
 };
 
 // Turns a pool's ENOSPC into the ENOMEM that consumers expect, and says which table it was.
-Error explain_shortage(device *log, const char *table, Error error);
+class Shortage {
+public:
+	Error explain(device *log, const char *table, Error error)
+	{
+		if (error.number != ENOSPC)
+			return error;
+		if (limit_.allows())
+			dev_warn(log, "the %s table is full\n", table);
+		return Error{ENOMEM};
+	}
+
+private:
+	RateLimit limit_;
+};
 
 template <class Number> class ObjectTable : Pinned {
 public:
@@ -48,7 +62,7 @@ public:
 	{
 		auto taken = numbers_.take();
 		if (!taken)
-			return explain_shortage(log_, name_, taken.error());
+			return shortage_.explain(log_, name_, taken.error());
 		Entry entry = TRY(back(Number{**taken}));
 		entry.taken_ = taken.take();
 		return entry;
@@ -69,14 +83,7 @@ private:
 	const char *name_ = nullptr;
 	std::array<IcmTable *, Supply::max_tables> tables_{};
 	NumberPool numbers_;
+	Shortage shortage_;
 };
-
-inline Error explain_shortage(device *log, const char *table, Error error)
-{
-	if (error.number != ENOSPC)
-		return error;
-	dev_warn_ratelimited(log, "the %s table is full\n", table);
-	return Error{ENOMEM};
-}
 
 } // namespace ridge

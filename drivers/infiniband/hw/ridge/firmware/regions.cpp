@@ -41,7 +41,7 @@ Result<Translation> Regions::reserve(std::size_t count)
 {
 	auto segments = segments_.take(divide_up(count, mtts_per_segment));
 	if (!segments)
-		return explain_shortage(log_, "memory translation", segments.error());
+		return shortage_.explain(log_, "memory translation", segments.error());
 
 	Translation translation;
 	translation.count = static_cast<u32>(count);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "firmware/capabilities.hpp"
+#include "firmware/runs.hpp"
 
 namespace ridge {
 
@@ -99,6 +100,7 @@ private:
 	u32 next_tag_ = 0; // Atomic.
 
 	RunPool segments_;
+	Shortage shortage_;
 	IcmTable *mtt_backing_ = nullptr;
 };
 

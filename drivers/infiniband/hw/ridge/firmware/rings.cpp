@@ -3,13 +3,13 @@
 
 namespace ridge {
 
-Result<Ring> Rings::allocate(std::size_t size, PdNumber pd, Writer writer)
+Result<Ring> Rings::allocate(std::size_t size, PdNumber pd, Writer writer, Payer payer)
 {
 	// Even a QP with no WQEs has a buffer.
 	size = max(size, 1);
 
 	Ring ring;
-	ring.kernel_pages_ = TRY(PagedBuffer::create(dma_, size));
+	ring.kernel_pages_ = TRY(PagedBuffer::create(dma_, size, payer));
 	ring.translation_ = TRY(regions_.translate(ring.kernel_pages_.pages()));
 	if (queues_are_regions_) {
 		const int access = writer == Writer::card ? IB_ACCESS_LOCAL_WRITE : ib_access_flags{};

@@ -58,7 +58,7 @@ public:
 	}
 
 	// A region that backs a queue must be in that queue's PD (rule 17).
-	Result<Ring> allocate(std::size_t size, PdNumber pd, Writer writer);
+	Result<Ring> allocate(std::size_t size, PdNumber pd, Writer writer, Payer payer = Payer::caller);
 	Result<Ring> adopt(ib_device &device, const UserRing &user, std::size_t size);
 
 private:

@@ -38,15 +38,18 @@ void DmaPool::take_back(const DmaRegion &region)
 	dma_pool_free(pool_.get(), region.cpu, raw(region.bus));
 }
 
-Result<BlockList> BlockList::create(Dma &dma, std::size_t size)
+Result<BlockList> BlockList::create(Dma &dma, std::size_t size, Payer payer)
 {
+	// A cgroup that is full gets an error, and none of its processes is killed.
+	const gfp_t charge = payer == Payer::caller ? __GFP_ACCOUNT | __GFP_NOWARN : 0;
+	const gfp_t last_effort = payer == Payer::caller ? __GFP_RETRY_MAYFAIL : 0;
 	BlockList list;
 	list.blocks_ = TRY(Array<Dma::Block>::create(divide_up(size, page_size)));
 	for (std::size_t block_size = largest_block; size > 0;) {
 		block_size = min(block_size, std::bit_floor(size));
 		const bool can_shrink = block_size > page_size;
-		const gfp_t effort = can_shrink ? __GFP_NORETRY | __GFP_NOWARN : 0;
-		if (auto block = dma.allocate(block_size, GFP_KERNEL | effort)) {
+		const gfp_t effort = can_shrink ? __GFP_NORETRY | __GFP_NOWARN : last_effort;
+		if (auto block = dma.allocate(block_size, GFP_KERNEL | charge | effort)) {
 			list.blocks_[list.count_++] = block.take();
 			size -= block_size;
 		} else {
@@ -57,11 +60,11 @@ Result<BlockList> BlockList::create(Dma &dma, std::size_t size)
 	return list;
 }
 
-Result<PagedBuffer> PagedBuffer::create(Dma &dma, std::size_t size)
+Result<PagedBuffer> PagedBuffer::create(Dma &dma, std::size_t size, Payer payer)
 {
 	PagedBuffer buffer;
 	buffer.pages_ = TRY(Array<Page>::create(divide_up(size, page_size)));
-	buffer.memory_ = TRY(BlockList::create(dma, round_up(size, page_size)));
+	buffer.memory_ = TRY(BlockList::create(dma, round_up(size, page_size), payer));
 
 	Page *page = buffer.pages_.data();
 	for (const Dma::Block &block : buffer.memory_.blocks())

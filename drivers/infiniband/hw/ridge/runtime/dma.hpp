@@ -12,6 +12,9 @@ struct DmaRegion {
 	std::size_t size;
 };
 
+// What a card needs to run is the host's. What an object needs is charged to its maker's memory cgroup.
+enum class Payer : u8 { host, caller };
+
 // Allocates coherent memory for one device.
 class Dma : Pinned {
 public:
@@ -63,7 +66,7 @@ public:
 	static constexpr std::size_t largest_block = 256 << 10;
 
 	// `size` is a multiple of 4 KiB.
-	static Result<BlockList> create(Dma &dma, std::size_t size);
+	static Result<BlockList> create(Dma &dma, std::size_t size, Payer payer);
 
 	std::span<const Dma::Block> blocks() const { return blocks_.first(count_); }
 
@@ -101,7 +104,7 @@ public:
 		std::size_t visited_ = 0;
 	};
 
-	static Result<PagedBuffer> create(Dma &dma, std::size_t size);
+	static Result<PagedBuffer> create(Dma &dma, std::size_t size, Payer payer = Payer::host);
 
 	View view() const { return {pages_.data()}; }
 	Walk pages() const { return Walk{pages_}; }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Heap memory. Every allocation is explicit, starts zeroed and can fail; plain `new` does not link.
+// It is charged to the memory cgroup of the process that caused it.
 #pragma once
 
 #include <new>
@@ -9,6 +10,11 @@
 #include "runtime/result.hpp"
 
 namespace ridge {
+
+inline void *allocate_zeroed(std::size_t size)
+{
+	return kvzalloc(size, GFP_KERNEL | __GFP_ACCOUNT);
+}
 
 template <class T> void destroy_and_free(T *object)
 {
@@ -30,7 +36,7 @@ public:
 
 template <class T, class... Arguments> Result<Box<T>> make(Arguments &&...arguments)
 {
-	void *memory = kvzalloc(sizeof(T), GFP_KERNEL);
+	void *memory = allocate_zeroed(sizeof(T));
 	if (!memory)
 		return Error{ENOMEM};
 	return Box<T>{new (memory) T(std::forward<Arguments>(arguments)...)};
@@ -54,7 +60,7 @@ public:
 		std::size_t bytes = 0;
 		if (__builtin_mul_overflow(size, sizeof(T), &bytes) || bytes > __INT_MAX__)
 			return Error{ENOMEM};
-		array.storage_ = Storage{static_cast<T *>(kvzalloc(bytes, GFP_KERNEL))};
+		array.storage_ = Storage{static_cast<T *>(allocate_zeroed(bytes))};
 		if (!array.storage_)
 			return Error{ENOMEM};
 		array.size_ = size;

@@ -22,6 +22,7 @@ struct ridge_parameters {
 	unsigned int health_poll_ms;
 	bool force_ib;
 	bool msi_x;
+	bool only_chosen;
 	bool poll_commands;
 	struct ridge_table_sizes sizes;
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* As wrappers.c, for the RDMA core. */
+#include <linux/netdevice.h>
 #include <linux/sched/mm.h>
 #include <net/netlink.h>
 #include <rdma/ib_umem.h>
@@ -37,6 +38,27 @@ bool wrap_ib_is_udata_cleared(struct ib_udata *udata, size_t offset, size_t size
 { return ib_is_udata_cleared(udata, offset, size); }
 struct ib_ucontext *wrap_rdma_udata_to_context(struct ib_udata *udata)
 { return container_of(udata, struct uverbs_attr_bundle, driver_udata)->context; }
+/* The core's own clean-up after a process passes a request with nothing in it. */
+bool wrap_ib_is_process_request(struct ib_udata *udata)
+{
+	const struct uverbs_attr_bundle *request = container_of(udata, struct uverbs_attr_bundle, driver_udata);
+
+	return request->ucore.inlen || !bitmap_empty(request->attr_present, UVERBS_API_ATTR_BKEY_LEN);
+}
+
+struct net_device *wrap_hold_netdev_of(const struct device *parent, unsigned int port_index)
+{
+	struct net_device *netdev, *found = NULL;
+
+	rcu_read_lock();
+	for_each_netdev_rcu(&init_net, netdev)
+		if (!found && netdev->dev.parent == parent && netdev->dev_port == port_index)
+			found = netdev;
+	dev_hold(found);
+	rcu_read_unlock();
+	return found;
+}
+
 void wrap_ib_flush_events(void) { flush_workqueue(ib_wq); }
 int wrap_ib_width_enum_to_int(enum ib_port_width width) { return ib_width_enum_to_int(width); }
 unsigned long wrap_vma_pages(struct vm_area_struct *vma) { return vma_pages(vma); }

@@ -52,6 +52,11 @@ public:
 	}
 
 	T *find(unsigned long number) { return static_cast<T *>(xa_load(&array_, number)); }
+	// The first object from `number` to `last`. `number` is moved to it.
+	T *find_from(unsigned long &number, unsigned long last)
+	{
+		return static_cast<T *>(xa_find(&array_, &number, last, XA_PRESENT));
+	}
 	void erase(unsigned long number) { Box<T> erased{static_cast<T *>(xa_erase(&array_, number))}; }
 
 private:

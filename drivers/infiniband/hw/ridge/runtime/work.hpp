@@ -26,7 +26,7 @@ public:
 		};
 		init_delayed_work(&work_, run, Name.text, &key_);
 	}
-	~Work() { cancel_delayed_work_sync(&work_); }
+	~Work() { cancel(); }
 
 	// In any context. run_after() leaves alone a run that is already due.
 	void run_now() { mod_delayed_work(queue_, &work_, 0); }
@@ -37,6 +37,8 @@ public:
 
 	// Returns once a run that was due, or had begun, is over.
 	void flush() { flush_delayed_work(&work_); }
+	// Drops a run that is due, and waits for one that has begun.
+	void cancel() { cancel_delayed_work_sync(&work_); }
 
 private:
 	static inline lock_class_key key_;

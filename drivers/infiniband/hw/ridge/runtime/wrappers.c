@@ -3,7 +3,6 @@
  * The kernel's macros and inline functions, made callable. C++ knows wrap_NAME() as NAME().
  * A wrapper holds no logic of the driver's.
  */
-#include <linux/bitmap.h>
 #include <linux/delay.h>
 #include <linux/dma-mapping.h>
 #include <linux/dmapool.h>
@@ -11,6 +10,7 @@
 #include <linux/io.h>
 #include <linux/module.h>
 #include <linux/pci.h>
+#include <linux/ratelimit.h>
 #include <linux/semaphore.h>
 #include <net/devlink.h>
 
@@ -37,6 +37,9 @@ WRAP_LOGGER(dev_warn_ratelimited)
 
 void wrap_log_refusal(const char *format, void *arguments)
 { pr_debug("ib_ridge: refused: %pV\n", &(struct va_format){ format, arguments }); }
+void wrap_ratelimit_init(struct ratelimit_state *state) { ratelimit_default_init(state); }
+bool wrap_ratelimit_allows(struct ratelimit_state *state) { return ___ratelimit(state, "ib_ridge"); }
+void wrap_warn_too_wide(const char *field, u64 value) { WARN(1, "%#llx does not fit %s", value, field); }
 void __cxa_pure_virtual(void) { WARN_ONCE(1, "pure virtual call"); }
 struct module *wrap_this_module(void) { return THIS_MODULE; }
 
@@ -46,7 +49,7 @@ void *wrap_kvzalloc(size_t size, gfp_t flags) { return kvzalloc(size, flags); }
 unsigned long wrap_totalram_pages(void) { return totalram_pages(); }
 int wrap_cache_line_size(void) { return cache_line_size(); }
 unsigned int wrap_num_online_cpus(void) { return num_online_cpus(); }
-void wrap_xa_init(struct xarray *array) { xa_init(array); }
+void wrap_xa_init(struct xarray *array) { xa_init_flags(array, XA_FLAGS_ACCOUNT); }
 int wrap_xa_insert(struct xarray *array, unsigned long index, void *entry)
 { return xa_insert(array, index, entry, GFP_KERNEL); }
 void wrap_xa_init_for_numbers(struct xarray *array)
@@ -76,12 +79,6 @@ void wrap_xa_free_number(struct xarray *array, u32 number)
 	__xa_erase(array, number);
 	xa_unlock_irqrestore(array, flags);
 }
-void wrap_bitmap_set(unsigned long *map, unsigned int first, unsigned int count) { bitmap_set(map, first, count); }
-void wrap_bitmap_clear(unsigned long *map, unsigned int first, unsigned int count)
-{ bitmap_clear(map, first, count); }
-unsigned long wrap_bitmap_find_next_zero_area(unsigned long *map, unsigned long size, unsigned long first,
-					      unsigned int count)
-{ return bitmap_find_next_zero_area(map, size, first, count, 0); }
 struct page *wrap_alloc_zeroed_page(void) { return alloc_page(GFP_KERNEL | __GFP_ZERO); }
 void wrap_put_page(struct page *page) { put_page(page); }
 void *wrap_page_address(struct page *page) { return page_address(page); }
@@ -150,6 +147,7 @@ void wrap_raw_writeq(u64 value, void __iomem *address) { __raw_writeq(value, add
 /* PCI, DMA and interrupts */
 
 int wrap_pci_register_driver(struct pci_driver *driver) { return pci_register_driver(driver); }
+bool wrap_pci_is_pcie(struct pci_dev *pci) { return pci_is_pcie(pci); }
 void *wrap_pci_get_drvdata(struct pci_dev *pci) { return pci_get_drvdata(pci); }
 void wrap_pci_set_drvdata(struct pci_dev *pci, void *data) { pci_set_drvdata(pci, data); }
 phys_addr_t wrap_pci_resource_start(struct pci_dev *pci, int bar) { return pci_resource_start(pci, bar); }
@@ -163,6 +161,8 @@ int wrap_request_irq(unsigned int irq, irq_handler_t handler, unsigned long flag
 void *wrap_dev_get_drvdata(const struct device *device) { return dev_get_drvdata(device); }
 struct devlink *wrap_devlink_alloc(const struct devlink_ops *operations, size_t size, struct device *device)
 { return devlink_alloc(operations, size, device); }
+int wrap_devlink_port_register(struct devlink *devlink, struct devlink_port *port, unsigned int index)
+{ return devlink_port_register(devlink, port, index); }
 const char *wrap_dev_name(const struct device *device) { return dev_name(device); }
 int wrap_dma_set_mask_and_coherent(struct device *device, u64 mask)
 { return dma_set_mask_and_coherent(device, mask); }

@@ -23,7 +23,7 @@ Status Context::start(ib_udata &udata)
 Status Context::map(vm_area_struct &area)
 {
 	const Capabilities &capabilities = device_.capabilities();
-	TRY(require(vma_pages(&area) == 1));
+	TRY(require(vma_pages(&area) == 1, EINVAL, "a mapping is one page, not %lu", vma_pages(&area)));
 	if (has(extension::feature::liveness_page) &&
 	    vma_page_offset(&area) == extension::liveness_page_offset)
 		return device_.liveness().map(area);
@@ -32,14 +32,14 @@ Status Context::map(vm_area_struct &area)
 	if (mapping != abi::Mapping::clock)
 		return map_doorbells(area, mapping == abi::Mapping::blueflame);
 
-	TRY(require(!vma_is_writable(&area), EPERM));
+	TRY(require(!vma_is_writable(&area), EPERM, "the clock's page can only be read"));
 	vma_forbid_writing(&area);
 	return from_errno(rdma_user_mmap_io(&core(), &area, raw(*capabilities.clock.for_processes), false));
 }
 
 Status Context::map_doorbells(vm_area_struct &area, bool is_blueflame)
 {
-	TRY(require(client() == Client::direct));
+	TRY(require(client() == Client::direct, EINVAL, "the kernel data path has no doorbell page"));
 	const u64 offset =
 		page_.bar_offset() + (is_blueflame ? device_.capabilities().uar.blueflame_offset : 0);
 	const MmioAddress address = device_.adapter().pci.address_in(Bar::doorbells, offset);
@@ -61,7 +61,7 @@ Result<Context::PdClaim> Context::share_pd(PdNumber pd)
 {
 	const auto held = lock_.hold();
 	OwnedPd *owned = pds_.find(raw(pd));
-	TRY(require(owned != nullptr));
+	TRY(require(owned != nullptr, EINVAL, "PD %#x is not this process's", raw(pd)));
 	++owned->claims;
 	return PdClaim{*this, pd};
 }

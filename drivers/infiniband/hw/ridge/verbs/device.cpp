@@ -16,6 +16,16 @@ __be64 stored(u64 guid)
 	return __be64{Be64{guid}.stored()};
 }
 
+// The core takes a device's name for a format.
+std::array<char, 2 * IB_DEVICE_NAME_MAX> as_format(const char *text)
+{
+	std::array<char, 2 * IB_DEVICE_NAME_MAX> format{};
+	for (char *next = format.data(); *text != '\0'; *next++ = *text++)
+		if (*text == '%')
+			*next++ = '%';
+	return format;
+}
+
 int count_of(const Supply &supply)
 {
 	return static_cast<int>(supply.available());
@@ -99,22 +109,21 @@ Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name)
 	TRY(describe());
 	for (PortNumber number = 1; number <= capabilities().port_count; ++number) {
 		ports_[number - 1] = TRY(make<Port>(core(), adapter, number));
-		TRY(port(number).start());
+		port(number).start();
 	}
 
 	const abi::Binding binding = abi.binding(capabilities());
 	set_operations(core(), binding, adapter.chip);
-	TRY(from_errno(
-		ib_register_device(&core(), *name ? name : binding.name_pattern, adapter.pci.dma().owner())));
+	const auto literal = as_format(name);
+	TRY(from_errno(ib_register_device(&core(), *name ? literal.data() : binding.name_pattern,
+					  adapter.pci.dma().owner())));
 	registration_ = decltype(registration_){&core()};
-
-	for (PortNumber number = 1; number <= capabilities().port_count; ++number)
-		TRY(port(number).traps().start());
 	return {};
 }
 
 Status Device::enable()
 {
+	liveness_->dismiss_processes();
 	for (PortNumber number = 1; number <= capabilities().port_count; ++number)
 		TRY(port(number).listen());
 	return {};
@@ -125,7 +134,7 @@ Device::~Device()
 {
 	for (const auto &port : ports_)
 		if (port)
-			port->fall_silent();
+			port->stop_listening();
 }
 
 Status Device::describe()
@@ -162,7 +171,8 @@ Status Device::query(ib_device_attr &attributes, ib_udata *udata) const
 
 Status Device::modify(int mask, const ib_device_modify &change)
 {
-	TRY(require((mask & ~IB_DEVICE_MODIFY_NODE_DESC) == 0, EOPNOTSUPP));
+	TRY(require((mask & ~IB_DEVICE_MODIFY_NODE_DESC) == 0, EOPNOTSUPP,
+		    "of a device only the description can change, not mask %#x", mask));
 	if (mask == 0)
 		return {};
 	{

@@ -22,7 +22,8 @@ public:
 	explicit Device(ib_device &device) : Embedded(device) {}
 	~Device();
 	Status start(Adapter &adapter, const abi::Abi &abi, const char *name);
-	// The core calls this once it can take events, and before it tells any consumer of the device.
+	// The core calls this once it can take events, and before it tells any consumer of the device. It
+	// does so again after it has taken the device from them all, as for a move to another namespace.
 	Status enable();
 
 	Adapter &adapter() const { return *adapter_; }

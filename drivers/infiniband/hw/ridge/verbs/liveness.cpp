@@ -5,30 +5,42 @@ namespace ridge::verbs {
 
 Status Liveness::start()
 {
-	page_ = decltype(page_){alloc_zeroed_page()};
-	TRY(require(bool{page_}, ENOMEM));
-	shared_ = new (page_address(page_.get())) extension::Liveness{.is_alive = 1};
 	notice_ = adapter_.firmware.notify_of_fence(*this);
 	return {};
 }
 
-// The device is gone, and with it every QP of a process that outlives it.
-Liveness::~Liveness()
+Status Liveness::map(vm_area_struct &area)
 {
-	if (shared_)
-		__atomic_store_n(&shared_->is_alive, 0, __ATOMIC_RELEASE);
+	TRY(require(!vma_is_writable(&area), EPERM, "the liveness page can only be read"));
+	vma_forbid_writing(&area);
+
+	const auto held = lock_.hold();
+	if (!page_) {
+		page_ = decltype(page_){alloc_zeroed_page()};
+		TRY(require(bool{page_}, ENOMEM));
+		new (page_address(page_.get())) extension::Liveness{.is_alive = is_alive_};
+	}
+	return from_errno(vma_insert_page(&area, page_.get()));
 }
 
-Status Liveness::map(vm_area_struct &area) const
+void Liveness::dismiss_processes()
 {
-	TRY(require(!vma_is_writable(&area), EPERM));
-	vma_forbid_writing(&area);
-	return from_errno(vma_insert_page(&area, page_.get()));
+	const auto held = lock_.hold();
+	page_ = {};
+}
+
+void Liveness::retire(page *shared)
+{
+	auto *liveness = static_cast<extension::Liveness *>(page_address(shared));
+	__atomic_store_n(&liveness->is_alive, 0, __ATOMIC_RELEASE);
+	put_page(shared);
 }
 
 void Liveness::on_fenced()
 {
-	__atomic_store_n(&shared_->is_alive, 0, __ATOMIC_RELEASE);
+	const auto held = lock_.hold();
+	__atomic_store_n(&is_alive_, 0, __ATOMIC_RELEASE);
+	page_ = {};
 	waker_.run_now();
 }
 

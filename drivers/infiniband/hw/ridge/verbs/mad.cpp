@@ -9,6 +9,7 @@ using hw::ib::Mad;
 using hw::ib::ManagementClass;
 using hw::ib::Method;
 
+constexpr int dropped = IB_MAD_RESULT_FAILURE;
 constexpr int not_ours = IB_MAD_RESULT_SUCCESS;
 constexpr int consumed = IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 constexpr int answered = IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
@@ -19,8 +20,9 @@ bool is_own_trap(const Mad &mad, const MadOrigin &origin)
 	return mad.get(Mad::method) == Method::trap && origin.completion && origin.completion->slid == 0;
 }
 
-bool is_for_firmware(const Mad &mad)
+bool is_for_firmware(const Mad &mad, const Capabilities &can)
 {
+	constexpr u16 first_vendor_attribute = 0xff00;
 	const Method method = mad.get(Mad::method);
 	const bool is_request = method == Method::get || method == Method::set;
 	switch (mad.get(Mad::management_class)) {
@@ -28,12 +30,14 @@ bool is_for_firmware(const Mad &mad)
 	case ManagementClass::subnet_directed:
 		// SMInfo is for a subnet manager on this host.
 		return (is_request || method == Method::trap_repress) &&
-		       mad.get(Mad::attribute) != Attribute::sm_info;
+		       mad.get(Mad::attribute) != Attribute::sm_info &&
+		       (can.has_vendor_agents || raw(mad.get(Mad::attribute)) < first_vendor_attribute);
 	case ManagementClass::performance:
 	case ManagementClass::mellanox_vendor_1:
 	case ManagementClass::mellanox_vendor_2:
-	case ManagementClass::congestion:
 		return is_request;
+	case ManagementClass::congestion:
+		return is_request && can.has_vendor_agents;
 	default:
 		return false;
 	}
@@ -66,10 +70,14 @@ int process_mad(Device &device, const MadOrigin &origin, const Mad &mad, Mad &an
 		(void)device.port(origin.port).traps().forward(mad);
 		return consumed;
 	}
-	if (!is_for_firmware(mad))
+	const Capabilities &can = device.capabilities();
+	if (!is_for_firmware(mad, can))
 		return not_ours;
-	if (!ask_firmware(device, origin, mad, answer))
-		return IB_MAD_RESULT_FAILURE;
+	if (const Status asked = ask_firmware(device, origin, mad, answer); !asked) {
+		// What the older firmware discards may be for an agent on the host.
+		const bool is_passed_on = asked.error().number == EBADMSG && !can.has_vendor_agents;
+		return is_passed_on ? not_ours : dropped;
+	}
 	return mad.get(Mad::method) == Method::trap_repress ? consumed : answered;
 }
 

@@ -57,6 +57,9 @@ constexpr void add_port_operations(ib_device_ops &ops)
 	ops.query_port = [](ib_device *device, u32 port, ib_port_attr *attributes) {
 		return to_errno(port_of(device, port).query(*attributes));
 	};
+	ops.get_netdev = [](ib_device *device, u32 port) {
+		return hold_netdev_of(device->dev.parent, port - 1);
+	};
 	ops.modify_port = [](ib_device *device, u32 port, int mask, ib_port_modify *change) {
 		return to_errno(port_of(device, port).modify(mask, *change));
 	};

@@ -16,27 +16,46 @@ Port::Port(ib_device &device, Adapter &adapter, PortNumber number)
 {
 }
 
-Status Port::start()
+// Without the table, QP1 uses lane 0 until a subnet manager sets one.
+void Port::start()
 {
-	if (adapter_.capabilities.gsi_needs_lane) {
-		const auto table =
-			TRY(query_agent<SlToVlTable>(adapter_.firmware, number_, Attribute::sl_to_vl_table));
-		lanes_.store(table.get(SlToVlTable::lanes));
-	}
-	return {};
+	if (!adapter_.capabilities.gsi_needs_lane)
+		return;
+	if (auto table = query_agent<SlToVlTable>(adapter_.firmware, number_, Attribute::sl_to_vl_table))
+		lanes_.store(table->get(SlToVlTable::lanes));
+}
+
+// The firmware still counts the port as open if it refused to close it.
+Port::~Port()
+{
+	if (is_open_)
+		take_back(Link{});
 }
 
 Status Port::listen()
 {
-	subscription_ = TRY(
-		adapter_.events.subscribe({Subject::port, number_, adapter_.interrupts().sources()}, *this));
+	if (!subscription_)
+		subscription_ = TRY(adapter_.events.subscribe(
+			{Subject::port, number_, adapter_.interrupts().sources()}, *this));
 	return {};
 }
 
-void Port::fall_silent()
+// The card's other port is still of use if this one stays down.
+Port::Opened Port::open()
 {
-	traps_.stop();
-	subscription_ = {};
+	if (!is_open_ && !adapter_.chip.open_port(number_)) {
+		dev_warn(adapter_.pci.log(), "port %u stays down, since the firmware does not open it\n",
+			 number_);
+		return {};
+	}
+	is_open_ = true;
+	return {*this, {}};
+}
+
+// An open port reaches no memory by itself, so a refusal is no reason to fence the card.
+void Port::take_back(Link)
+{
+	is_open_ = !adapter_.firmware.run(command::ClosePort{number_});
 }
 
 Status Port::query(ib_port_attr &attributes)
@@ -82,7 +101,7 @@ Result<ib_port_speed> Port::speed_of(const PortInfo &info) const
 	}
 
 	const auto speed = static_cast<ib_port_speed>(info.get(PortInfo::speed_active));
-	if (speed != IB_SPEED_QDR)
+	if (speed != IB_SPEED_QDR || !adapter_.capabilities.has_vendor_agents)
 		return speed;
 	// Firmware that does not know this attribute has no FDR10.
 	auto vendor = query_agent<MellanoxPortInfo>(adapter_.firmware, number_, Attribute::mellanox_port_info,
@@ -102,7 +121,8 @@ Result<ib_gid> Port::gid(int index) const
 {
 	using hw::ib::GuidBlock;
 	constexpr u32 per_block = std::tuple_size_v<GuidBlock>;
-	TRY(require(static_cast<u32>(index) < capabilities().gids));
+	TRY(require(static_cast<u32>(index) < capabilities().gids, EINVAL, "port %u has no GID %d", number_,
+		    index));
 	const Be64 prefix{TRY(query_port_info(adapter_.firmware, number_)).get(PortInfo::gid_prefix)};
 	const auto block = TRY(
 		query_agent<GuidBlock>(adapter_.firmware, number_, Attribute::guid_info, index / per_block));
@@ -113,7 +133,7 @@ Result<u16> Port::pkey(u16 index) const
 {
 	using hw::ib::PkeyBlock;
 	constexpr u32 per_block = std::tuple_size_v<PkeyBlock>;
-	TRY(require(index < capabilities().pkeys));
+	TRY(require(index < capabilities().pkeys, EINVAL, "port %u has no P_Key %u", number_, index));
 	const auto block = TRY(
 		query_agent<PkeyBlock>(adapter_.firmware, number_, Attribute::pkey_table, index / per_block));
 	return block[index % per_block].value();
@@ -122,7 +142,8 @@ Result<u16> Port::pkey(u16 index) const
 Status Port::modify(int mask, const ib_port_modify &change)
 {
 	using hw::SetPort;
-	TRY(require((mask & ~IB_PORT_RESET_QKEY_CNTR) == 0, EOPNOTSUPP));
+	TRY(require((mask & ~IB_PORT_RESET_QKEY_CNTR) == 0, EOPNOTSUPP, "a port cannot change by mask %#x",
+		    mask));
 
 	const auto held = capability_lock_.hold();
 	const u32 current = TRY(query_port_info(adapter_.firmware, number_)).get(PortInfo::capability_mask);

@@ -11,10 +11,17 @@ class Port final : public EventListener, Pinned {
 public:
 	Port(ib_device &device, Adapter &adapter, PortNumber number);
 
-	Status start();
+	~Port();
+
+	void start();
+	// Passes the port's events on to consumers, unless it does so already.
 	Status listen();
-	// Ends the port's events and traps.
-	void fall_silent();
+	void stop_listening() { subscription_ = {}; }
+
+	// The link is up while this is held. Only the port's QP0 asks for it.
+	struct Link {};
+	using Opened = Lease<Port, Link>;
+	Opened open();
 
 	Status query(ib_port_attr &attributes);
 	void describe(ib_port_immutable &immutable) const;
@@ -37,6 +44,9 @@ public:
 	void on_event(const hw::Eqe &event) override;
 
 private:
+	friend Opened;
+	void take_back(Link);
+
 	const PortCapabilities &capabilities() const { return adapter_.capabilities.port(number_); }
 	Result<ib_port_speed> speed_of(const hw::ib::PortInfo &info) const;
 	void on_management_event(const hw::Eqe &event);
@@ -45,6 +55,7 @@ private:
 	ib_device &device_;
 	Adapter &adapter_;
 	const PortNumber number_;
+	bool is_open_ = false;
 
 	Relaxed<u32> link_rate_;	      // In multiples of 2.5 Gb/s, as last queried.
 	Relaxed<u64> lanes_;		      // An SlToVlTable.

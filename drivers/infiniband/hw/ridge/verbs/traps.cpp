@@ -2,6 +2,7 @@
 #include "verbs/traps.hpp"
 
 #include "firmware/agents.hpp"
+#include "verbs/device.hpp"
 
 namespace ridge::verbs {
 namespace {
@@ -16,7 +17,25 @@ void release(ib_mad_send_buf *buffer)
 	ib_free_send_mad(buffer);
 }
 
+int start_forwarders(ib_device *core)
+{
+	if (core->ops.owner != this_module())
+		return -EOPNOTSUPP;
+	for (u32 port = 1; port <= core->phys_port_cnt; ++port)
+		if (!Device::of(core).port(port).traps().start())
+			dev_warn(&core->dev, "port %u will not send its traps\n", port);
+	return 0;
+}
+
+void stop_forwarders(ib_device *core, void *)
+{
+	for (u32 port = 1; port <= core->phys_port_cnt; ++port)
+		Device::of(core).port(port).traps().stop();
+}
+
 } // namespace
+
+constinit ib_client trap_client{.name = "ib_ridge", .add = start_forwarders, .remove = stop_forwarders};
 
 Status TrapForwarder::start()
 {

@@ -13,7 +13,7 @@ public:
 	{
 	}
 
-	// While the device is registered.
+	// While the core has the port's QP0 and QP1.
 	Status start();
 	void stop();
 
@@ -33,5 +33,9 @@ private:
 	Mutex<"ridge.traps"> lock_; // Guards agents_.
 	Agents agents_;
 };
+
+// Starts and stops the forwarders of each of the module's devices. Only a client of the RDMA core hears when
+// that disables a device.
+extern ib_client trap_client;
 
 } // namespace ridge::verbs

@@ -80,7 +80,7 @@ private:
 	Status map(const Tables &tables);
 	Status initialise(const Tables &tables);
 	Status read_eq_limits();
-	Status read_clock();
+	void read_clock();
 	Status read_adapter();
 	Status configure_mad_demux();
 	Status configure_port(PortNumber port);

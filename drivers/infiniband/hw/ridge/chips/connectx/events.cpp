@@ -13,7 +13,6 @@ using Limits = cx::DeviceLimits;
 using Hw2SwEq = Command<hw::Opcode::hw2sw_eq, EqNumber>;
 
 constexpr u32 max_vectors = 128;
-constexpr u32 asynchronous_events = 256;
 
 class Doorbells final : public EqDoorbells {
 public:
@@ -58,7 +57,7 @@ EqRole ConnectX::eq_role(u32 index) const
 		mask |= event_mask(port_management);
 	if (limits_.get(Limits::recoverable_error_events))
 		mask |= event_mask(recoverable_error);
-	return {EqRole::Kind::asynchronous, asynchronous_events, mask};
+	return asynchronous_role(capabilities_, mask);
 }
 
 Result<Box<EqDoorbells>> ConnectX::eq_doorbells(const EqSpec &spec, const Mmio &)

@@ -71,13 +71,15 @@ Status ConnectX::configure_port(PortNumber port)
 {
 	using hw::SetPort;
 	constexpr u32 most_lanes = 8;
-	auto settings =
-		SetPort{}
-			.set(SetPort::capability_mask,
-			     TRY(query_port_info(firmware_, port)).get(hw::ib::PortInfo::capability_mask))
-			.set(SetPort::change_mtu, true)
-			.set(SetPort::change_vls, true)
-			.set(SetPort::mtu, capabilities_.max_mtu);
+	auto info = query_port_info(firmware_, port);
+	if (!info)
+		dev_warn(pci_.log(), "port %u does not say what it can do, so it will claim nothing\n", port);
+	auto settings = SetPort{}
+				.set(SetPort::capability_mask,
+				     info ? info->get(hw::ib::PortInfo::capability_mask) : 0)
+				.set(SetPort::change_mtu, true)
+				.set(SetPort::change_vls, true)
+				.set(SetPort::mtu, capabilities_.max_mtu);
 
 	for (u32 lanes = most_lanes;; lanes /= 2) {
 		const Status set = firmware_.run(command::SetPort{port}, settings.set(SetPort::vls, lanes));

@@ -37,7 +37,7 @@ TableSizes default_sizes()
 		.cqs = 1 << 16,
 		.srqs = 1 << 16,
 		.mpts = 1 << 19,
-		.mtt_segments = mtt_segments_for_host(1 << 17),
+		.mtt_segments = 1 << 17,
 		.groups = 1 << 13,
 		.responder_reads = 16};
 }
@@ -73,7 +73,7 @@ Status ConnectX::start(const Options &options)
 	TRY(initialise(tables));
 
 	TRY(read_eq_limits());
-	TRY(read_clock());
+	read_clock();
 	TRY(read_adapter());
 	return configure_mad_demux();
 }
@@ -134,6 +134,7 @@ Status ConnectX::read_limits(const Options &options)
 
 	can.reports_port_changes = limits_.get(Limits::port_management_events);
 	can.gsi_needs_lane = true;
+	can.has_vendor_agents = true;
 	can.multicast = {sizes_.groups, log_group_entry_size, /* counts_members */ true,
 			 /* blocks_loopback */ true};
 	can.pds = {.first = limits_.get(Limits::reserved_pds), .end = pd_count};
@@ -263,13 +264,12 @@ Status ConnectX::read_eq_limits()
 }
 
 // A card that does not know its clock's rate works without timestamps.
-Status ConnectX::read_clock()
+void ConnectX::read_clock()
 {
 	using Info = cx::FirmwareInfo;
-	if (!limits_.get(Limits::timestamps))
-		return {};
 	hw::InitHca settings;
-	TRY(firmware_.read(QueryHca{}, settings));
+	if (!limits_.get(Limits::timestamps) || !firmware_.read(QueryHca{}, settings))
+		return;
 
 	ClockCapabilities &clock = capabilities_.clock;
 	clock.kilohertz = settings.get(cx::InitHca::clock_megahertz) * 1000;
@@ -278,7 +278,6 @@ Status ConnectX::read_clock()
 	const u64 offset = firmware_info_.get(Info::clock);
 	if (limits_.get(Limits::clock_for_users) && offset < pci_.size_of(bar))
 		clock.for_processes = pci_.address_in(bar, offset);
-	return {};
 }
 
 Status ConnectX::read_adapter()

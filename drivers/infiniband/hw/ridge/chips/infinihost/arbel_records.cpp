@@ -31,7 +31,7 @@ public:
 		const bool is_low = use == RecordUse::cq_arm || use == RecordUse::send;
 		auto number = (is_low ? from_bottom_ : from_top_).take();
 		if (!number)
-			return explain_shortage(log_, "doorbell record", number.error());
+			return shortage_.explain(log_, "doorbell record", number.error());
 
 		Record record{.index = is_low ? **number : count_ - 1 - **number};
 		auto page = TRY(pages_.pin(record.index));
@@ -56,6 +56,7 @@ private:
 	u32 count_ = 0;
 	NumberPool from_bottom_;
 	NumberPool from_top_;
+	Shortage shortage_;
 	IcmTable pages_;
 };
 

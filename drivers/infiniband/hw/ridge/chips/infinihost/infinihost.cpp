@@ -27,7 +27,7 @@ TableSizes default_sizes(const hw::DeviceLimits &limits)
 		.cqs = 1 << 16,
 		.srqs = 1U << limits.get(Limits::log_max_srqs),
 		.mpts = 1 << 17,
-		.mtt_segments = mtt_segments_for_host(1 << 20),
+		.mtt_segments = 1 << 20,
 		.groups = 1 << 13,
 		.responder_reads = 4,
 		.address_vectors = 1 << 15};
@@ -166,14 +166,14 @@ Chip::QueueCount InfiniHost::eq_count() const
 
 EqRole InfiniHost::eq_role(u32 index) const
 {
-	constexpr u32 events_outstanding = 128;
+	constexpr u32 commands_outstanding = 128;
 	if (index == 0)
 		return completion_role(capabilities_);
 	if (index == 2)
-		return {EqRole::Kind::commands, events_outstanding, event_mask(hw::EventType::command)};
+		return {EqRole::Kind::commands, commands_outstanding, event_mask(hw::EventType::command)};
 	const u64 mask = object_and_port_events | event_mask(hw::EventType::card_fatal) |
 			 (limits_.get(Limits::srq) ? srq_events : 0);
-	return {EqRole::Kind::asynchronous, events_outstanding, mask};
+	return asynchronous_role(capabilities_, mask);
 }
 
 Result<Undo> InfiniHost::create_eq(const EqSpec &spec)
