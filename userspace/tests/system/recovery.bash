@@ -30,10 +30,11 @@ is_active() { [[ -e /sys/class/infiniband/$1 && $(<"/sys/class/infiniband/$1/por
 
 # on_each FILTER DEVICE...: runs ridge-recovery-test on all of them at once.
 on_each() {
-	local device process processes=() status=0
+	local device filter process processes=() status=0
 	modprobe ridge_consumer
 	for device in "${@:2}"; do
-		RIDGE_TEST_DEVICE=$device ridge-recovery-test --gtest_filter="$1" >"$device.out" 2>&1 &
+		[[ $device == mlx4* ]] && filter=$1 || filter="$1-*OnConnectX*"
+		RIDGE_TEST_DEVICE=$device ridge-recovery-test --gtest_filter="$filter" >"$device.out" 2>&1 &
 		processes+=($!)
 	done
 	for process in "${processes[@]}"; do wait "$process" || status=1; done

@@ -19,6 +19,21 @@ DESCRIBE = """
     cd /sys/class/infiniband
     grep -H . */{board_id,fw_ver,hca_type,hw_rev,node_guid,node_type,sys_image_guid}
     grep -H . */ports/*/{rate,link_layer}"""
+PORTS = """
+    modprobe ib_ipoib
+    devlink port | grep mlx4_; rdma link | grep mlx4_ | grep -o '^link [^ ]*\\|netdev [^ ]*'
+    modprobe -r ib_ipoib"""
+# The SMP of attribute 0xff90, and a MAD of the congestion class, each to a device's own port. If the SMP is
+# left for an agent on the host, smpdump waits without end.
+VENDOR_MADS = """
+    opensm --once --timeout 2000 --log_file /tmp/opensm.log >/dev/null
+    mount -t tracefs none /sys/kernel/tracing; cd /sys/kernel/tracing
+    echo ridge_command >set_event
+    for device in /sys/class/infiniband/*; do
+        timeout 3 smpdump -C ${device##*/} -P 1 -t 300 -D 0 0xff90 >/dev/null 2>&1 || true
+        ibccquery -C ${device##*/} -P 1 -t 300 CI $(($(<$device/ports/1/lid))) >/dev/null 2>&1 || true
+    done
+    echo >set_event; cat trace"""
 LOAD_RIDGE = "modprobe -a ib_ridge ib_umad"
 BINDINGS = """
     for card in /sys/bus/pci/devices/0000:0[1-9]:00.0; do
@@ -33,20 +48,29 @@ def loopback_checks(devices):
 
 SIDE_BY_SIDE = Session("side-by-side", f"{ONE_OF_EACH} --driver none --provider stock", {
     "stock": f"modprobe -a mlx4_ib ib_mthca\n{DESCRIBE}",
+    "stock_ports": PORTS,
     "bound": f"{LOAD_RIDGE}; {BINDINGS}; modprobe -r ib_ridge mlx4_ib ib_mthca",
     "ridge": f"{LOAD_RIDGE}\n{DESCRIBE}",
     "flash_tool": "python3 -IS /ridge/userspace/tests/system/flash_tool.py",
+    "ridge_ports": PORTS,
+    "vendor_mads": VENDOR_MADS,
     "provider_check": """
         lab-check-provider ridge && exit 1
         RDMAV_DRIVERS=$LAB_PROVIDER lab-check-provider ridge""",
 })
 
 ETHERNET_CARDS = "--card connectx3,sense-eth --card connectx3,eth-only"
-PORT_TYPES = Session("port-types", f"--driver none {ETHERNET_CARDS} --card connectx3", {
+PORT_TYPES = Session("port-types", f"--driver none {ETHERNET_CARDS} --card connectx3,narrow-pcie", {
     "declined": f"{LOAD_RIDGE}; {BINDINGS}",
     "log": "dmesg",
     "stock": f"modprobe mlx4_core; {BINDINGS}; modprobe -r mlx4_core ib_ridge",
     "forced": f"modprobe ib_ridge force_ib=1; {BINDINGS}",
+    "chosen": f"""
+        cd /sys/bus/pci
+        echo 1 >/sys/module/ib_ridge/parameters/only_chosen
+        echo ib_ridge >devices/0000:03:00.0/driver_override
+        for card in 0000:0{{1,3}}:00.0; do echo $card >drivers/ib_ridge/unbind; echo $card >drivers_probe; done
+        {BINDINGS}""",
 })
 
 DEVICES = ("mlx4_0", "mthca0", "mthca1")
@@ -86,6 +110,7 @@ KUNIT = Session("kunit", "--driver none --kernel debug --cpus 2", {
 QUICK_FAULTS = ("Fields.Mappings",
                 *(f"Verbs/Sweep.{kind}/{verb}" for kind in ("AllocationsAndCopies", "Commands")
                   for verb in ("reg_mr", "create_cq")))
+TRAP_TEST = "UnmanagedPort.TakesNewCapabilitiesAndSendsATrap"
 
 
 class Reloading(Session):
@@ -94,6 +119,7 @@ class Reloading(Session):
     def __init__(self, card, rounds, soak=False):
         self.rounds = rounds
         options = f"--card {card} --driver none --kernel debug --cpus 2 --kernel-arg kmemleak=on"
+        options += " --kernel-arg ib_core.netns_mode=0"
         super().__init__(f"reloading-{card}-{rounds}", options, {
             "rounds": f"""
                 for round in $(seq {rounds}); do
@@ -106,6 +132,14 @@ class Reloading(Session):
                     fi
                     rmmod ib_ridge
                 done""",
+            "container": f"""
+                . {paths.GUEST_FILES}/waiting.bash
+                {LOAD_RIDGE}
+                device=$(ls /sys/class/infiniband)
+                ip netns add pod; rdma dev set $device netns pod; ip netns delete pod
+                within 60 test -e /sys/class/infiniband_mad/issm0
+                ridge-verbs-test --gtest_filter={TRAP_TEST}
+                rmmod ib_ridge""",
             # A few error paths, which cannot afford a boot of their own.
             "faults": ":" if soak else f"""
                 {LOAD_RIDGE}; ridge-fault-test --gtest_filter={':'.join(QUICK_FAULTS)}; rmmod ib_ridge""",
@@ -144,6 +178,19 @@ def test_names_and_sysfs_match_stock():
     assert ridge == stock and len(stock) == 31
 
 
+def test_devlink_lists_the_ports_and_rdma_names_their_netdevs_as_under_stock():
+    stock, ridge = (SIDE_BY_SIDE.output(f"{driver}_ports") for driver in ("stock", "ridge"))
+    assert ridge == stock
+    assert "pci/0000:01:00.0/2: type ib ibdev mlx4_0" in stock and "link mlx4_0/2\nnetdev ib1" in stock
+
+
+def test_only_a_connectx_is_passed_vendor_attributes_and_the_congestion_class():
+    mads = re.findall(r"(0000:\S+) MAD_IFC.* 01(\w\w)\w{28}(\w{4})", SIDE_BY_SIDE.output("vendor_mads"))
+    assert len({card for card, _, _ in mads}) == 3
+    assert {card for card, kind, _ in mads if kind == "21"} == {"0000:01:00.0"}
+    assert {card for card, kind, attribute in mads if (kind, attribute) == ("81", "ff90")} == {"0000:01:00.0"}
+
+
 def test_a_bound_card_is_left_alone():
     assert SIDE_BY_SIDE.output("bound") == "mlx4_core\nib_mthca\nib_mthca\n"
 
@@ -179,6 +226,14 @@ def test_force_ib_takes_ports_that_can_be_infiniband():
     assert PORT_TYPES.output("forced").split() == ["ib_ridge", "none", "ib_ridge"]
 
 
+def test_only_chosen_declines_a_card_whose_override_does_not_name_ridge():
+    assert PORT_TYPES.output("chosen").split() == ["none", "none", "ib_ridge"]
+
+
+def test_a_pcie_link_that_is_slower_than_the_card_is_logged():
+    assert re.search(r"ib_ridge 0000:03:00.0: .* limited by .* x4 link .*capable of", PORT_TYPES.output("log"))
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_intx_takes_over_when_msix_is_never_delivered(device):
     assert LOST_MSIX.output("log").count("MSI-X interrupts do not arrive") == len(DEVICES)
@@ -207,6 +262,11 @@ def test_kunit(case):
 @pytest.mark.parametrize("boot, name", [RELOADING[0].param(name) for name in QUICK_FAULTS])
 def test_a_failed_verb_leaves_nothing_behind(boot, name):
     googletest.assert_passed(boot.output("faults"), name)
+
+
+@pytest.mark.parametrize("boot", [boot.param() for boot in RELOADING])
+def test_traps_are_sent_after_a_stay_in_a_container(boot):
+    googletest.assert_passed(boot.output("container"), TRAP_TEST)
 
 
 @pytest.mark.parametrize("boot", [boot.param() for boot in RELOADING])

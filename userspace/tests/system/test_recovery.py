@@ -16,7 +16,7 @@ from mutants import build_mutant
 # The first card runs the subnet manager and ib0, and is left in peace.
 PATIENTS = {"mlx4_1": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
 CARDS = " ".join(f"--card {card}" for card in ["connectx3", *PATIENTS.values()])
-MACHINE = f"{CARDS} --kernel debug --cpus 2 --memory 2G --timeout 3000"
+MACHINE = f"{CARDS} --kernel debug --cpus 2 --memory 2G --kernel-arg ib_core.netns_mode=0 --timeout 3000"
 WARD = f"{MACHINE} --can-sleep --module-arg command_timeout_ms=8000 --module-arg health_poll_ms=1000"
 TOOLS = ". /ridge/userspace/tests/system/recovery.bash"
 
@@ -25,7 +25,8 @@ FAULTS = [f"Each/Fault.CostsOneRestartAndLosesNoRequest/{name}"
           for name in re.findall(r'\t\{"([A-Z]\w+)", \{', SOURCES)]
 OTHERS = [f"{suite}.{name}" for suite, name in re.findall(r"TEST_F\((\w+), (\w+)\)", SOURCES)]
 QUICK_TESTS = [name for name in FAULTS + OTHERS
-               if re.search(r"CatastrophicError|Race.WithError|Lifetime.AnEvent|Stale", name)]
+               if re.search(r"CatastrophicError|Race.WithError|Lifetime.AnEvent|Stale|Container|NoFormat|TwoLids|"
+                            r"300Qps|NeighbourOnConnectX|MayKeep|UntilItCloses|Heat", name)]
 
 
 def on_each_patient(tests):
@@ -59,9 +60,9 @@ def patient_log(boot, step, device):
     return dict(zip(sections[1::2], sections[2::2])).get(device, boot.outcome.stderr)
 
 
-@pytest.mark.parametrize("device", PATIENTS)
-@pytest.mark.parametrize("boot, name", [*map(QUICK.param, QUICK_TESTS),
-                                        *map(THOROUGH.param, FAULTS + OTHERS)])
+@pytest.mark.parametrize("boot, name, device", [
+    boot.param(name, device) for boot, names in ((QUICK, QUICK_TESTS), (THOROUGH, FAULTS + OTHERS))
+    for name in names for device in PATIENTS if device.startswith("mlx4") or "OnConnectX" not in name])
 def test_case(boot, name, device):
     step = "faults" if boot is THOROUGH and name in FAULTS else "cases"
     assert_passed(patient_log(boot, step, device), name)

@@ -21,9 +21,6 @@ protected:
 	Binding() { unbind(); }
 	~Binding() override { bind(); }
 
-	int bind() const { return write_file("/sys/bus/pci/drivers/ib_ridge/bind", address); }
-	int unbind() const { return write_file("/sys/bus/pci/drivers/ib_ridge/unbind", address); }
-
 	// The debug kernel itself reports a DMA mapping that is left, at the next removal.
 	void expect_released()
 	{

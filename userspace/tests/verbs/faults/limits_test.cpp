@@ -102,6 +102,49 @@ TEST_F(Limits, TwiceTheRamCanBeRegistered)
 	std::printf("registered twice %llu MiB\n", megabytes);
 }
 
+// Needs 3 GiB of memory.
+TEST_F(Limits, EveryReportedQpCanBeCreated)
+{
+	ibv_device_attr limits{};
+	check(ibv_query_device(context.get(), &limits), "query the device");
+	const u64 kernel_qps = card.get("qps");
+	// Each queue of an InfiniHost takes a region, and a mem-free one has records for 15,000 QPs in a
+	// context.
+	const u64 wanted = std::min<u64>(limits.max_qp - kernel_qps, limits.max_mr - card.get("mpts") - 100);
+	std::vector<Owned<ibv_context>> full;
+	for (u64 count = 1; count <= wanted; ++count) {
+		ASSERT_TRUE(create_qp()) << "QP " << count << " of " << wanted << ": errno " << errno;
+		if (count % 15'000 == 0) {
+			full.push_back(std::move(context));
+			reopen();
+		}
+	}
+}
+
+// Needs --icount. Each region that stays leaves a hole too small for the one that is measured.
+TEST_F(Limits, HolesDoNotSlowARegistration)
+{
+	constexpr u32 few = 300;
+	std::vector<ibv_mr *> between;
+	const auto cost_with = [&](u32 holes) {
+		for (u32 count = 0; count < holes; ++count) {
+			between.push_back(register_region(count, page_size));
+			check_errno(register_region(count, page_size), "register a region");
+		}
+		for (; !between.empty(); between.pop_back())
+			check(ibv_dereg_mr(between.back()), "make a hole");
+		std::clock_t least = std::numeric_limits<std::clock_t>::max();
+		for (int round = 0; round < 20; ++round) {
+			const std::clock_t start = std::clock();
+			own(register_region(0, 16 * page_size), "register a region");
+			least = std::min(least, std::clock() - start);
+		}
+		return least;
+	};
+	const std::clock_t with_few = cost_with(few);
+	EXPECT_LT(cost_with(10 * few), with_few * 1.1);
+}
+
 // Every request of this process for more than a page fails, as on a host that has run for months.
 TEST_F(Limits, SinglePagesAreEnough)
 {

@@ -126,6 +126,13 @@ Subject::Subject()
 {
 }
 
+const std::string &Subject::driver() const
+{
+	static const std::string path =
+		std::filesystem::canonical("/sys/bus/pci/devices/" + address + "/driver");
+	return path;
+}
+
 std::string Subject::device_name() const
 {
 	std::error_code missing;

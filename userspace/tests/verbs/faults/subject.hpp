@@ -64,6 +64,9 @@ protected:
 	// Whether the model's fault struck during the action.
 	bool with_fault(const std::string &request, const std::function<void()> &action);
 	Fault failing_commands();
+	// From the driver that had the card when the first test began.
+	int bind() const { return write_file(driver() + "/bind", address); }
+	int unbind() const { return write_file(driver() + "/unbind", address); }
 	u64 below(u64 limit) { return random() % limit; }
 
 	int index;
@@ -72,6 +75,8 @@ protected:
 	std::mt19937_64 random;
 
 private:
+	const std::string &driver() const;
+
 	std::shared_ptr<ibv_device *> devices_;
 	ibv_device *device_ = nullptr;
 };

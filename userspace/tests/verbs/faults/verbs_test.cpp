@@ -226,6 +226,19 @@ std::vector<Verb> connectx_verbs()
 	};
 }
 
+// A mem-free InfiniHost keeps a process's pages of doorbell records until it closes. There are two groups.
+Holdings without_new_record_pages(Holdings held, const Holdings &before)
+{
+	const u64 pages = held["icm_pages"] - before.at("icm_pages");
+	if (pages > 2)
+		return held;
+	held["icm_pages"] -= pages;
+	held["pinned_kilobytes"] -= pages * page_size / 1024;
+	if (held.contains("dma_mappings"))
+		held["dma_mappings"] -= pages;
+	return held;
+}
+
 class Sweep : public Subject, public testing::WithParamInterface<Verb> {
 protected:
 	// Gives the number of places at which the fault could strike.
@@ -260,7 +273,7 @@ protected:
 		lost_copies += error == EFAULT;
 
 		if (error != 0 && (verb.kind == creates || (verb.kind == changes && error != EFAULT))) {
-			EXPECT_EQ(holdings(), before) << "errno " << error;
+			EXPECT_EQ(without_new_record_pages(holdings(), before), before) << "errno " << error;
 			EXPECT_EQ((scene.*verb.steps.back())(), 0) << "the second try, after errno " << error;
 		}
 		return struck;

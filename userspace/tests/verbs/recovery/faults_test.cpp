@@ -2,57 +2,16 @@
 // The card fails, or goes away, under kernel consumers and processes that have work outstanding.
 #include <csignal>
 #include <deque>
-#include <thread>
 
 #include <sys/wait.h>
 
+#include "holder.hpp"
 #include "patient.hpp"
 
 namespace ridge::test {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::IsSubstring;
-
-// A process's QP that has carried a message, with receives outstanding and its CQ armed.
-struct Holder {
-	static constexpr u64 receives = 8;
-
-	explicit Holder(const std::string &device) : port(device), end(port, IBV_QPT_RC)
-	{
-		connect(end.qp.get(), {.path = port.path_to(port.address), .peer_qp = end.qp->qp_num});
-		EXPECT_EQ(end.post(end.receive(0)), 0);
-		EXPECT_EQ(end.post(end.request(IBV_WR_SEND, 0)), 0);
-		EXPECT_TRUE(completes(end.cq, 0));
-		EXPECT_TRUE(completes(end.cq, 0));
-		for (u64 id = 0; id < receives; ++id)
-			EXPECT_EQ(end.post(end.receive(id)), 0);
-		EXPECT_EQ(ibv_req_notify_cq(end.cq.cq.get(), 0), 0);
-		while (end.cq.take_event(quiet_time))
-			EXPECT_EQ(ibv_req_notify_cq(end.cq.cq.get(), 0), 0);
-	}
-
-	void expect_flushed(u64 id) const
-	{
-		const auto completion = end.cq.poll();
-		ASSERT_TRUE(completion) << "request " << id;
-		EXPECT_EQ(completion->wr_id, id);
-		EXPECT_EQ(completion->status, IBV_WC_WR_FLUSH_ERR);
-	}
-
-	// The send rings the doorbell.
-	void expect_everything_flushed()
-	{
-		for (u64 id = 0; id < receives; ++id)
-			expect_flushed(id);
-		EXPECT_EQ(end.post(end.request(IBV_WR_SEND, receives)), 0);
-		expect_flushed(receives);
-		EXPECT_FALSE(end.cq.poll());
-	}
-
-	Port port;
-	End end;
-};
 
 struct Injury {
 	const char *name;
@@ -149,7 +108,7 @@ TEST_F(Administrator, CanKeepAFailedCardDownAndInspectIt)
 		enter_state(qp, IBV_QPS_ERR);
 		holder.expect_everything_flushed();
 		enter_state(qp, IBV_QPS_RESET);
-		EXPECT_EQ(holder.end.post(holder.end.receive(0)), EINVAL);
+		EXPECT_EQ(holder.end.post(holder.end.request(IBV_WR_SEND, 0)), EINVAL);
 		EXPECT_EQ(ibv_create_cq(holder.port.context.get(), 1, nullptr, nullptr, 0), nullptr);
 		EXPECT_EQ(errno, EIO);
 
@@ -248,13 +207,14 @@ TEST_F(Garbage, IsLoggedAndSurvived)
 		{"type=qp_fatal number=11259375", "event 0x5 is for 0xabcdef, which does not exist"},
 		{"type=126", "unhandled event 0x7e"},
 	};
-	// Other cards can use up the log's rate limit.
-	for (const auto &[event, complaint] : oddities)
-		wait_until(complaint, [&] {
-			card.ask(std::string{"event "} + event);
-			std::this_thread::sleep_for(1s);
-			return logged(complaint) > 0;
-		});
+	// A flood of one kind, on this card or another, silences no other kind.
+	for (const auto &oddity : oddities)
+		card.ask(std::string{"event count=30 "} + oddity.first);
+	expect_traffic();
+	for (const auto &[event, complaint] : oddities) {
+		EXPECT_GT(logged(complaint), 0) << event;
+		EXPECT_LT(logged(complaint), 30) << event;
+	}
 	card.ask("garbage count=100 seed=" + std::to_string(test_seed()));
 	expect_traffic();
 	EXPECT_EQ(logged("stopping the card"), 0);

@@ -25,6 +25,8 @@ public:
 	std::atomic<bool> is_enabled;
 	std::atomic<u64> accepted = 0, refused = 0;
 	u64 completed = 0; // or discarded by a reset
+	// Of the requests before this one, a reset may have discarded some more.
+	u64 first_certain = 0;
 
 private:
 	int post_next() const
@@ -67,8 +69,13 @@ protected:
 			if (!completion)
 				wait_until("a request is flushed",
 					   [&] { return (completion = end.cq.poll()).has_value(); });
-			require(completion->wr_id >> 1 == posters[completion->wr_id & 1].completed++,
+			Poster &owner = posters[completion->wr_id & 1];
+			const u64 place = completion->wr_id >> 1;
+			require(place == owner.completed ||
+					(place > owner.completed && place <= owner.first_certain),
 				"a request was lost or repeated");
+			owner.completed = place + 1;
+			owner.first_certain = 0;
 			EXPECT_TRUE(completion->status == IBV_WC_SUCCESS ||
 				    completion->status == IBV_WC_WR_FLUSH_ERR);
 			flushed += completion->status == IBV_WC_WR_FLUSH_ERR;
@@ -88,15 +95,16 @@ protected:
 		for (const Poster &poster : posters)
 			complete_until(poster, poster.accepted + 2, is_dead);
 
-		const u64 refused[] = {posters[0].refused, posters[1].refused};
+		auto &[receives, sends] = posters;
+		const u64 refused = sends.refused;
 		enter_state(end.qp.get(), IBV_QPS_RESET);
-		for (Poster &poster : posters) {
-			wait_until("a post is refused", [&] {
-				std::this_thread::sleep_for(40ms);
-				return poster.refused != refused[&poster - posters];
-			});
-			poster.completed = poster.accepted;
-		}
+		// Receives go on being accepted, and those after the reset are kept.
+		receives.first_certain = receives.accepted + 1;
+		wait_until("a send is refused", [&] {
+			std::this_thread::sleep_for(40ms);
+			return sends.refused != refused;
+		});
+		sends.completed = sends.accepted;
 		EXPECT_FALSE(end.cq.poll());
 	}
 

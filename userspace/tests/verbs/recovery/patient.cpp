@@ -97,6 +97,16 @@ int write_file(const std::string &path, const std::string &text)
 	return error;
 }
 
+u64 number_after(const std::string &word, const std::string &path)
+{
+	std::ifstream file{path};
+	for (std::string found; file >> found && found != word;)
+		continue;
+	u64 number = 0;
+	require(bool{file >> number}, path + " has no " + word);
+	return number;
+}
+
 u32 test_seed()
 {
 	const char *seed = std::getenv("RIDGE_TEST_SEED");
@@ -172,6 +182,14 @@ void Patient::wait_for_active_port()
 		device = found->path().filename();
 		return first_word(found->path() / "ports/1/state") == "4:";
 	});
+}
+
+void Patient::crash()
+{
+	const std::size_t starts = logged(", firmware ");
+	card.ask("catastrophic alive=1");
+	wait_until("the device is back", [&] { return logged(", firmware ") > starts; });
+	wait_for_active_port();
 }
 
 void Patient::expect_traffic() const

@@ -16,6 +16,8 @@ void wait_until(const std::string &what, const std::function<bool()> &is_so);
 std::string run(const std::string &command);
 // Returns an errno value.
 int write_file(const std::string &path, const std::string &text);
+// The number that follows a word, as in /proc/meminfo.
+u64 number_after(const std::string &word, const std::string &path);
 // RIDGE_TEST_SEED, or 1.
 u32 test_seed();
 
@@ -42,6 +44,8 @@ protected:
 
 	// Also finds the device's name, which it may have swapped with another card's when both were bound.
 	void wait_for_active_port();
+	// Crashes the firmware, and waits for the device's return.
+	void crash();
 	void expect_traffic() const;
 	void expect_ipoib_traffic() const;
 

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// What the firmware may say without harm, and what it is never told.
+#include "patient.hpp"
+
+namespace ridge::test {
+namespace {
+
+using testing::IsNotSubstring;
+using testing::IsSubstring;
+
+class Firmware : public Patient {
+protected:
+	std::string symptoms() const
+	{
+		return run("devlink health diagnose pci/" + address + " reporter hardware");
+	}
+
+	bool is_sent(const std::string &command, const std::function<void()> &action)
+	{
+		const u64 fired = card.get("faults_fired");
+		card.ask("late ms=1 on=" + command);
+		action();
+		card.ask("clear");
+		return card.get("faults_fired") > fired;
+	}
+};
+
+using FirmwareOnConnectX = Firmware;
+
+// Nobody is left to try again.
+TEST_F(Firmware, IsFencedIfItKeepsTheRegionOfAProcessThatHasEnded)
+{
+	Child child{[&](const auto &ready) {
+		const Port port{device};
+		const Memory memory{port.pd.get(), page_size};
+		card.ask("fail on=HW2SW_MPT status=33");
+		ready();
+		_exit(0);
+	}};
+	EXPECT_EQ(child.wait(), 0);
+	wait_until("the device is back", [&] { return logged(", firmware ") == 1; });
+	EXPECT_EQ(logged("stopping the card: teardown refused: HW2SW_MPT"), 1);
+}
+
+TEST_F(Firmware, KeepsAProcessesDoorbellRecordsUntilItCloses)
+{
+	const u64 pages = card.get("icm_pages");
+	{
+		const Port port{device};
+		EXPECT_FALSE(is_sent("UNMAP_ICM", [&] { Cq{port, 1}; }));
+		EXPECT_FALSE(is_sent("MAP_ICM", [&] { Cq{port, 1}; }));
+	}
+	EXPECT_EQ(card.get("icm_pages"), pages);
+}
+
+TEST_F(FirmwareOnConnectX, ReportsHeatInDegrees)
+{
+	card.ask("event type=27 number=6881388");
+	wait_until("it is logged",
+		   [&] { return logged("overheats: 105 degrees Celsius, with a limit of 108"); });
+	EXPECT_PRED_FORMAT2(IsSubstring, "overheated_celsius: 105", symptoms());
+}
+
+TEST_F(FirmwareOnConnectX, ReportsCablesInWords)
+{
+	card.ask("event type=62 subtype=1 number=1");
+	card.ask("event type=62 subtype=2 number=0");
+	wait_until("they are logged", [&] { return logged(" the cable is not supported"); });
+	EXPECT_EQ(logged("port 1: the cable is bad"), 1);
+	EXPECT_PRED_FORMAT2(IsSubstring, "cable: the cable is not supported port1_cable: the cable is bad",
+			    symptoms());
+
+	// The link comes up again.
+	ASSERT_EQ(write_file("/sys/bus/pci/devices/" + address + "/reset", "1"), 0);
+	wait_for_active_port();
+	EXPECT_PRED_FORMAT2(IsNotSubstring, "cable", symptoms());
+}
+
+} // namespace
+} // namespace ridge::test

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// What is done when a card starts, and has to come out right again when it is moved, reset or restarted.
+#include <filesystem>
+
+#include "holder.hpp"
+#include "patient.hpp"
+#include "ridge/hw/connectx/port.hpp"
+
+namespace ridge::test {
+namespace {
+
+using SecondTime = Patient;
+using SecondTimeOnConnectX = Patient;
+
+// As a container runtime does. It needs ib_core.netns_mode=0.
+TEST_F(SecondTime, AContainerGetsTheDeviceAndGivesItBack)
+{
+	const std::string pod = "pod" + std::to_string(index);
+	const u64 resets = card.get("resets");
+	{
+		Holder holder{device};
+		run("ip netns add " + pod + " && rdma dev set " + device + " netns " + pod);
+		holder.expect_everything_flushed();
+		EXPECT_EQ(holder.port.next_event().event_type, IBV_EVENT_DEVICE_FATAL);
+	}
+	EXPECT_FALSE(std::filesystem::exists("/sys/class/infiniband/" + device));
+	run("ip netns exec " + pod + " ibv_devinfo -d " + device + " && ip netns delete " + pod);
+
+	wait_for_active_port();
+	expect_traffic();
+	expect_ipoib_traffic();
+	EXPECT_EQ(card.get("resets"), resets);
+}
+
+TEST_F(SecondTime, AResetThroughSysfsIsAnOrderlyRestart)
+{
+	const u64 unclean = card.get("unclean_resets");
+	{
+		Holder holder{device};
+		ASSERT_EQ(write_file("/sys/bus/pci/devices/" + address + "/reset", "1"), 0);
+		holder.expect_everything_flushed();
+	}
+	wait_for_active_port();
+	expect_traffic();
+	EXPECT_EQ(logged("stopping the card"), 0);
+	EXPECT_EQ(card.get("unclean_resets"), unclean);
+}
+
+TEST_F(SecondTime, ANameIsNoFormat)
+{
+	const std::string usual = device, odd = "ib%04x%s" + std::to_string(index);
+	run("rdma dev set " + usual + " name " + odd);
+	crash();
+	EXPECT_EQ(device, odd);
+	EXPECT_PRED_FORMAT2(testing::IsSubstring, "type ib ibdev " + device,
+			    run("devlink port show pci/" + address + "/1"));
+	run("rdma dev set " + device + " name " + usual);
+}
+
+TEST_F(SecondTimeOnConnectX, APortKeepsItsType)
+{
+	using hw::connectx::PortLimits;
+	constexpr u32 prefers_ethernet = PortLimits::supported.encode(hw::connectx::PortType::either) |
+					 PortLimits::suggests_ethernet.encode(true);
+	const std::string bits = std::to_string(prefers_ethernet);
+	const u64 fired = card.get("faults_fired");
+	card.ask("corrupt on=QUERY_PORT times=2 offset=0 value=" + bits + " mask=" + bits);
+	crash();
+	EXPECT_EQ(card.get("faults_fired"), fired + 3);
+	expect_traffic();
+}
+
+} // namespace
+} // namespace ridge::test
