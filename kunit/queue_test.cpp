@@ -15,6 +15,7 @@ struct Kernel : verbs::Kernel {
 	static queue::Registration registration(const ib_send_wr &) { return {}; }
 	static void report_error(const ib_wc &) {}
 	static void report_stray(CqNumber, QpNumber) {}
+	static void report_refusal(const queue::Refusal &) {}
 	static bool route(ib_qp *, const ib_send_wr &, queue::ManagementRoute &) { return false; }
 	static queue::Destination destination(const ib_send_wr &)
 	{
@@ -199,9 +200,27 @@ Status a_full_queue_and_a_reset_qp_refuse_a_post()
 	return {};
 }
 
+// A reset closes the QP first, and may then have to wait for a poll to end.
+Status a_closed_qp_completes_until_it_is_purged()
+{
+	using hw::connectx::Cqe;
+	const auto queues = TRY(Queues::create());
+	ib_recv_wr request{};
+	request.wr_id = 77;
+	const ib_recv_wr *refused = nullptr;
+	EXPECT_EQ(queues->qp.post_receive(&request, &refused), 0);
+	queues->complete(Cqe{}.set(Cqe::opcode, raw(hw::connectx::ReceiveOpcode::send)));
+
+	queues->qp.send.shut(queue::Gate::closed);
+	ib_wc completion{};
+	EXPECT_EQ(queues->cq.poll(1, &completion), 1);
+	EXPECT_EQ(completion.wr_id, 77);
+	return {};
+}
+
 SUITE(queues, CASE(an_rdma_write_has_the_bytes_that_the_card_expects),
       CASE(a_short_receive_ends_its_list_and_completes_in_place), CASE(both_rings_cross_pages_and_laps),
-      CASE(a_full_queue_and_a_reset_qp_refuse_a_post));
+      CASE(a_full_queue_and_a_reset_qp_refuse_a_post), CASE(a_closed_qp_completes_until_it_is_purged));
 
 } // namespace
 } // namespace ridge::test

@@ -23,6 +23,8 @@ struct run {
 	/* For something from outside, such as a fault. A read of /proc/ridge-consumer names the device then.
 	 */
 	bool is_waiting;
+	/* The driver is waiting for the run to end. */
+	bool is_device_going;
 	struct list_head link;
 };
 

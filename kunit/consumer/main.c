@@ -49,9 +49,12 @@ static int add_device(struct ib_device *device)
 static void remove_device(struct ib_device *device, void *data)
 {
 	struct known_device *known = data;
+	struct run *run;
 
 	mutex_lock(&lists_lock);
 	list_del(&known->link);
+	list_for_each_entry(run, &runs, link) if (run->device == device)
+		WRITE_ONCE(run->is_device_going, true);
 	mutex_unlock(&lists_lock);
 	wait_event_idle(run_ended, !atomic_read(&known->runs));
 	kfree(known);

@@ -25,6 +25,8 @@ struct poster {
 	unsigned long accepted;
 	unsigned long refused;
 	unsigned long completed; /* or discarded by a reset */
+	/* Of the requests before this one, a reset may have discarded some more. */
+	unsigned long first_certain;
 };
 
 struct race {
@@ -58,12 +60,12 @@ static int keep_posting(void *argument)
 		if (READ_ONCE(poster->enabled))
 			error = post_one(poster->race->qp, poster->sends,
 					 poster->accepted << 1 | poster->sends);
-		CHECK(poster->race->run, !error || error == -ENOMEM || error == -EINVAL);
+		CHECK(poster->race->run, !error || error == -ENOMEM || (error == -EINVAL && poster->sends));
 		if (!error)
 			smp_store_release(&poster->accepted, poster->accepted + 1);
 		if (error == -EINVAL) {
 			/* A send may not be posted in the states between RESET and RTS. */
-			WRITE_ONCE(poster->enabled, !poster->sends);
+			WRITE_ONCE(poster->enabled, false);
 			smp_store_release(&poster->refused, poster->refused + 1);
 		}
 		if (error)
@@ -76,6 +78,8 @@ static int keep_posting(void *argument)
 static bool take_completion(struct race *race)
 {
 	struct ib_wc completion;
+	struct poster *poster;
+	unsigned long place;
 
 	if (ib_poll_cq(race->cq, 1, &completion) != 1)
 		return false;
@@ -83,7 +87,12 @@ static bool take_completion(struct race *race)
 		CHECK(race->run, completion.wr_id == race->bystander_completed++);
 		return true;
 	}
-	CHECK(race->run, completion.wr_id >> 1 == race->posters[completion.wr_id & 1].completed++);
+	poster = &race->posters[completion.wr_id & 1];
+	place = completion.wr_id >> 1;
+	CHECK(race->run,
+	      place == poster->completed || (place > poster->completed && place <= poster->first_certain));
+	poster->completed = place + 1;
+	poster->first_certain = 0;
 	CHECK(race->run, completion.status == IB_WC_SUCCESS || completion.status == IB_WC_WR_FLUSH_ERR);
 	race->flushed += completion.status == IB_WC_WR_FLUSH_ERR;
 	return true;
@@ -138,7 +147,8 @@ static void wait_for_refusal(struct poster *poster, unsigned long before)
 static void reset(struct race *race)
 {
 	const unsigned long first = race->bystander_completed;
-	const unsigned long refused[] = {race->posters[0].refused, race->posters[1].refused};
+	struct poster *receives = &race->posters[false], *sends = &race->posters[true];
+	const unsigned long refused = sends->refused;
 	unsigned long flushed = race->flushed;
 
 	for (int index = 0; index < BYSTANDER_REQUESTS; index++) {
@@ -146,13 +156,11 @@ static void reset(struct race *race)
 		msleep(5);
 	}
 	CHECK(race->run, !enter_state(race->qp, IB_QPS_RESET));
-	for (int sends = 0; sends < 2; sends++) {
-		struct poster *poster = &race->posters[sends];
-
-		CHECK(race->run, post_one(race->qp, sends, 0) == -EINVAL);
-		wait_for_refusal(poster, refused[sends]);
-		poster->completed = smp_load_acquire(&poster->accepted);
-	}
+	/* Receives go on being accepted, and those after the reset are kept. */
+	receives->first_certain = smp_load_acquire(&receives->accepted) + 1;
+	CHECK(race->run, post_one(race->qp, true, 0) == -EINVAL);
+	wait_for_refusal(sends, refused);
+	sends->completed = smp_load_acquire(&sends->accepted);
 	complete_until(race, &race->bystander_completed, first + BYSTANDER_REQUESTS);
 	CHECK(race->run, !take_completion(race) && race->flushed == flushed);
 }
@@ -226,6 +234,28 @@ static void cycle(struct race *race)
 static void posts_race_with_error_and_reset(struct run *run)
 {
 	run_race(run, cycle);
+}
+
+/* The traffic goes on until the driver wants its device back, and is drained from within that call. */
+static void outlive_the_driver(struct race *race)
+{
+	const unsigned long deadline = jiffies + 3 * PATIENCE;
+
+	connect_and_send(race, DEPTH);
+	WRITE_ONCE(race->run->is_waiting, true);
+	while (!READ_ONCE(race->run->is_device_going) && CHECK(race->run, time_before(jiffies, deadline)) &&
+	       !race->run->failed)
+		complete_more(race, &race->posters[true], 1);
+	WRITE_ONCE(race->run->is_waiting, false);
+	fail_and_drain(race);
+	reset(race);
+	connect_and_send(race, DEPTH);
+	fail_and_drain(race);
+}
+
+static void posts_race_with_the_drivers_removal(struct run *run)
+{
+	run_race(run, outlive_the_driver);
 }
 
 static void outlive_the_card(struct race *race)
@@ -330,9 +360,7 @@ static void a_dead_qp_on_an_srq_reaches_its_last_wqe(struct run *run)
 }
 
 const struct consumer_case request_cases[] = {
-	CASE(posts_race_with_error_and_reset),
-	CASE(posts_race_with_the_cards_death),
-	CASE(the_core_drains_a_dead_qp),
-	CASE(a_dead_qp_on_an_srq_reaches_its_last_wqe),
-	{},
+	CASE(posts_race_with_error_and_reset),		CASE(posts_race_with_the_cards_death),
+	CASE(posts_race_with_the_drivers_removal),	CASE(the_core_drains_a_dead_qp),
+	CASE(a_dead_qp_on_an_srq_reaches_its_last_wqe), {},
 };

@@ -329,7 +329,8 @@ BENCH_CASE(a_modified_address_is_used, IB_QPT_UD, IB_POLL_DIRECT)
 	address.sl = 2;
 	rdma_ah_set_grh(&address, &gid, 0x12345, 0, 1, 0);
 	CHECK(run, !rdma_modify_ah(ah, &address));
-	address.sl = 16;
+	address.sl = 3;
+	address.port_num = 3;
 	CHECK(run, rdma_modify_ah(ah, &address) == -EINVAL);
 
 	received = send_datagram(bench, ah);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// What differs between the mlx4 and the mthca uverbs ABI. Each function returns 0 or an errno value.
+// What differs between the mlx4 and the mthca uverbs ABI.
 #pragma once
 
 #include "rdma_core.hpp"
+#include "result.hpp"
 #include "ridge/abi/extension.hpp"
 #include "ridge/queue/geometry.hpp"
 
@@ -26,13 +27,19 @@ struct ContextFacts {
 
 // Asks for a context, with the features that are `wanted` if the module is Ridge's. `answer` is the stock
 // ABI's, and at most as large as extension::Answer::stock.
-int request_context(verbs_context &context, u32 wanted, void *answer, std::size_t answer_size,
-		    ContextFacts &facts);
+Result<ContextFacts> request_context(verbs_context &context, u32 wanted, void *answer,
+				     std::size_t answer_size);
 
 // Where the card's clock is, if it has one that processes may read.
 struct ClockPlace {
 	u32 page;
 	u64 offset;
+};
+
+// What a device query gives beside the attributes.
+struct DeviceFacts {
+	u64 firmware_version;
+	std::optional<ClockPlace> clock;
 };
 
 struct Abi {
@@ -47,17 +54,17 @@ struct Abi {
 	// What the kernel may offer, but this provider lacks.
 	u64 hidden_capabilities;
 
-	int (*open)(verbs_context &, u32 abi_version, u32 wanted, ContextFacts &);
-	int (*query_device)(ibv_context &, const ibv_query_device_ex_input *, ibv_device_attr_ex &,
-			    std::size_t size, u64 &firmware_version, std::optional<ClockPlace> &);
+	Result<ContextFacts> (*open)(verbs_context &, u32 abi_version, u32 wanted);
+	Result<DeviceFacts> (*query_device)(ibv_context &, const ibv_query_device_ex_input *,
+					    ibv_device_attr_ex &, std::size_t size);
 	// The object's buffer and records are ready. These give it to the kernel.
-	int (*create_cq)(Context &, Cq &, QueueMemory &, const ibv_cq_init_attr_ex &, CqNumber &);
-	int (*resize_cq)(Context &, Cq &, QueueMemory &, u32 capacity);
-	int (*create_srq)(Context &, Srq &, ibv_srq_init_attr_ex, SrqNumber &);
+	Result<CqNumber> (*create_cq)(Context &, Cq &, QueueMemory &, const ibv_cq_init_attr_ex &);
+	Status (*resize_cq)(Context &, Cq &, QueueMemory &, u32 capacity);
+	Result<SrqNumber> (*create_srq)(Context &, Srq &, ibv_srq_init_attr_ex);
 	// May lower the limits in the QP's geometry.
-	int (*create_qp)(Context &, Qp &, ibv_qp_init_attr_ex);
-	// The code in an address vector for a rate other than IBV_RATE_MAX.
-	int (*encode_rate)(Context &, u8 port, ibv_rate, u8 &code);
+	Status (*create_qp)(Context &, Qp &, ibv_qp_init_attr_ex);
+	// The code in an address vector. A rate that means nothing is the port's.
+	Result<u8> (*encode_rate)(Context &, u8 port, u8 rate);
 };
 
 extern const Abi mlx4_abi;

@@ -5,16 +5,15 @@
 
 namespace ridge::provider {
 
-int Batch::allocate(queue::Format format, const queue::QpGeometry &geometry, u64 operations)
+Status Batch::allocate(queue::Format format, const queue::QpGeometry &geometry, u64 operations)
 {
 	static_assert(IBV_QP_EX_WITH_SEND_WITH_INV == queue::set_of(queue::Operation::send_invalidate));
-	if (operations & ~queue::allowed_operations<Env>(format, geometry.transport, false))
-		return EOPNOTSUPP;
+	const u64 allowed = queue::allowed_operations<Env>(format, geometry.transport, false);
+	TRY(require((operations & ~allowed) == 0, EOPNOTSUPP));
 	newest.sg_list = &entry;
 	capacity = geometry.send.capacity;
 	space_size = geometry.max_send_size;
-	if (const int error = earlier.allocate(capacity))
-		return error;
+	TRY(earlier.allocate(capacity));
 	return spaces.allocate(std::size_t{capacity} * space_size);
 }
 
@@ -160,7 +159,7 @@ void set_inline(ibv_qp_ex *qp, void *data, std::size_t length)
 template <bool is_locked> void start(ibv_qp_ex *qp)
 {
 	if constexpr (is_locked)
-		as<Qp>(qp).data_path.send.lock.lock();
+		batch_of(qp).lock.lock();
 }
 
 void abort(ibv_qp_ex *qp)
@@ -168,11 +167,11 @@ void abort(ibv_qp_ex *qp)
 	Batch &batch = batch_of(qp);
 	batch.count = 0;
 	batch.newest.sg_list = &batch.entry;
-	as<Qp>(qp).data_path.send.lock.unlock();
+	batch.lock.unlock();
 }
 
 template <class Writer> class Completer {
-	using Poster = queue::Poster<Env, Writer, queue::SendQueue<Env> &, true>;
+	using Poster = queue::Poster<Env, Writer>;
 
 public:
 	static int complete(ibv_qp_ex *verbs)
@@ -185,7 +184,7 @@ public:
 		batch.count = 0;
 		const auto error =
 			Poster::template post_one<queue::Shape::plain>(queue, &batch.newest, &batch.refused);
-		queue.lock.unlock();
+		batch.lock.unlock();
 		return raw(error);
 	}
 
@@ -202,18 +201,13 @@ private:
 	{
 		if (batch.count == 0)
 			return queue::Error::none;
-		if (batch.count > queue.room())
-			return queue.refusal();
-
-		const ibv_send_wr *first = &batch.newest;
-		if (batch.count > 1) {
-			batch.earlier.data()[batch.count - 2].request.next = &batch.newest;
-			first = &batch.earlier.data()->request;
-			for (const ibv_send_wr *request = first; request; request = request->next)
-				if (!Writer::accepts(queue, *request))
-					return queue::Error::invalid;
-		}
-		return Poster::post(queue, first, &batch.refused);
+		// Those beyond the capacity were not kept.
+		if (batch.count > batch.capacity)
+			return queue::Error::full;
+		if (batch.count == 1)
+			return Poster::post(queue, &batch.newest, &batch.refused);
+		batch.earlier.data()[batch.count - 2].request.next = &batch.newest;
+		return Poster::post_all(queue, &batch.earlier.data()->request, batch.count);
 	}
 };
 

@@ -9,10 +9,9 @@ namespace ridge::provider {
 
 struct Qp;
 
-// It is guarded by the send queue's lock.
 struct Batch {
 	// Fails unless the QP can have all the `operations`.
-	int allocate(queue::Format format, const queue::QpGeometry &geometry, u64 operations);
+	Status allocate(queue::Format format, const queue::QpGeometry &geometry, u64 operations);
 
 	// Moves the newest request behind the earlier ones.
 	void set_aside();
@@ -22,6 +21,9 @@ struct Batch {
 		return count - 1 < capacity ? spaces.data() + std::size_t{count - 1} * space_size : nullptr;
 	}
 
+	// Held from ibv_wr_start() to the batch's end. It is not the send queue's, so that a program may use
+	// any other verb meanwhile.
+	SpinLock lock;
 	u32 count = 0;
 	// The one being built.
 	ibv_send_wr newest{};

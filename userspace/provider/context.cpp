@@ -68,19 +68,19 @@ u32 rate_of(const ibv_port_attr &port)
 
 } // namespace
 
-int request_context(verbs_context &context, u32 wanted, void *answer, std::size_t answer_size,
-		    ContextFacts &facts)
+Result<ContextFacts> request_context(verbs_context &context, u32 wanted, void *answer,
+				     std::size_t answer_size)
 {
 	Message<ibv_get_context, extension::Offer> command{
 		.driver = {.magic = extension::magic, .version = extension::version, .wanted = wanted}};
 	Message<ib_uverbs_get_context_resp, extension::Answer> response{};
-	const int error = ibv_cmd_get_context(&context, &command.core, sizeof(command), &response.core,
-					      sizeof(response));
+	TRY(from_errno(ibv_cmd_get_context(&context, &command.core, sizeof(command), &response.core,
+					   sizeof(response))));
 	std::memcpy(answer, response.driver.stock, answer_size);
 	const extension::Acceptance &acceptance = response.driver.acceptance;
-	facts = {.cqe_size = hw::cqe_size,
-		 .features = acceptance.magic == extension::magic ? acceptance.granted & wanted : 0};
-	return error;
+	return ContextFacts{.cqe_size = hw::cqe_size,
+			    .features =
+				    acceptance.magic == extension::magic ? acceptance.granted & wanted : 0};
 }
 
 verbs_context *Context::open(ibv_device *device, int command_fd, void *)
@@ -92,9 +92,9 @@ verbs_context *Context::open(ibv_device *device, int command_fd, void *)
 		return nullptr;
 
 	std::construct_at(&opened->context, opened->verbs.context, ours);
-	if (const int error = opened->context.init(opened->verbs, ours.abi_version)) {
+	if (const Status started = opened->context.init(opened->verbs, ours.abi_version); !started) {
 		close(&opened->verbs.context);
-		errno = error;
+		errno = to_errno(started);
 		return nullptr;
 	}
 	return &opened->verbs;
@@ -119,53 +119,42 @@ Context::Context(ibv_context &verbs, const Device &device)
 {
 }
 
-int Context::init(verbs_context &verbs, u32 abi_version)
+Status Context::init(verbs_context &verbs, u32 abi_version)
 {
 	namespace feature = extension::feature;
-	const auto wants_kernel = wants_kernel_path();
-	if (!wants_kernel)
-		return EINVAL;
-	uses_kernel_path_ = *wants_kernel;
-
-	ContextFacts facts{};
-	if (const int error =
-		    abi_.open(verbs, abi_version,
-			      uses_kernel_path_ ? feature::kernel_data_path : feature::liveness_page, facts))
-		return error;
+	uses_kernel_path_ = TRY(valid(wants_kernel_path()));
+	const u32 wanted = uses_kernel_path_ ? feature::kernel_data_path : feature::liveness_page;
+	const ContextFacts facts = TRY(abi_.open(verbs, abi_version, wanted));
 	if (uses_kernel_path_ && !(facts.features & feature::kernel_data_path)) {
 		std::fprintf(
 			stderr,
 			"ridge: %s: RIDGE_DATAPATH=kernel needs a ConnectX card and the module ib_ridge\n",
 			ibv_get_device_name(verbs_.device));
-		return EOPNOTSUPP;
+		return Error{EOPNOTSUPP};
 	}
-	if (const int error = learn_limits())
-		return error;
+	TRY(learn_limits());
 	offer_common_verbs(verbs, format_);
 	if (uses_kernel_path_) {
 		offer_kernel_path(verbs);
-		return 0;
+		return {};
 	}
 
-	if (const int error = qps_.init(facts.qp_table_size))
-		return error;
-	if (const int error = map_pages(facts))
-		return error;
+	TRY(qps_.init(facts.qp_table_size));
+	TRY(map_pages(facts));
 	cqe_size_ = facts.cqe_size;
 	records_.init(format_, facts.record_context_size);
 	offer_direct_path(verbs, format_);
-	return format_ == queue::Format::connectx ? 0 : private_pd_.create(&verbs_);
+	return &abi_ == &mthca_abi ? private_pd_.create(&verbs_) : Status{};
 }
 
-int Context::map_pages(const ContextFacts &facts)
+Status Context::map_pages(const ContextFacts &facts)
 {
 	constexpr u32 uar_page = 0, blueflame_page = 1;
-	if (const int error = uar_.map_device_page(verbs_, uar_page, PROT_WRITE))
-		return error;
+	TRY(uar_.map_device_page(verbs_, uar_page, PROT_WRITE));
 
 	// Doorbells do the same work, so a host that cannot map BlueFlame goes without.
 	if (facts.blueflame_size != 0 &&
-	    blueflame_page_.map_device_page(verbs_, blueflame_page, PROT_WRITE) == 0) {
+	    blueflame_page_.map_device_page(verbs_, blueflame_page, PROT_WRITE)) {
 		blueflame_size_ = facts.blueflame_size;
 		blueflame_.init(blueflame_page_.data(), blueflame_size_);
 		const u32 count = std::min<u32>(
@@ -174,7 +163,7 @@ int Context::map_pages(const ContextFacts &facts)
 	}
 	return facts.features & extension::feature::liveness_page
 		       ? liveness_page_.map_device_page(verbs_, extension::liveness_page_offset, PROT_READ)
-		       : 0;
+		       : Status{};
 }
 
 u32 Context::take_blueflame(BlueFlame &blueflame)
@@ -190,29 +179,26 @@ u32 Context::take_blueflame(BlueFlame &blueflame)
 	return index;
 }
 
-int Context::learn_limits()
+Status Context::learn_limits()
 {
 	ibv_device_attr_ex attributes;
-	std::optional<ClockPlace> clock;
-	if (const int error = query_device(nullptr, attributes, sizeof(attributes), clock))
-		return error;
+	const auto clock = TRY(query_device(nullptr, attributes, sizeof(attributes))).clock;
 	const ibv_device_attr &limits = attributes.orig_attr;
 	qp_limits_ = {format_, static_cast<u32>(limits.max_qp_wr), static_cast<u32>(limits.max_sge)};
 	port_count_ = std::min(limits.phys_port_cnt, max_ports);
 	capabilities_ = limits.device_cap_flags;
 	has_timestamps_ = attributes.completion_timestamp_mask != 0;
 
-	if (clock && !uses_kernel_path_ && clock_page_.map_device_page(verbs_, clock->page, PROT_READ) == 0)
+	if (clock && !uses_kernel_path_ && clock_page_.map_device_page(verbs_, clock->page, PROT_READ))
 		clock_ = reinterpret_cast<const volatile u32 *>(clock_page_.data() +
 								clock->offset % page_size());
-	return 0;
+	return {};
 }
 
-int Context::read_clock(u64 &cycles) const
+Result<u64> Context::read_clock() const
 {
 	using Clock = hw::connectx::Clock;
-	if (!clock_)
-		return EOPNOTSUPP;
+	TRY(require(clock_ != nullptr, EOPNOTSUPP));
 	const auto read = [this](auto half) {
 		return Be32::from_stored(clock_[half.offset / sizeof(u32)]).value();
 	};
@@ -223,24 +209,14 @@ int Context::read_clock(u64 &cycles) const
 	const u32 high = read(Clock::high);
 	if (high != before)
 		low = read(Clock::low);
-	cycles = u64{high} << 32 | low;
-	return 0;
+	return u64{high} << 32 | low;
 }
 
-int Context::query_device(const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
-			  std::size_t size)
+Result<DeviceFacts> Context::query_device(const ibv_query_device_ex_input *input,
+					  ibv_device_attr_ex &attributes, std::size_t size)
 {
-	std::optional<ClockPlace> clock;
-	return query_device(input, attributes, size, clock);
-}
-
-int Context::query_device(const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
-			  std::size_t size, std::optional<ClockPlace> &clock)
-{
-	u64 version = 0;
-	if (const int error = abi_.query_device(verbs_, input, attributes, size, version, clock))
-		return error;
-
+	const DeviceFacts facts = TRY(abi_.query_device(verbs_, input, attributes, size));
+	const u64 version = facts.firmware_version;
 	ibv_device_attr &base = attributes.orig_attr;
 	std::snprintf(base.fw_ver, sizeof(base.fw_ver), "%u.%u.%0*u", static_cast<u16>(version >> 32),
 		      static_cast<u16>(version >> 16), abi_.firmware_patch_digits, static_cast<u16>(version));
@@ -249,33 +225,33 @@ int Context::query_device(const ibv_query_device_ex_input *input, ibv_device_att
 	if (uses_kernel_path_)
 		base.max_mw = 0;
 	hide_extended(attributes, size, hidden);
-	return 0;
+	return facts;
 }
 
-int Context::query_port(u8 port, ibv_port_attr &attributes)
+Status Context::query_port(u8 port, ibv_port_attr &attributes)
 {
 	struct ibv_query_port command{};
-	const int error = ibv_cmd_query_port(&verbs_, port, &attributes, &command, sizeof(command));
-	if (!error && has_port(port))
+	TRY(from_errno(ibv_cmd_query_port(&verbs_, port, &attributes, &command, sizeof(command))));
+	if (has_port(port))
 		ports_[port - 1] = {static_cast<u32>(attributes.gid_tbl_len), rate_of(attributes)};
-	return error;
+	return {};
 }
 
-int Context::port_facts(u8 port, PortFacts &facts)
+Result<PortFacts> Context::port_facts(u8 port)
 {
-	ibv_port_attr attributes{};
-	const int error = ports_[port - 1].load().gid_count != 0 ? 0 : query_port(port, attributes);
-	facts = ports_[port - 1];
-	return error;
+	if (ibv_port_attr attributes{}; ports_[port - 1].load().gid_count == 0)
+		TRY(query_port(port, attributes));
+	return ports_[port - 1].load();
 }
 
-int Context::register_memory(ibv_pd &pd, void *start, std::size_t length, u64 address, int access,
-			     verbs_mr &region)
+Status Context::register_memory(ibv_pd &pd, void *start, std::size_t length, u64 address, int access,
+				verbs_mr &region)
 {
 	Message<struct ibv_reg_mr, u64> command{};
 	ib_uverbs_reg_mr_resp response{};
-	return ibv_cmd_reg_mr(&pd, start, length, address, access, &region, &command.core,
-			      sizeof(command.core) + abi_.registration_size, &response, sizeof(response));
+	return from_errno(ibv_cmd_reg_mr(&pd, start, length, address, access, &region, &command.core,
+					 sizeof(command.core) + abi_.registration_size, &response,
+					 sizeof(response)));
 }
 
 } // namespace ridge::provider

@@ -31,6 +31,7 @@ public:
 	ibv_context &verbs() const { return verbs_; }
 	const Abi &abi() const { return abi_; }
 	queue::Format format() const { return format_; }
+	const queue::Traits &traits() const { return queue::traits_of(format_); }
 	queue::Limits qp_limits() const { return qp_limits_; }
 	u32 cqe_size() const { return cqe_size_; }
 	Env::Uar uar() const { return {uar_.data()}; }
@@ -44,29 +45,27 @@ public:
 	bool is_dead() const { return liveness() && !queue::read_once(*liveness()); }
 	bool has(u64 capability) const { return capabilities_ & capability; }
 	bool has_timestamps() const { return has_timestamps_; }
-	int read_clock(u64 &cycles) const;
+	Result<u64> read_clock() const;
 	Records &records() { return records_; }
 	QpTable &qps() { return qps_; }
 	// InfiniHost: holds the regions behind CQs, out of reach of any QP.
 	Pd &private_pd() { return private_pd_; }
 	bool has_port(u8 port) const { return port >= 1 && port <= port_count_; }
 
-	int query_device(const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
-			 std::size_t size);
-	int query_port(u8 port, ibv_port_attr &attributes);
+	Result<DeviceFacts> query_device(const ibv_query_device_ex_input *input,
+					 ibv_device_attr_ex &attributes, std::size_t size);
+	Status query_port(u8 port, ibv_port_attr &attributes);
 	// As of the last query, which is made if there has been none.
-	int port_facts(u8 port, PortFacts &facts);
-	int register_memory(ibv_pd &pd, void *start, std::size_t length, u64 address, int access,
-			    verbs_mr &region);
+	Result<PortFacts> port_facts(u8 port);
+	Status register_memory(ibv_pd &pd, void *start, std::size_t length, u64 address, int access,
+			       verbs_mr &region);
 
 private:
 	static constexpr u8 max_ports = 2;
 
-	int init(verbs_context &verbs, u32 abi_version);
-	int map_pages(const ContextFacts &facts);
-	int learn_limits();
-	int query_device(const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
-			 std::size_t size, std::optional<ClockPlace> &clock);
+	Status init(verbs_context &verbs, u32 abi_version);
+	Status map_pages(const ContextFacts &facts);
+	Status learn_limits();
 
 	ibv_context &verbs_;
 	const queue::Format format_;

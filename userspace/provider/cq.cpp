@@ -8,114 +8,107 @@ namespace ridge::provider {
 
 namespace {
 
-int check_features(const Context &context, const ibv_cq_init_attr_ex &attributes, u32 flags)
+Status check_features(const Context &context, const ibv_cq_init_attr_ex &attributes, u32 flags)
 {
 	// A timestamp takes the place of the source LID and the SL.
 	constexpr u64 stamp = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP,
 		      displaced = IBV_WC_EX_WITH_SLID | IBV_WC_EX_WITH_SL;
 	const bool can_stamp = context.has_timestamps() && !(attributes.wc_flags & displaced);
-	if (!check_comp_mask(attributes.comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
-		return EINVAL;
+	TRY(require(check_comp_mask(attributes.comp_mask,
+				    IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)));
 	const bool supported =
 		check_comp_mask(flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED) &&
 		check_comp_mask(attributes.wc_flags, IBV_WC_STANDARD_FLAGS | (can_stamp ? stamp : 0));
-	return supported ? 0 : EOPNOTSUPP;
+	return require(supported, EOPNOTSUPP);
+}
+
+Result<queue::CqGeometry> plan(const Context &context, u32 completions)
+{
+	return valid(queue::plan_cq(context.abi().max_completions, completions, context.cqe_size()));
 }
 
 } // namespace
 
-int Cq::create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes)
+Status Cq::create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes)
 {
 	Context &opened = Context::of(owner);
 	const u32 flags = attributes->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attributes->flags : 0;
-	if (const int error = check_features(opened, *attributes, flags))
-		return error;
+	TRY(check_features(opened, *attributes, flags));
 	if (attributes->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) {
 		parent.adopt(attributes->parent_domain);
-		if (!belongs_to(parent.get(), owner))
-			return EINVAL;
+		TRY(require(belongs_to(parent.get(), owner)));
 	}
-	const auto geometry =
-		queue::plan_cq(opened.abi().max_completions, attributes->cqe, opened.cqe_size());
-	if (!geometry)
-		return EINVAL;
+	const queue::CqGeometry geometry = TRY(plan(opened, attributes->cqe));
 
 	const bool is_locked = !parent.thread() && !(flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
-	if (const int error = find_ring(*geometry, ring_))
-		return error;
-	if (const int error = opened.records().take(index_record, Records::Type::cq_index, !is_locked))
-		return error;
-	if (const int error = opened.records().take(arm_record, Records::Type::cq_arm, !is_locked))
-		return error;
+	ring_ = TRY(find_ring(geometry));
+	TRY(opened.records().take(index_record, Records::Type::cq_index, !is_locked));
+	TRY(opened.records().take(arm_record, Records::Type::cq_arm, !is_locked));
 	data_path.init({.format = opened.format(),
-			.geometry = *geometry,
+			.geometry = geometry,
 			.buffer = {ring_->buffer.data()},
 			.uar = opened.uar(),
 			.index_record = index_record.data(),
 			.arm_record = arm_record.data(),
 			.table = &opened.qps(),
-			.liveness = opened.liveness()});
+			.liveness = opened.liveness(),
+			.xrc_queues = &xrc_queues});
 	data_path.ring().lock.set_needed(is_locked);
 	data_path.ring().arm_lock.set_needed(is_locked);
 
-	const ibv_cq_init_attr_ex request{.cqe = geometry->capacity(),
+	const ibv_cq_init_attr_ex request{.cqe = geometry.capacity(),
 					  .channel = attributes->channel,
 					  .comp_vector = attributes->comp_vector,
 					  .wc_flags = attributes->wc_flags};
-	CqNumber number{};
-	if (const int error = opened.abi().create_cq(opened, *this, *ring_, request, number))
-		return error;
-	data_path.set_number(number);
+	data_path.set_number(TRY(opened.abi().create_cq(opened, *this, *ring_, request)));
 	offer_extended_polling(cq_ex, opened.format(), is_locked);
-	return 0;
+	return {};
 }
 
-int Cq::resize(int completions)
+Status Cq::resize(int completions)
 {
-	Context &opened = Context::of(cq.context);
-	const auto geometry = queue::plan_cq(opened.abi().max_completions, completions, opened.cqe_size());
-	if (!geometry)
-		return EINVAL;
+	const queue::CqGeometry geometry = TRY(plan(Context::of(cq.context), completions));
 	const Guard guard{resize_mutex_};
-	if (geometry->depth == ring_->depth)
-		return 0;
+	if (geometry.depth == ring_->depth)
+		return {};
 
-	Ring *other = nullptr;
-	if (const int error = find_ring(*geometry, other))
-		return error;
-	int error = raw(data_path.begin_resize(*geometry, {other->buffer.data()}));
-	if (!error) {
-		error = opened.abi().resize_cq(opened, *this, *other, geometry->capacity());
-		if (!error)
-			data_path.finish_resize();
-		if (!error || !data_path.cancel_resize())
-			std::swap(ring_, other);
-	}
+	Ring *other = TRY(find_ring(geometry));
+	const Status moved = move_to(other, geometry);
 	other->region.release();
 	other->buffer.discard();
-	return error;
+	return moved;
+}
+
+// Afterwards `other` is the ring that is out of use.
+Status Cq::move_to(Ring *&other, const queue::CqGeometry &geometry)
+{
+	Context &opened = Context::of(cq.context);
+	TRY(from_errno(raw(data_path.begin_resize(geometry, {other->buffer.data()}))));
+	const Status moved = opened.abi().resize_cq(opened, *this, *other, geometry.capacity());
+	if (moved)
+		data_path.finish_resize();
+	// A card that reports a failure may have moved all the same.
+	if (moved || !data_path.cancel_resize())
+		std::swap(ring_, other);
+	return moved;
 }
 
 // Gives a zeroed one.
-int Cq::find_ring(const queue::CqGeometry &geometry, Ring *&ring)
+Result<Cq::Ring *> Cq::find_ring(const queue::CqGeometry &geometry)
 {
-	for (ring = rings_.get(); ring; ring = ring->next.get()) {
+	for (Ring *ring = rings_.get(); ring; ring = ring->next.get()) {
 		if (ring->depth == geometry.depth) {
 			std::memset(ring->buffer.data(), 0, geometry.bytes());
-			return 0;
+			return ring;
 		}
 	}
 
-	std::unique_ptr<Ring> fresh{new Ring{}};
-	if (const int error =
-		    fresh ? fresh->buffer.allocate(geometry.bytes(), parent.allocator(), BufferUse::cq)
-			  : ENOMEM)
-		return error;
+	auto fresh = TRY(make<Ring>());
+	TRY(fresh->buffer.allocate(geometry.bytes(), parent.allocator(), BufferUse::cq));
 	fresh->depth = geometry.depth;
 	fresh->next = std::move(rings_);
 	rings_ = std::move(fresh);
-	ring = rings_.get();
-	return 0;
+	return rings_.get();
 }
 
 } // namespace ridge::provider

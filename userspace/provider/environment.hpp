@@ -5,6 +5,7 @@
 #include "lock.hpp"
 #include "memory.hpp"
 #include "ridge/queue/queue_pair.hpp"
+#include "srq_table.hpp"
 
 namespace ridge::provider {
 
@@ -13,10 +14,11 @@ struct Env;
 // A context's QPs by number. The kernel keeps live numbers distinct in their low bits.
 class QpTable {
 public:
-	int init(u32 size)
+	Status init(u32 size)
 	{
 		mask_ = size - 1;
-		return std::has_single_bit(size) ? entries_.allocate(size) : EPROTO;
+		TRY(require(std::has_single_bit(size), EPROTO));
+		return entries_.allocate(size);
 	}
 
 	// Needs no lock: a QP is entered before it can have a completion, and removed after the last is
@@ -27,7 +29,7 @@ public:
 	}
 
 	// Held from a QP's create or destroy command until its entry is right, because the number may be
-	// reused as soon as the kernel frees it.
+	// reused as soon as the kernel frees it. The stock providers hold theirs as long.
 	Mutex mutex;
 
 private:
@@ -49,6 +51,7 @@ struct Env {
 	using Completion = ibv_wc;
 	using QpHandle = u32;
 	using QpTable = provider::QpTable;
+	using SrqTable = provider::SrqTable<queue::SharedQueue<Env>>;
 	template <class> using Lock = SpinLock;
 
 	struct Buffer {
@@ -65,7 +68,7 @@ struct Env {
 	};
 
 	RIDGE_HOT static Guard<SpinLock> hold(SpinLock &lock) { return Guard{lock}; }
-	static unsigned is_held(const SpinLock &lock) { return lock.is_held(); }
+	static bool is_held(const SpinLock &lock) { return lock.is_held(); }
 
 	static Be32 immediate(SendRequest &request) { return Be32::from_stored(request.imm_data); }
 
@@ -107,6 +110,10 @@ struct Env {
 	}
 
 	static queue::QueuePair<Env> *find(QpTable *table, QpNumber number) { return (*table)[number]; }
+	static queue::SharedQueue<Env> *find(SrqTable *table, SrqNumber number)
+	{
+		return table->find(number);
+	}
 	static void set_qp(ibv_wc &completion, QpHandle number) { completion.qp_num = number; }
 	static void set_immediate(ibv_wc &completion, Be32 value) { completion.imm_data = value.stored(); }
 };

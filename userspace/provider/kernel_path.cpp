@@ -9,50 +9,49 @@ namespace ridge::provider {
 namespace {
 
 struct KernelCq : ibv_cq, OnHeap {
-	int create(ibv_context *owner, int completions, ibv_comp_channel *events, int vector)
+	Status create(ibv_context *owner, int completions, ibv_comp_channel *events, int vector)
 	{
 		struct ibv_create_cq command{};
 		ib_uverbs_create_cq_resp response{};
-		return ibv_cmd_create_cq(owner, completions, events, vector, this, &command, sizeof(command),
-					 &response, sizeof(response));
+		return from_errno(ibv_cmd_create_cq(owner, completions, events, vector, this, &command,
+						    sizeof(command), &response, sizeof(response)));
 	}
-	int destroy() { return ibv_cmd_destroy_cq(this); }
+	Status destroy() { return from_errno(ibv_cmd_destroy_cq(this)); }
 };
 
 struct KernelSrq : ibv_srq, OnHeap {
-	int create(ibv_pd *owner, ibv_srq_init_attr *attributes)
+	Status create(ibv_pd *owner, ibv_srq_init_attr *attributes)
 	{
 		struct ibv_create_srq command{};
 		ib_uverbs_create_srq_resp response{};
-		return ibv_cmd_create_srq(owner, this, attributes, &command, sizeof(command), &response,
-					  sizeof(response));
+		return from_errno(ibv_cmd_create_srq(owner, this, attributes, &command, sizeof(command),
+						     &response, sizeof(response)));
 	}
-	int destroy() { return ibv_cmd_destroy_srq(this); }
+	Status destroy() { return from_errno(ibv_cmd_destroy_srq(this)); }
 };
 
 struct KernelQp : ibv_qp, OnHeap {
-	int create(ibv_pd *owner, ibv_qp_init_attr *attributes)
+	Status create(ibv_pd *owner, ibv_qp_init_attr *attributes)
 	{
-		if (attributes->qp_type != IBV_QPT_RC && attributes->qp_type != IBV_QPT_UD)
-			return EOPNOTSUPP;
-		if (!attributes->send_cq || !attributes->recv_cq)
-			return EINVAL;
+		TRY(require(attributes->qp_type == IBV_QPT_RC || attributes->qp_type == IBV_QPT_UD,
+			    EOPNOTSUPP));
+		TRY(require(attributes->send_cq && attributes->recv_cq));
 		struct ibv_create_qp command{};
 		ib_uverbs_create_qp_resp response{};
-		return ibv_cmd_create_qp(owner, this, attributes, &command, sizeof(command), &response,
-					 sizeof(response));
+		return from_errno(ibv_cmd_create_qp(owner, this, attributes, &command, sizeof(command),
+						    &response, sizeof(response)));
 	}
-	int destroy() { return ibv_cmd_destroy_qp(this); }
+	Status destroy() { return from_errno(ibv_cmd_destroy_qp(this)); }
 };
 
 // Only the kernel translates the address. A request names it by its handle.
 struct KernelAh : ibv_ah, OnHeap {
-	int create(ibv_pd *owner, ibv_ah_attr *attributes)
+	Status create(ibv_pd *owner, ibv_ah_attr *attributes)
 	{
 		ib_uverbs_create_ah_resp response{};
-		return ibv_cmd_create_ah(owner, this, attributes, &response, sizeof(response));
+		return from_errno(ibv_cmd_create_ah(owner, this, attributes, &response, sizeof(response)));
 	}
-	int destroy() { return ibv_cmd_destroy_ah(this); }
+	Status destroy() { return from_errno(ibv_cmd_destroy_ah(this)); }
 };
 
 // libibverbs builds the command on its stack, and trusts the requests' counts. So this sends the list in

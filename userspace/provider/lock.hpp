@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "ordering.hpp"
+#include "ridge/queue/memory.hpp"
 
 namespace ridge::provider {
 
@@ -23,7 +24,7 @@ public:
 				Order::pause();
 	}
 	[[gnu::always_inline]] void unlock() { __atomic_store_n(&held_, 0, __ATOMIC_RELEASE); }
-	[[gnu::always_inline]] unsigned is_held() const { return __atomic_load_n(&held_, __ATOMIC_ACQUIRE); }
+	[[gnu::always_inline]] bool is_held() const { return queue::glimpse(held_) != 0; }
 
 private:
 	unsigned held_ = 0;

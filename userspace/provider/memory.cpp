@@ -39,36 +39,34 @@ Mapping::~Mapping()
 		munmap(data_, size_);
 }
 
-int Mapping::allocate(std::size_t bytes, const Allocator *allocator, BufferUse use)
+Status Mapping::allocate(std::size_t bytes, const Allocator *allocator, BufferUse use)
 {
 	used_ = std::max<std::size_t>(bytes, 1);
 	bytes = (used_ + page_size() - 1) / page_size() * page_size();
-	int error = allocator ? borrow(bytes, *allocator, use) : 0;
-	if (!error && !data_)
-		error = map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (error)
-		return error;
+	if (allocator)
+		TRY(borrow(bytes, *allocator, use));
+	if (!data_)
+		TRY(map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 	is_fork_protected_ = ibv_dontfork_range(data_, size_) == 0;
-	return is_fork_protected_ ? 0 : ENOMEM;
+	return require(is_fork_protected_, ENOMEM);
 }
 
 // Leaves the mapping empty if the allocator wants the default.
-int Mapping::borrow(std::size_t bytes, const Allocator &allocator, BufferUse use)
+Status Mapping::borrow(std::size_t bytes, const Allocator &allocator, BufferUse use)
 {
 	resource_type_ = u64{Context::of(allocator.domain->context).abi().driver_id} << 32 | raw(use);
 	void *lent =
 		allocator.allocate(allocator.domain, allocator.context, bytes, page_size(), resource_type_);
 	if (lent == IBV_ALLOCATOR_USE_DEFAULT)
-		return 0;
-	if (!lent)
-		return ENOMEM;
+		return {};
+	TRY(require(lent != nullptr, ENOMEM));
 	lender_ = &allocator;
 	data_ = static_cast<u8 *>(std::memset(lent, 0, bytes));
 	size_ = bytes;
-	return address() % page_size() == 0 ? 0 : EINVAL;
+	return require(address() % page_size() == 0);
 }
 
-int Mapping::map_device_page(const ibv_context &context, u32 page, int protection)
+Status Mapping::map_device_page(const ibv_context &context, u32 page, int protection)
 {
 	return map(page_size(), protection, MAP_SHARED, context.cmd_fd,
 		   static_cast<off_t>(page * page_size()));
@@ -80,14 +78,14 @@ void Mapping::discard() const
 		madvise(data_, size_, MADV_DONTNEED);
 }
 
-int Mapping::map(std::size_t bytes, int protection, int flags, int fd, off_t offset)
+Status Mapping::map(std::size_t bytes, int protection, int flags, int fd, off_t offset)
 {
 	void *mapped = mmap(nullptr, bytes, protection, flags, fd, offset);
 	if (mapped == MAP_FAILED)
-		return errno;
+		return Error{errno};
 	data_ = static_cast<u8 *>(mapped);
 	size_ = bytes;
-	return 0;
+	return {};
 }
 
 void Region::release()
@@ -96,13 +94,12 @@ void Region::release()
 		ibv_cmd_dereg_mr(&region_);
 }
 
-int Region::cover(ibv_pd &pd, const Mapping &memory, u64 address, int access)
+Status Region::cover(ibv_pd &pd, const Mapping &memory, u64 address, int access)
 {
-	const int error =
-		Context::of(pd.context)
-			.register_memory(pd, memory.data(), memory.used(), address, access, region_);
-	is_registered_ = error == 0;
-	return error;
+	TRY(Context::of(pd.context)
+		    .register_memory(pd, memory.data(), memory.used(), address, access, region_));
+	is_registered_ = true;
+	return {};
 }
 
 } // namespace ridge::provider

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Owners of memory. Each starts empty, and a function that fills one returns 0 or an errno value.
+// Owners of memory. Each starts empty.
 #pragma once
 
+#include <atomic>
 #include <cstdlib>
 #include <memory>
 
 #include "rdma_core.hpp"
+#include "result.hpp"
 #include "ridge/hw/types.hpp"
 
 namespace ridge::provider {
@@ -19,6 +21,23 @@ struct OnHeap {
 	static void operator delete(void *object);
 };
 
+template <class T> Result<std::unique_ptr<T>> make()
+{
+	std::unique_ptr<T> object{new T{}};
+	TRY(require(object != nullptr, ENOMEM));
+	return object;
+}
+
+// What `shared` points to, which is made if there is none. Of threads that race, the first has its way.
+template <class T> Result<T *> make_once(std::atomic<T *> &shared)
+{
+	T *existing = shared;
+	if (existing)
+		return existing;
+	auto fresh = TRY(make<T>());
+	return shared.compare_exchange_strong(existing, fresh.get()) ? fresh.release() : existing;
+}
+
 // Zeroed. Pages that are never touched cost nothing.
 template <class T> class Array {
 public:
@@ -26,13 +45,13 @@ public:
 	Array(const Array &) = delete;
 	~Array() { std::free(memory_); }
 
-	int allocate(std::size_t count)
+	Status allocate(std::size_t count)
 	{
 		memory_ = std::calloc(count * sizeof(T) + 2 * cache_line,
 				      1); // NOLINT(bugprone-sizeof-expression)
 		items_ = reinterpret_cast<T *>((reinterpret_cast<std::size_t>(memory_) + cache_line) &
 					       -cache_line);
-		return memory_ ? 0 : ENOMEM;
+		return require(memory_ != nullptr, ENOMEM);
 	}
 	T *data() const { return items_; }
 
@@ -59,9 +78,9 @@ public:
 	~Mapping();
 
 	// Zeroed pages for the card to use. They stay with this process across a fork.
-	int allocate(std::size_t bytes, const Allocator *allocator = nullptr, BufferUse use = {});
+	Status allocate(std::size_t bytes, const Allocator *allocator = nullptr, BufferUse use = {});
 	// One page of the device.
-	int map_device_page(const ibv_context &context, u32 page, int protection);
+	Status map_device_page(const ibv_context &context, u32 page, int protection);
 	// Gives the pages back if it can, but leaves their addresses readable.
 	void discard() const;
 
@@ -72,8 +91,8 @@ public:
 	std::size_t used() const { return used_; }
 
 private:
-	int map(std::size_t bytes, int protection, int flags, int fd, off_t offset);
-	int borrow(std::size_t bytes, const Allocator &allocator, BufferUse use);
+	Status map(std::size_t bytes, int protection, int flags, int fd, off_t offset);
+	Status borrow(std::size_t bytes, const Allocator &allocator, BufferUse use);
 
 	u8 *data_ = nullptr;
 	std::size_t size_ = 0;
@@ -93,7 +112,7 @@ public:
 	~Region() { release(); }
 
 	// The card will know the memory's first byte as `address`.
-	int cover(ibv_pd &pd, const Mapping &memory, u64 address, int access);
+	Status cover(ibv_pd &pd, const Mapping &memory, u64 address, int access);
 	void release();
 	u32 key() const { return region_.ibv_mr.lkey; }
 

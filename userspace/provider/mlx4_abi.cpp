@@ -8,84 +8,83 @@ namespace ridge::provider {
 
 namespace {
 
-int open(verbs_context &context, u32 abi_version, u32 wanted, ContextFacts &facts)
+template <class Answer> Result<ContextFacts> request(verbs_context &context, u32 wanted, Answer &answer)
 {
-	const auto request = [&](auto &answer) {
-		const int error = request_context(context, wanted, &answer, sizeof(answer), facts);
-		facts.qp_table_size = answer.qp_tab_size;
-		facts.blueflame_size = answer.bf_reg_size;
-		facts.blueflame_count = answer.bf_regs_per_page;
-		return error;
-	};
+	ContextFacts facts = TRY(request_context(context, wanted, &answer, sizeof(answer)));
+	facts.qp_table_size = answer.qp_tab_size;
+	facts.blueflame_size = answer.bf_reg_size;
+	facts.blueflame_count = answer.bf_regs_per_page;
+	return facts;
+}
+
+Result<ContextFacts> open(verbs_context &context, u32 abi_version, u32 wanted)
+{
 	if (abi_version == MLX4_IB_UVERBS_NO_DEV_CAPS_ABI_VERSION) {
 		mlx4_ib_alloc_ucontext_resp_v3 answer{};
-		return request(answer);
+		return request(context, wanted, answer);
 	}
 
 	mlx4_ib_alloc_ucontext_resp answer{};
-	if (const int error = request(answer))
-		return error;
+	ContextFacts facts = TRY(request(context, wanted, answer));
 	if (answer.dev_caps & MLX4_USER_DEV_CAP_LARGE_CQE)
 		facts.cqe_size = answer.cqe_size;
-	return std::has_single_bit(facts.cqe_size) && facts.cqe_size >= hw::cqe_size ? 0 : EPROTO;
+	TRY(require(std::has_single_bit(facts.cqe_size) && facts.cqe_size >= hw::cqe_size, EPROTO));
+	return facts;
 }
 
-int query_device(ibv_context &context, const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
-		 std::size_t size, u64 &firmware_version, std::optional<ClockPlace> &clock)
+Result<DeviceFacts> query_device(ibv_context &context, const ibv_query_device_ex_input *input,
+				 ibv_device_attr_ex &attributes, std::size_t size)
 {
 	constexpr u32 clock_page = 3;
 	Message<ib_uverbs_ex_query_device_resp, mlx4_uverbs_ex_query_device_resp> response{};
 	std::size_t response_size = sizeof(response);
-	const int error =
-		ibv_cmd_query_device_any(&context, input, &attributes, size, &response.core, &response_size);
-	firmware_version = response.core.base.fw_ver;
+	TRY(from_errno(ibv_cmd_query_device_any(&context, input, &attributes, size, &response.core,
+						&response_size)));
+	DeviceFacts facts{.firmware_version = response.core.base.fw_ver};
 	if (response.driver.comp_mask & MLX4_IB_QUERY_DEV_RESP_MASK_CORE_CLOCK_OFFSET)
-		clock = {clock_page, response.driver.hca_core_clock_offset};
-	return error;
+		facts.clock = {clock_page, response.driver.hca_core_clock_offset};
+	return facts;
 }
 
-int create_cq(Context &context, Cq &cq, QueueMemory &memory, const ibv_cq_init_attr_ex &attributes,
-	      CqNumber &number)
+Result<CqNumber> create_cq(Context &context, Cq &cq, QueueMemory &memory,
+			   const ibv_cq_init_attr_ex &attributes)
 {
 	Message<struct ibv_create_cq_ex, mlx4_ib_create_cq> command{
 		.driver = {.buf_addr = memory.buffer.address(), .db_addr = cq.index_record.address()}};
 	Message<ib_uverbs_ex_create_cq_resp, mlx4_ib_create_cq_resp> response{};
-	const int error = ibv_cmd_create_cq_ex(&context.verbs(), &attributes, &cq, &command.core,
-					       sizeof(command), &response.core, sizeof(response), 0);
-	number = CqNumber{response.driver.cqn};
-	return error;
+	TRY(from_errno(ibv_cmd_create_cq_ex(&context.verbs(), &attributes, &cq, &command.core,
+					    sizeof(command), &response.core, sizeof(response), 0)));
+	return CqNumber{response.driver.cqn};
 }
 
-int resize_cq(Context &, Cq &cq, QueueMemory &memory, u32 capacity)
+Status resize_cq(Context &, Cq &cq, QueueMemory &memory, u32 capacity)
 {
 	Message<struct ibv_resize_cq, mlx4_ib_resize_cq> command{
 		.driver = {.buf_addr = memory.buffer.address()}};
 	ib_uverbs_resize_cq_resp response{};
-	return ibv_cmd_resize_cq(&cq.cq, capacity, &command.core, sizeof(command), &response,
-				 sizeof(response));
+	return from_errno(ibv_cmd_resize_cq(&cq.cq, capacity, &command.core, sizeof(command), &response,
+					    sizeof(response)));
 }
 
-int create_srq(Context &context, Srq &srq, ibv_srq_init_attr_ex attributes, SrqNumber &number)
+Result<SrqNumber> create_srq(Context &context, Srq &srq, ibv_srq_init_attr_ex attributes)
 {
 	const mlx4_ib_create_srq memory{.buf_addr = srq.memory.buffer.address(),
 					.db_addr = srq.record.address()};
 	Message<ib_uverbs_create_srq_resp, mlx4_ib_create_srq_resp> response{};
-	int error;
 	if (attributes.srq_type == IBV_SRQT_XRC) {
 		Message<ibv_create_xsrq, mlx4_ib_create_srq> command{.driver = memory};
-		error = ibv_cmd_create_srq_ex(&context.verbs(), &srq, &attributes, &command.core,
-					      sizeof(command), &response.core, sizeof(response));
+		TRY(from_errno(ibv_cmd_create_srq_ex(&context.verbs(), &srq, &attributes, &command.core,
+						     sizeof(command), &response.core, sizeof(response))));
 	} else {
 		ibv_srq_init_attr basic{attributes.srq_context, attributes.attr};
 		Message<struct ibv_create_srq, mlx4_ib_create_srq> command{.driver = memory};
-		error = ibv_cmd_create_srq(attributes.pd, &srq.srq, &basic, &command.core, sizeof(command),
-					   &response.core, sizeof(response));
+		TRY(from_errno(ibv_cmd_create_srq(attributes.pd, &srq.srq, &basic, &command.core,
+						  sizeof(command), &response.core, sizeof(response))));
 	}
-	number = SrqNumber{response.driver.srqn};
-	return error;
+	return SrqNumber{response.driver.srqn};
 }
 
-int create_qp(Context &context, Qp &qp, ibv_qp_init_attr_ex attributes)
+Status create_qp(Context &context, Qp &qp, ibv_qp_init_attr_ex attributes)
 {
 	// The kernel sizes the receive ring from these, and refuses an empty one.
 	attributes.cap.max_recv_wr = qp.geometry.receive.capacity;
@@ -97,15 +96,13 @@ int create_qp(Context &context, Qp &qp, ibv_qp_init_attr_ex attributes)
 			   .log_sq_bb_count = static_cast<u8>(qp.geometry.send.log_depth()),
 			   .log_sq_stride = static_cast<u8>(qp.geometry.send.log_stride)}};
 	ib_uverbs_ex_create_qp_resp response{};
-	return ibv_cmd_create_qp_ex2(&context.verbs(), &qp, &attributes, &command.core, sizeof(command),
-				     &response, sizeof(response));
+	return from_errno(ibv_cmd_create_qp_ex2(&context.verbs(), &qp, &attributes, &command.core,
+						sizeof(command), &response, sizeof(response)));
 }
 
-// The card has no code for the rates of FDR and later, and sends those at the port's rate.
-int encode_rate(Context &, u8, ibv_rate rate, u8 &code)
+Result<u8> encode_rate(Context &, u8, u8 rate)
 {
-	code = rate <= IBV_RATE_120_GBPS ? rate + hw::connectx::static_rate_offset : 0;
-	return 0;
+	return queue::connectx_rate_code(rate);
 }
 
 } // namespace

@@ -12,36 +12,34 @@ namespace {
 
 using Type = Records::Type;
 
-int open(verbs_context &context, u32, u32 wanted, ContextFacts &facts)
+Result<ContextFacts> open(verbs_context &context, u32, u32 wanted)
 {
 	mthca_alloc_ucontext_resp answer{};
-	const int error = request_context(context, wanted, &answer, sizeof(answer), facts);
+	ContextFacts facts = TRY(request_context(context, wanted, &answer, sizeof(answer)));
 	facts.qp_table_size = answer.qp_tab_size;
 	facts.record_context_size = answer.uarc_size;
-	return error;
+	return facts;
 }
 
-int query_device(ibv_context &context, const ibv_query_device_ex_input *input, ibv_device_attr_ex &attributes,
-		 std::size_t size, u64 &firmware_version, std::optional<ClockPlace> &)
+Result<DeviceFacts> query_device(ibv_context &context, const ibv_query_device_ex_input *input,
+				 ibv_device_attr_ex &attributes, std::size_t size)
 {
 	ib_uverbs_ex_query_device_resp response{};
 	std::size_t response_size = sizeof(response);
-	const int error =
-		ibv_cmd_query_device_any(&context, input, &attributes, size, &response, &response_size);
-	firmware_version = response.base.fw_ver;
-	return error;
+	TRY(from_errno(
+		ibv_cmd_query_device_any(&context, input, &attributes, size, &response, &response_size)));
+	return DeviceFacts{.firmware_version = response.base.fw_ver};
 }
 
-int register_queue(ibv_pd &pd, QueueMemory &memory, int access = 0)
+Status register_queue(ibv_pd &pd, QueueMemory &memory, int access = 0)
 {
 	return memory.region.cover(pd, memory.buffer, 0, access);
 }
 
-int create_cq(Context &context, Cq &cq, QueueMemory &memory, const ibv_cq_init_attr_ex &attributes,
-	      CqNumber &number)
+Result<CqNumber> create_cq(Context &context, Cq &cq, QueueMemory &memory,
+			   const ibv_cq_init_attr_ex &attributes)
 {
-	if (const int error = register_queue(context.private_pd(), memory, IBV_ACCESS_LOCAL_WRITE))
-		return error;
+	TRY(register_queue(context.private_pd(), memory, IBV_ACCESS_LOCAL_WRITE));
 
 	Message<struct ibv_create_cq_ex, mthca_create_cq> command{
 		.driver = {.lkey = memory.region.key(),
@@ -51,37 +49,33 @@ int create_cq(Context &context, Cq &cq, QueueMemory &memory, const ibv_cq_init_a
 			   .arm_db_index = context.records().index_of(cq.arm_record, Type::cq_arm),
 			   .set_db_index = context.records().index_of(cq.index_record, Type::cq_index)}};
 	Message<ib_uverbs_ex_create_cq_resp, mthca_create_cq_resp> response{};
-	const int error = ibv_cmd_create_cq_ex(&context.verbs(), &attributes, &cq, &command.core,
-					       sizeof(command), &response.core, sizeof(response), 0);
-	number = CqNumber{response.driver.cqn};
-	return error;
+	TRY(from_errno(ibv_cmd_create_cq_ex(&context.verbs(), &attributes, &cq, &command.core,
+					    sizeof(command), &response.core, sizeof(response), 0)));
+	return CqNumber{response.driver.cqn};
 }
 
-int resize_cq(Context &context, Cq &cq, QueueMemory &memory, u32 capacity)
+Status resize_cq(Context &context, Cq &cq, QueueMemory &memory, u32 capacity)
 {
-	if (const int error = register_queue(context.private_pd(), memory, IBV_ACCESS_LOCAL_WRITE))
-		return error;
+	TRY(register_queue(context.private_pd(), memory, IBV_ACCESS_LOCAL_WRITE));
 	Message<struct ibv_resize_cq, mthca_resize_cq> command{.driver = {.lkey = memory.region.key()}};
 	ib_uverbs_resize_cq_resp response{};
-	return ibv_cmd_resize_cq(&cq.cq, capacity, &command.core, sizeof(command), &response,
-				 sizeof(response));
+	return from_errno(ibv_cmd_resize_cq(&cq.cq, capacity, &command.core, sizeof(command), &response,
+					    sizeof(response)));
 }
 
-int create_srq(Context &context, Srq &srq, ibv_srq_init_attr_ex attributes, SrqNumber &number)
+Result<SrqNumber> create_srq(Context &context, Srq &srq, ibv_srq_init_attr_ex attributes)
 {
 	ibv_srq_init_attr basic{attributes.srq_context, attributes.attr};
-	if (const int error = register_queue(*attributes.pd, srq.memory))
-		return error;
+	TRY(register_queue(*attributes.pd, srq.memory));
 
 	Message<struct ibv_create_srq, mthca_create_srq> command{
 		.driver = {.lkey = srq.memory.region.key(),
 			   .db_index = context.records().index_of(srq.record, Type::shared_receive),
 			   .db_page = srq.record.page_address()}};
 	Message<ib_uverbs_create_srq_resp, mthca_create_srq_resp> response{};
-	const int error = ibv_cmd_create_srq(attributes.pd, &srq.srq, &basic, &command.core, sizeof(command),
-					     &response.core, sizeof(response));
-	number = SrqNumber{response.driver.srqn};
-	return error;
+	TRY(from_errno(ibv_cmd_create_srq(attributes.pd, &srq.srq, &basic, &command.core, sizeof(command),
+					  &response.core, sizeof(response))));
+	return SrqNumber{response.driver.srqn};
 }
 
 // Only the kernel knows the largest WQE that the firmware takes, which may be less than the stride.
@@ -94,10 +88,9 @@ void keep_within(const ibv_qp_cap &granted, queue::Format format, queue::QpGeome
 		format, queue::sizing::send_overhead(format, geometry.transport), geometry.max_inline);
 }
 
-int create_qp(Context &context, Qp &qp, ibv_qp_init_attr_ex attributes)
+Status create_qp(Context &context, Qp &qp, ibv_qp_init_attr_ex attributes)
 {
-	if (const int error = register_queue(*attributes.pd, qp.memory))
-		return error;
+	TRY(register_queue(*attributes.pd, qp.memory));
 
 	Message<struct ibv_create_qp_ex, mthca_create_qp> command{
 		.driver = {.lkey = qp.memory.region.key(),
@@ -106,20 +99,20 @@ int create_qp(Context &context, Qp &qp, ibv_qp_init_attr_ex attributes)
 			   .sq_db_index = context.records().index_of(qp.send_record, Type::send),
 			   .rq_db_index = context.records().index_of(qp.receive_record, Type::receive)}};
 	ib_uverbs_ex_create_qp_resp response{};
-	const int error = ibv_cmd_create_qp_ex2(&context.verbs(), &qp, &attributes, &command.core,
-						sizeof(command), &response, sizeof(response));
-	if (!error)
-		keep_within(attributes.cap, context.format(), qp.geometry);
-	return error;
+	TRY(from_errno(ibv_cmd_create_qp_ex2(&context.verbs(), &qp, &attributes, &command.core,
+					     sizeof(command), &response, sizeof(response))));
+	keep_within(attributes.cap, context.format(), qp.geometry);
+	return {};
 }
 
-int encode_rate(Context &context, u8 port, ibv_rate rate, u8 &code)
+Result<u8> encode_rate(Context &context, u8 port, u8 rate)
 {
 	constexpr int base_mbps = 2500;
-	PortFacts facts{};
-	const int error = context.port_facts(port, facts);
-	code = queue::infinihost_rate_code(context.format(), ibv_rate_to_mbps(rate) / base_mbps, facts.rate);
-	return error;
+	const int mbps = ibv_rate_to_mbps(static_cast<ibv_rate>(rate));
+	if (mbps < 0)
+		return 0;
+	return queue::infinihost_rate_code(context.format(), mbps / base_mbps,
+					   TRY(context.port_facts(port)).rate);
 }
 
 } // namespace

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The verbs objects. Each extends libibverbs' structure. create() makes the kernel's object, and destroy()
-// ends it or leaves it whole; both return 0 or an errno value. Destructors then free the memory.
+// ends it or leaves it whole. Destructors then free the memory.
 #pragma once
 
 #include <atomic>
@@ -17,12 +17,12 @@ class Context;
 template <class Object, class Verbs, class... Arguments> Verbs *create(Arguments... arguments)
 {
 	std::unique_ptr<Object> object{new Object{}};
-	const int error = object ? object->create(arguments...) : ENOMEM;
-	if (!error)
+	const Status created = object ? object->create(arguments...) : Error{ENOMEM};
+	if (created)
 		return reinterpret_cast<Verbs *>(object.release());
 	// Freeing may change errno.
 	object.reset();
-	errno = error;
+	errno = to_errno(created);
 	return nullptr;
 }
 
@@ -35,10 +35,10 @@ template <class Object, class Verbs> Object &as(Verbs *verbs)
 template <class Object, class Verbs> int destroy(Verbs *verbs)
 {
 	Object *object = &as<Object>(verbs);
-	const int error = object->destroy();
-	if (!error)
+	const Status destroyed = object->destroy();
+	if (destroyed)
 		delete object;
-	return error;
+	return to_errno(destroyed);
 }
 
 template <class Object> bool belongs_to(const Object *object, const ibv_context *context)
@@ -71,8 +71,8 @@ private:
 
 // A promise that only one thread at a time uses the objects made in it.
 struct ThreadDomain : ibv_td, OnHeap {
-	int create(ibv_context *owner, const ibv_td_init_attr *attributes);
-	int destroy();
+	Status create(ibv_context *owner, const ibv_td_init_attr *attributes);
+	Status destroy();
 
 	// Without a register of its own it rings doorbells, because sharing one would need a lock.
 	BlueFlame *blueflame() { return register_index_ != 0 ? &blueflame_ : nullptr; }
@@ -86,9 +86,9 @@ private:
 
 // A protection domain, or a parent domain, which stands for one and may add a thread domain and an allocator.
 struct Pd : ibv_pd, OnHeap {
-	int create(ibv_context *owner);
-	int create(ibv_context *owner, const ibv_parent_domain_init_attr *attributes);
-	int destroy();
+	Status create(ibv_context *owner);
+	Status create(ibv_context *owner, const ibv_parent_domain_init_attr *attributes);
+	Status destroy();
 
 	bool is_parent() const { return base_.get() != nullptr; }
 	Pd &protection() { return is_parent() ? *base_.get() : *this; }
@@ -113,27 +113,28 @@ struct Parentage : Use<Pd> {
 };
 
 struct XrcDomain : verbs_xrcd, OnHeap {
-	int create(ibv_context *owner, ibv_xrcd_init_attr *attributes);
-	int destroy() { return ibv_cmd_close_xrcd(this); }
+	Status create(ibv_context *owner, ibv_xrcd_init_attr *attributes);
+	Status destroy() { return from_errno(ibv_cmd_close_xrcd(this)); }
 };
 
 struct Mr : verbs_mr, OnHeap {
-	int create(ibv_pd *pd, void *start, std::size_t length, u64 address, int access_flags);
-	int create(ibv_pd *pd, u64 offset, std::size_t length, u64 address, int dma_buffer, int access_flags);
-	int change(int what, ibv_pd *pd, void *start, std::size_t length, int access_flags);
-	int destroy() { return ibv_cmd_dereg_mr(this); }
+	Status create(ibv_pd *pd, void *start, std::size_t length, u64 address, int access_flags);
+	Status create(ibv_pd *pd, u64 offset, std::size_t length, u64 address, int dma_buffer,
+		      int access_flags);
+	Status change(int what, ibv_pd *pd, void *start, std::size_t length, int access_flags);
+	Status destroy() { return from_errno(ibv_cmd_dereg_mr(this)); }
 };
 
 struct Window : ibv_mw, OnHeap {
-	int create(ibv_pd *owner, ibv_mw_type kind);
-	int bind(ibv_qp *qp, const ibv_mw_bind &binding);
-	int destroy() { return ibv_cmd_dealloc_mw(this); }
+	Status create(ibv_pd *owner, ibv_mw_type kind);
+	Status bind(ibv_qp *qp, const ibv_mw_bind &binding);
+	Status destroy() { return from_errno(ibv_cmd_dealloc_mw(this)); }
 };
 
 // The kernel never hears of it.
 struct Ah : Addressed, OnHeap {
-	int create(ibv_pd *owner, const ibv_ah_attr *attributes);
-	static int destroy() { return 0; }
+	Status create(ibv_pd *owner, const ibv_ah_attr *attributes);
+	static Status destroy() { return {}; }
 
 	Slot tavor_vector;
 };
@@ -145,9 +146,9 @@ struct QueueMemory {
 };
 
 struct Cq : verbs_cq, OnHeap {
-	int create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes);
-	int resize(int completions);
-	int destroy() { return ibv_cmd_destroy_cq(&cq); }
+	Status create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes);
+	Status resize(int completions);
+	Status destroy() { return from_errno(ibv_cmd_destroy_cq(&cq)); }
 
 	queue::CompletionQueue<Env> data_path;
 	// From ibv_start_poll() to ibv_end_poll(), while the data path's lock is held.
@@ -155,6 +156,7 @@ struct Cq : verbs_cq, OnHeap {
 	Parentage parent;
 	Slot index_record;
 	Slot arm_record;
+	Env::SrqTable xrc_queues;
 
 private:
 	// A poll may glance at a ring that a resize has just replaced, so each size that the CQ has had keeps
@@ -164,7 +166,8 @@ private:
 		std::unique_ptr<Ring> next;
 	};
 
-	int find_ring(const queue::CqGeometry &geometry, Ring *&ring);
+	Result<Ring *> find_ring(const queue::CqGeometry &geometry);
+	Status move_to(Ring *&other, const queue::CqGeometry &geometry);
 
 	Mutex resize_mutex_;
 	std::unique_ptr<Ring> rings_;
@@ -175,8 +178,8 @@ private:
 void offer_extended_polling(ibv_cq_ex &cq, queue::Format format, bool is_locked);
 
 struct Srq : verbs_srq, OnHeap {
-	int create(ibv_context *owner, ibv_srq_init_attr_ex *attributes);
-	int destroy();
+	Status create(ibv_context *owner, ibv_srq_init_attr_ex *attributes);
+	Status destroy();
 	void complete_on(const Cq &receive_cq);
 
 	queue::SharedReceiveQueue<Env> data_path;
@@ -185,15 +188,21 @@ struct Srq : verbs_srq, OnHeap {
 	QueueMemory memory;
 	Slot record;
 	Array<u64> ids;
+
+private:
+	Status enter_table(SrqNumber number);
+
+	// Of an XRC SRQ, in its CQ's table.
+	std::atomic<queue::SharedQueue<Env> *> *place_;
 };
 
 // The receiving end of XRC has no queues, and its data path refuses every request.
 struct Qp : verbs_qp, OnHeap {
-	int create(ibv_context *owner, ibv_qp_init_attr_ex *attributes);
-	int create(ibv_context *owner, ibv_qp_open_attr *attributes);
-	int destroy();
-	int modify(ibv_qp_attr &attributes, int mask);
-	int query(ibv_qp_attr &attributes, int mask, ibv_qp_init_attr &creation);
+	Status create(ibv_context *owner, ibv_qp_init_attr_ex *attributes);
+	Status create(ibv_context *owner, ibv_qp_open_attr *attributes);
+	Status destroy();
+	Status modify(ibv_qp_attr &attributes, int mask);
+	Status query(ibv_qp_attr &attributes, int mask, ibv_qp_init_attr &creation);
 
 	Batch batch;
 	queue::QueuePair<Env> data_path;
@@ -205,13 +214,14 @@ struct Qp : verbs_qp, OnHeap {
 	Array<u64> ids;
 
 private:
-	int create_with_queues(Context &context, queue::Transport transport, ibv_qp_init_attr_ex wanted);
-	int allocate(Context &context);
+	Status create_with_queues(Context &context, queue::Transport transport, ibv_qp_init_attr_ex wanted);
+	Status allocate(Context &context);
 	void start(Context &context, const ibv_qp_init_attr_ex &wanted);
 	bool has_queues() const { return qp.qp_type != IBV_QPT_XRC_RECV; }
+	Status send_change(ibv_qp_attr &attributes, int mask);
 	ibv_qp_cap capacities() const;
 
-	// Makes the data path follow the transitions in the card's order.
+	// Makes the data path follow the card into RESET and out of it, in the card's order.
 	Mutex transition_mutex_;
 };
 

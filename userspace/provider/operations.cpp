@@ -6,17 +6,14 @@ namespace ridge::provider {
 
 namespace {
 
-int query_clock(ibv_context *context, ibv_values_ex *values)
+Status query_clock(const Context &context, ibv_values_ex &values)
 {
-	if (!check_comp_mask(values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK))
-		return EINVAL;
-	u64 cycles = 0;
-	const int error = values->comp_mask ? Context::of(context).read_clock(cycles) : 0;
-	if (error)
-		values->comp_mask = 0;
-	else if (values->comp_mask)
-		values->raw_clock = {.tv_sec = 0, .tv_nsec = static_cast<long>(cycles)};
-	return error;
+	TRY(require(check_comp_mask(values.comp_mask, IBV_VALUES_MASK_RAW_CLOCK)));
+	if (std::exchange(values.comp_mask, 0) == 0)
+		return {};
+	values.raw_clock = {.tv_sec = 0, .tv_nsec = static_cast<long>(TRY(context.read_clock()))};
+	values.comp_mask = IBV_VALUES_MASK_RAW_CLOCK;
+	return {};
 }
 
 void add_device_verbs(verbs_context_ops &verbs)
@@ -24,10 +21,10 @@ void add_device_verbs(verbs_context_ops &verbs)
 	verbs.free_context = Context::close;
 	verbs.query_device_ex = [](ibv_context *context, const ibv_query_device_ex_input *input,
 				   ibv_device_attr_ex *attributes, std::size_t size) {
-		return Context::of(context).query_device(input, *attributes, size);
+		return Context::of(context).query_device(input, *attributes, size).error().number;
 	};
 	verbs.query_port = [](ibv_context *context, u8 port, ibv_port_attr *attributes) {
-		return Context::of(context).query_port(port, *attributes);
+		return to_errno(Context::of(context).query_port(port, *attributes));
 	};
 	verbs.alloc_pd = create<Pd>;
 	verbs.alloc_parent_domain = create<Pd>;
@@ -69,7 +66,9 @@ void add_cq_verbs(verbs_context_ops &verbs)
 {
 	verbs.create_cq_ex = create<Cq>;
 	verbs.destroy_cq = destroy<Cq>;
-	verbs.resize_cq = [](ibv_cq *cq, int completions) { return as<Cq>(cq).resize(completions); };
+	verbs.resize_cq = [](ibv_cq *cq, int completions) {
+		return to_errno(as<Cq>(cq).resize(completions));
+	};
 	verbs.req_notify_cq = [](ibv_cq *cq, int solicited_only) {
 		as<Cq>(cq).data_path.arm(solicited_only != 0);
 		return 0;
@@ -86,20 +85,22 @@ void add_work_queue_verbs(verbs_context_ops &verbs)
 	verbs.create_qp_ex = create<Qp>;
 	verbs.destroy_qp = destroy<Qp>;
 	verbs.modify_qp = [](ibv_qp *qp, ibv_qp_attr *attributes, int mask) {
-		return as<Qp>(qp).modify(*attributes, mask);
+		return to_errno(as<Qp>(qp).modify(*attributes, mask));
 	};
 	verbs.query_qp = [](ibv_qp *qp, ibv_qp_attr *attributes, int mask, ibv_qp_init_attr *creation) {
-		return as<Qp>(qp).query(*attributes, mask, *creation);
+		return to_errno(as<Qp>(qp).query(*attributes, mask, *creation));
 	};
 }
 
 void add_connectx_verbs(verbs_context_ops &verbs)
 {
-	verbs.query_rt_values = query_clock;
+	verbs.query_rt_values = [](ibv_context *context, ibv_values_ex *values) {
+		return to_errno(query_clock(Context::of(context), *values));
+	};
 	verbs.alloc_mw = create<Window>;
 	verbs.dealloc_mw = destroy<Window>;
 	verbs.bind_mw = [](ibv_qp *qp, ibv_mw *window, ibv_mw_bind *binding) {
-		return as<Window>(window).bind(qp, *binding);
+		return to_errno(as<Window>(window).bind(qp, *binding));
 	};
 	verbs.open_xrcd = create<XrcDomain>;
 	verbs.close_xrcd = destroy<XrcDomain>;
@@ -131,7 +132,7 @@ void offer_common_verbs(verbs_context &context, queue::Format format)
 	if (format == queue::Format::connectx) {
 		verbs.rereg_mr = [](verbs_mr *region, int what, ibv_pd *pd, void *start, std::size_t length,
 				    int access) {
-			return as<Mr>(region).change(what, pd, start, length, access);
+			return to_errno(as<Mr>(region).change(what, pd, start, length, access));
 		};
 		verbs.modify_cq = [](ibv_cq *cq, ibv_modify_cq_attr *attributes) {
 			struct ibv_modify_cq command{};

@@ -9,28 +9,28 @@
 
 namespace ridge::provider {
 
-int Pd::create(ibv_context *owner)
+Status Pd::create(ibv_context *owner)
 {
 	static_assert(sizeof(mlx4_ib_alloc_pd_resp) == sizeof(mthca_alloc_pd_resp),
 		      "the two ABIs answer alike");
 
 	struct ibv_alloc_pd command{};
 	Message<ib_uverbs_alloc_pd_resp, mlx4_ib_alloc_pd_resp> response{};
-	const int error =
-		ibv_cmd_alloc_pd(owner, this, &command, sizeof(command), &response.core, sizeof(response));
+	TRY(from_errno(
+		ibv_cmd_alloc_pd(owner, this, &command, sizeof(command), &response.core, sizeof(response))));
 	number = PdNumber{response.driver.pdn};
-	return error;
+	return {};
 }
 
-int Pd::create(ibv_context *owner, const ibv_parent_domain_init_attr *attributes)
+Status Pd::create(ibv_context *owner, const ibv_parent_domain_init_attr *attributes)
 {
 	constexpr u32 known = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
 	const bool has_allocator = attributes->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS;
 	auto *base = static_cast<Pd *>(attributes->pd);
-	if (!check_comp_mask(attributes->comp_mask, known) || !belongs_to(base, owner) || base->is_parent() ||
-	    (attributes->td && !belongs_to(attributes->td, owner)) ||
-	    (has_allocator && !(attributes->alloc && attributes->free)))
-		return EINVAL;
+	TRY(require(check_comp_mask(attributes->comp_mask, known)));
+	TRY(require(belongs_to(base, owner) && !base->is_parent()));
+	TRY(require(!attributes->td || belongs_to(attributes->td, owner)));
+	TRY(require(!has_allocator || (attributes->alloc && attributes->free)));
 
 	context = owner;
 	handle = base->handle;
@@ -42,144 +42,121 @@ int Pd::create(ibv_context *owner, const ibv_parent_domain_init_attr *attributes
 			      attributes->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT
 				      ? attributes->pd_context
 				      : nullptr};
-	return 0;
+	return {};
 }
 
-int Pd::destroy()
+Status Pd::destroy()
 {
-	if (users != 0)
-		return EBUSY;
+	TRY(require(users == 0, EBUSY));
 	if (is_parent())
-		return 0;
-	if (const int error = address_vectors.drain())
-		return error;
-	return ibv_cmd_dealloc_pd(this);
+		return {};
+	TRY(address_vectors.drain());
+	return from_errno(ibv_cmd_dealloc_pd(this));
 }
 
-int ThreadDomain::create(ibv_context *owner, const ibv_td_init_attr *attributes)
+Status ThreadDomain::create(ibv_context *owner, const ibv_td_init_attr *attributes)
 {
-	if (attributes->comp_mask != 0)
-		return EINVAL;
+	TRY(require(attributes->comp_mask == 0));
 	context = owner;
 	register_index_ = Context::of(owner).take_blueflame(blueflame_);
-	return 0;
+	return {};
 }
 
-int ThreadDomain::destroy()
+Status ThreadDomain::destroy()
 {
-	if (users != 0)
-		return EBUSY;
+	TRY(require(users == 0, EBUSY));
 	if (register_index_ != 0)
 		Context::of(context).give_back_blueflame(register_index_);
-	return 0;
+	return {};
 }
 
-int XrcDomain::create(ibv_context *owner, ibv_xrcd_init_attr *attributes)
+Status XrcDomain::create(ibv_context *owner, ibv_xrcd_init_attr *attributes)
 {
 	struct ibv_open_xrcd command{};
 	ib_uverbs_open_xrcd_resp response{};
-	return ibv_cmd_open_xrcd(owner, this, sizeof(verbs_xrcd), attributes, &command, sizeof(command),
-				 &response, sizeof(response));
+	return from_errno(ibv_cmd_open_xrcd(owner, this, sizeof(verbs_xrcd), attributes, &command,
+					    sizeof(command), &response, sizeof(response)));
 }
 
-int Mr::create(ibv_pd *pd, void *start, std::size_t length, u64 address, int access_flags)
+Status Mr::create(ibv_pd *pd, void *start, std::size_t length, u64 address, int access_flags)
 {
 	return Context::of(pd->context).register_memory(*pd, start, length, address, access_flags, *this);
 }
 
-int Mr::create(ibv_pd *pd, u64 offset, std::size_t length, u64 address, int dma_buffer, int access_flags)
+Status Mr::create(ibv_pd *pd, u64 offset, std::size_t length, u64 address, int dma_buffer, int access_flags)
 {
-	return ibv_cmd_reg_dmabuf_mr(pd, offset, length, address, dma_buffer, access_flags, this, nullptr);
+	return from_errno(
+		ibv_cmd_reg_dmabuf_mr(pd, offset, length, address, dma_buffer, access_flags, this, nullptr));
 }
 
-int Mr::change(int what, ibv_pd *pd, void *start, std::size_t length, int access_flags)
+Status Mr::change(int what, ibv_pd *pd, void *start, std::size_t length, int access_flags)
 {
 	struct ibv_rereg_mr command{};
 	ib_uverbs_rereg_mr_resp response{};
-	return ibv_cmd_rereg_mr(this, what, start, length, reinterpret_cast<u64>(start), access_flags, pd,
-				&command, sizeof(command), &response, sizeof(response));
+	return from_errno(ibv_cmd_rereg_mr(this, what, start, length, reinterpret_cast<u64>(start),
+					   access_flags, pd, &command, sizeof(command), &response,
+					   sizeof(response)));
 }
 
-int Window::create(ibv_pd *owner, ibv_mw_type kind)
+Status Window::create(ibv_pd *owner, ibv_mw_type kind)
 {
 	struct ibv_alloc_mw command{};
 	ib_uverbs_alloc_mw_resp response{};
-	return ibv_cmd_alloc_mw(owner, kind, this, &command, sizeof(command), &response, sizeof(response));
+	return from_errno(
+		ibv_cmd_alloc_mw(owner, kind, this, &command, sizeof(command), &response, sizeof(response)));
 }
 
-int Window::bind(ibv_qp *qp, const ibv_mw_bind &binding)
+Status Window::bind(ibv_qp *qp, const ibv_mw_bind &binding)
 {
 	ibv_send_wr request{
 		.wr_id = binding.wr_id, .opcode = IBV_WR_BIND_MW, .send_flags = binding.send_flags};
 	request.bind_mw = {this, ibv_inc_rkey(rkey), binding.bind_info};
 	ibv_send_wr *refused = nullptr;
-	const int error = ibv_post_send(qp, &request, &refused);
-	if (!error)
-		rkey = request.bind_mw.rkey;
-	return error;
+	TRY(from_errno(ibv_post_send(qp, &request, &refused)));
+	rkey = request.bind_mw.rkey;
+	return {};
 }
 
 namespace {
 
-int add_global_route(Context &context, const ibv_global_route &route, queue::Path &path)
+Result<queue::Path> path_of(Context &context, PdNumber pd, const ibv_ah_attr &address)
 {
-	PortFacts port{};
-	if (const int error = context.port_facts(path.port, port))
-		return error;
-	if (route.sgid_index >= port.gid_count || !hw::AddressVector::flow_label.fits(route.flow_label))
-		return EINVAL;
-
-	path.has_grh = true;
-	path.gid_index = route.sgid_index;
-	path.gids_per_port = port.gid_count;
-	path.hop_limit = route.hop_limit;
-	path.traffic_class = route.traffic_class;
-	path.flow_label = route.flow_label;
-	path.dgid = std::to_array(route.dgid.raw);
-	return 0;
-}
-
-int find_path(Context &context, const ibv_ah_attr &attributes, queue::Path &path)
-{
-	if (!context.has_port(attributes.port_num) || !hw::AddressVector::service_level.fits(attributes.sl) ||
-	    !hw::AddressVector::source_path_bits.fits(attributes.src_path_bits))
-		return EINVAL;
-	path.port = attributes.port_num;
-	path.dlid = attributes.dlid;
-	path.source_path_bits = attributes.src_path_bits;
-	path.service_level = attributes.sl;
-
-	if (attributes.static_rate != IBV_RATE_MAX) {
-		const auto rate = static_cast<ibv_rate>(attributes.static_rate);
-		if (ibv_rate_to_mbps(rate) < 0)
-			return EINVAL;
-		if (const int error = context.abi().encode_rate(context, path.port, rate, path.rate_code))
-			return error;
-	}
-	return attributes.is_global ? add_global_route(context, attributes.grh, path) : 0;
+	const u8 port = address.port_num;
+	TRY(require(context.has_port(port)));
+	const u8 rate_code = TRY(context.abi().encode_rate(context, port, address.static_rate));
+	const u32 gids = address.is_global ? TRY(context.port_facts(port)).gid_count : 0;
+	return valid(queue::checked({.pd = pd,
+				     .port = port,
+				     .dlid = address.dlid,
+				     .source_path_bits = address.src_path_bits,
+				     .service_level = address.sl,
+				     .rate_code = rate_code,
+				     .has_grh = address.is_global != 0,
+				     .gid_index = address.grh.sgid_index,
+				     .gids_per_port = gids,
+				     .hop_limit = address.grh.hop_limit,
+				     .traffic_class = address.grh.traffic_class,
+				     .flow_label = address.grh.flow_label,
+				     .dgid = std::to_array(address.grh.dgid.raw)}));
 }
 
 } // namespace
 
-int Ah::create(ibv_pd *owner, const ibv_ah_attr *attributes)
+Status Ah::create(ibv_pd *owner, const ibv_ah_attr *attributes)
 {
 	Context &opened = Context::of(owner->context);
 	Pd &domain = static_cast<Pd &>(*owner).protection();
 
-	queue::Path path{.pd = domain.number};
-	if (const int error = find_path(opened, *attributes, path))
-		return error;
+	const queue::Path path = TRY(path_of(opened, domain.number, *attributes));
 	address.vector = queue::encode_address_vector(opened.format(), path);
-	if (opened.format() != queue::Format::tavor)
-		return 0;
+	if (!opened.traits().fetches_address_vectors)
+		return {};
 
-	if (const int error = domain.address_vectors.take(tavor_vector, std::numeric_limits<u32>::max(),
-							  false, &domain))
-		return error;
+	TRY(domain.address_vectors.take(tavor_vector, std::numeric_limits<u32>::max(), false, &domain));
 	queue::put(tavor_vector.data(), address.vector);
 	address.key = tavor_vector.key();
 	address.address = tavor_vector.address();
-	return 0;
+	return {};
 }
 
 } // namespace ridge::provider

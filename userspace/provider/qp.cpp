@@ -45,81 +45,71 @@ bool has_its_objects(const ibv_qp_init_attr_ex &wanted, const ibv_context *conte
 
 } // namespace
 
-int Qp::create(ibv_context *owner, ibv_qp_init_attr_ex *attributes)
+Status Qp::create(ibv_context *owner, ibv_qp_init_attr_ex *attributes)
 {
+	// Only Ethernet has TSO, but the mlx4 provider takes a size for its headers on any QP.
 	constexpr u32 known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS |
-			      IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+			      IBV_QP_INIT_ATTR_SEND_OPS_FLAGS | IBV_QP_INIT_ATTR_MAX_TSO_HEADER;
 	Context &opened = Context::of(owner);
 	const auto transport = transport_of(opened, attributes->qp_type);
-	if (!transport || !check_comp_mask(attributes->comp_mask, known))
-		return EOPNOTSUPP;
+	TRY(require(transport && check_comp_mask(attributes->comp_mask, known), EOPNOTSUPP));
 
-	int error;
-	if (attributes->qp_type == IBV_QPT_XRC_RECV) {
-		ibv_qp_init_attr_ex wanted = *attributes;
+	ibv_qp_init_attr_ex wanted = *attributes;
+	wanted.comp_mask &= ~IBV_QP_INIT_ATTR_MAX_TSO_HEADER;
+	if (wanted.qp_type == IBV_QPT_XRC_RECV) {
+		TRY(require(wanted.comp_mask & IBV_QP_INIT_ATTR_XRCD && belongs_to(wanted.xrcd, owner)));
 		wanted.cap = {};
-		error = wanted.comp_mask & IBV_QP_INIT_ATTR_XRCD && belongs_to(wanted.xrcd, owner)
-				? opened.abi().create_qp(opened, *this, wanted)
-				: EINVAL;
+		TRY(opened.abi().create_qp(opened, *this, wanted));
 	} else {
-		error = create_with_queues(opened, *transport, *attributes);
+		TRY(create_with_queues(opened, *transport, wanted));
 	}
-	if (!error)
-		attributes->cap = capacities();
-	return error;
+	attributes->cap = capacities();
+	return {};
 }
 
-int Qp::create(ibv_context *owner, ibv_qp_open_attr *attributes)
+Status Qp::create(ibv_context *owner, ibv_qp_open_attr *attributes)
 {
 	struct ibv_open_qp command{};
 	ib_uverbs_create_qp_resp response{};
-	return ibv_cmd_open_qp(owner, this, sizeof(verbs_qp), attributes, &command, sizeof(command),
-			       &response, sizeof(response));
+	return from_errno(ibv_cmd_open_qp(owner, this, sizeof(verbs_qp), attributes, &command,
+					  sizeof(command), &response, sizeof(response)));
 }
 
-int Qp::create_with_queues(Context &context, queue::Transport transport, ibv_qp_init_attr_ex wanted)
+Status Qp::create_with_queues(Context &context, queue::Transport transport, ibv_qp_init_attr_ex wanted)
 {
 	if (transport == queue::Transport::xrc) {
 		wanted.recv_cq = wanted.send_cq;
 		wanted.srq = nullptr;
 	}
 	const queue::QpDemand demand = demand_of(transport, wanted);
-	const auto planned = queue::plan_qp(context.qp_limits(), demand);
-	if (!planned || !has_its_objects(wanted, &context.verbs()))
-		return EINVAL;
-	geometry = *planned;
+	geometry = TRY(valid(queue::plan_qp(context.qp_limits(), demand)));
+	TRY(require(has_its_objects(wanted, &context.verbs())));
 	wanted.cap.max_recv_wr = demand.receive_requests;
 	wanted.cap.max_recv_sge = demand.receive_entries;
 
 	const bool has_batches = wanted.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	parent.adopt(wanted.pd);
-	if (const int error =
-		    has_batches ? batch.allocate(context.format(), geometry, wanted.send_ops_flags) : 0)
-		return error;
-	if (const int error = allocate(context))
-		return error;
+	if (has_batches)
+		TRY(batch.allocate(context.format(), geometry, wanted.send_ops_flags));
+	TRY(allocate(context));
 
 	const Guard guard{context.qps().mutex};
-	if (const int error = context.abi().create_qp(context, *this, wanted))
-		return error;
+	TRY(context.abi().create_qp(context, *this, wanted));
 	start(context, wanted);
 	if (has_batches)
 		offer_batches(*this, context.format(), !parent.thread());
 	context.qps()[QpNumber{qp.qp_num}] = &data_path;
-	return 0;
+	return {};
 }
 
-int Qp::allocate(Context &context)
+Status Qp::allocate(Context &context)
 {
-	if (const int error = memory.buffer.allocate(geometry.bytes, parent.allocator(), BufferUse::qp))
-		return error;
-	if (const int error = ids.allocate(geometry.id_count()))
-		return error;
-	if (const int error = context.records().take(send_record, Records::Type::send, parent.thread()))
-		return error;
-	// InfiniHost wants a receive record even beside an SRQ.
-	if (geometry.receive.depth == 0 && context.format() == queue::Format::connectx)
-		return 0;
+	TRY(memory.buffer.allocate(geometry.bytes, parent.allocator(), BufferUse::qp));
+	TRY(ids.allocate(geometry.id_count()));
+	TRY(context.records().take(send_record, Records::Type::send, parent.thread()));
+	// Arbel wants a receive record even beside an SRQ.
+	if (geometry.receive.depth == 0 && !context.traits().labels_records)
+		return {};
 	return context.records().take(receive_record, Records::Type::receive, parent.thread());
 }
 
@@ -144,45 +134,57 @@ void Qp::start(Context &context, const ibv_qp_init_attr_ex &wanted)
 		 .offloads_checksums = wanted.qp_type == IBV_QPT_UD && context.has(IBV_DEVICE_UD_IP_CSUM)});
 	data_path.send.lock.set_needed(!thread);
 	data_path.receive.lock.set_needed(!thread);
+	data_path.send.is_beyond_polls = thread && as<Cq>(wanted.send_cq).parent.thread() != thread;
+	data_path.receive.is_beyond_polls = thread && as<Cq>(wanted.recv_cq).parent.thread() != thread;
 	if (wanted.srq)
 		as<Srq>(wanted.srq).complete_on(as<Cq>(wanted.recv_cq));
 }
 
-int Qp::destroy()
+Status Qp::destroy()
 {
 	QpTable &table = Context::of(qp.context).qps();
 	const Guard guard{table.mutex};
-	if (const int error = ibv_cmd_destroy_qp(&qp))
-		return error;
+	TRY(from_errno(ibv_cmd_destroy_qp(&qp)));
 	if (has_queues()) {
 		data_path.enter(queue::QpState::reset);
 		table[QpNumber{qp.qp_num}] = nullptr;
 	}
-	return 0;
+	return {};
 }
 
-int Qp::modify(ibv_qp_attr &attributes, int mask)
+// The data path cares only whether the QP is in RESET, and the only way out of that is INIT. So any other
+// change takes no lock.
+Status Qp::modify(ibv_qp_attr &attributes, int mask)
 {
+	const ibv_qp_state state = attributes.qp_state;
+	if (!has_queues() || !(mask & IBV_QP_STATE) || (state != IBV_QPS_RESET && state != IBV_QPS_INIT))
+		return send_change(attributes, mask);
+
 	const Guard guard{transition_mutex_};
+	TRY(send_change(attributes, mask));
+	data_path.enter(static_cast<queue::QpState>(state));
+	return {};
+}
+
+Status Qp::send_change(ibv_qp_attr &attributes, int mask)
+{
 	struct ibv_modify_qp command{};
-	int error = ibv_cmd_modify_qp(&qp, &attributes, mask, &command, sizeof(command));
+	const int error = ibv_cmd_modify_qp(&qp, &attributes, mask, &command, sizeof(command));
 
 	// A dead card has stopped already, and the kernel may no longer answer.
-	const bool stops = attributes.qp_state == IBV_QPS_RESET || attributes.qp_state == IBV_QPS_ERR;
-	if (error == EIO && mask == IBV_QP_STATE && stops && Context::of(qp.context).is_dead())
-		error = 0;
-	if (!error && mask & IBV_QP_STATE && has_queues())
-		data_path.enter(static_cast<queue::QpState>(attributes.qp_state));
-	return error;
+	const bool stops = mask == IBV_QP_STATE &&
+			   (attributes.qp_state == IBV_QPS_RESET || attributes.qp_state == IBV_QPS_ERR);
+	if (error == EIO && stops && Context::of(qp.context).is_dead())
+		return {};
+	return from_errno(error);
 }
 
-int Qp::query(ibv_qp_attr &attributes, int mask, ibv_qp_init_attr &creation)
+Status Qp::query(ibv_qp_attr &attributes, int mask, ibv_qp_init_attr &creation)
 {
 	struct ibv_query_qp command{};
-	const int error = ibv_cmd_query_qp(&qp, &attributes, mask, &creation, &command, sizeof(command));
-	if (!error)
-		attributes.cap = creation.cap = capacities();
-	return error;
+	TRY(from_errno(ibv_cmd_query_qp(&qp, &attributes, mask, &creation, &command, sizeof(command))));
+	attributes.cap = creation.cap = capacities();
+	return {};
 }
 
 ibv_qp_cap Qp::capacities() const

@@ -18,61 +18,64 @@ u32 Slot::ordinal() const
 	return page_->ordinal * pool_->slots_per_page() + position_;
 }
 
-int SlotPool::take(Slot &slot, u32 max_pages, bool is_isolated, ibv_pd *pd)
+Status SlotPool::take(Slot &slot, u32 max_pages, bool is_isolated, ibv_pd *pd)
 {
 	const Guard guard{mutex_};
-	const u32 width = is_isolated ? cache_line / slot_size_ : 1;
-	std::unique_ptr<SlotPage> *link = &pages_;
-	std::optional<u32> room;
-	for (; *link; link = &(*link)->next) {
-		room = find_room(**link, width);
-		if (room)
-			break;
-	}
-	if (!*link) {
-		if (const int error = page_count_ < max_pages ? add_page(*link, pd) : ENOMEM)
-			return error;
+	const Room room = is_isolated ? Room::line : Room::slot;
+	SlotPage *page = find_page(room);
+	if (!page) {
+		TRY(require(page_count_ < max_pages, ENOMEM));
+		page = TRY(add_page(pd));
 	}
 
-	SlotPage &page = **link;
-	const u32 position = room.value_or(0);
-	for (u32 i = 0; i < width; ++i)
-		page.taken[position + i] = true;
-	page.used += width;
+	const u32 line = std::countr_zero(page->lines_with[raw(room)]);
+	const u32 first = std::countr_one(page->taken[line]);
+	const u8 bits = is_isolated ? whole_line() : 1 << first;
+	mark(*page, line, page->taken[line] | bits);
+	++used_;
 
+	const u32 position = line * slots_per_line() + first;
 	const u32 place = growth_ == Growth::upward ? position : slots_per_page() - 1 - position;
 	slot.pool_ = this;
-	slot.page_ = &page;
-	slot.data_ = page.memory.data() + place * slot_size_;
+	slot.page_ = page;
+	slot.data_ = page->memory.data() + place * slot_size_;
 	slot.position_ = position;
-	slot.width_ = width;
-	return 0;
+	slot.bits_ = bits;
+	return {};
 }
 
-std::optional<u32> SlotPool::find_room(const SlotPage &page, u32 width) const
+// Pages that have filled up are dropped from the stack on the way, each only once.
+SlotPage *SlotPool::find_page(Room room)
 {
-	if (page.used + width > slots_per_page())
-		return std::nullopt;
-	for (u32 position = 0; position < slots_per_page(); position += width) {
-		u32 free = 0;
-		while (free < width && !page.taken[position + free])
-			++free;
-		if (free == width)
-			return position;
+	SlotPage *&top = roomy_pages_[raw(room)];
+	while (top && top->lines_with[raw(room)] == 0) {
+		top->is_stacked[raw(room)] = false;
+		top = top->below[raw(room)];
 	}
-	return std::nullopt;
+	return top;
 }
 
-int SlotPool::drain()
+void SlotPool::mark(SlotPage &page, u32 line, u8 taken)
+{
+	page.taken[line] = taken;
+	for (const Room room : {Room::slot, Room::line}) {
+		const bool has_room = room == Room::line ? taken == 0 : taken != whole_line();
+		u64 &lines = page.lines_with[raw(room)];
+		lines = (lines & ~(1ULL << line)) | u64{has_room} << line;
+		if (has_room && !std::exchange(page.is_stacked[raw(room)], true))
+			page.below[raw(room)] = std::exchange(roomy_pages_[raw(room)], &page);
+	}
+}
+
+Status SlotPool::drain()
 {
 	const Guard guard{mutex_};
-	for (const SlotPage *page = pages_.get(); page; page = page->next.get())
-		if (page->used != 0)
-			return EBUSY;
+	TRY(require(used_ == 0, EBUSY));
 	while (pages_)
 		pages_ = std::move(pages_->next);
+	roomy_pages_ = {};
 	page_count_ = 0;
-	return 0;
+	return {};
 }
 
 u32 SlotPool::page_count()
@@ -81,26 +84,27 @@ u32 SlotPool::page_count()
 	return page_count_;
 }
 
-int SlotPool::add_page(std::unique_ptr<SlotPage> &link, ibv_pd *pd)
+Result<SlotPage *> SlotPool::add_page(ibv_pd *pd)
 {
-	std::unique_ptr<SlotPage> page{new SlotPage};
-	int error = page ? page->memory.allocate(slot_page_size) : ENOMEM;
-	if (!error && pd)
-		error = page->region.cover(*pd, page->memory, page->memory.address(), 0);
-	if (error)
-		return error;
+	auto page = TRY(make<SlotPage>());
+	TRY(page->memory.allocate(slot_page_size));
+	if (pd)
+		TRY(page->region.cover(*pd, page->memory, page->memory.address(), 0));
+	for (u32 line = 0; line < page->taken.size(); ++line)
+		mark(*page, line, 0);
 	page->ordinal = page_count_++;
-	link = std::move(page);
-	return 0;
+	page->next = std::move(pages_);
+	pages_ = std::move(page);
+	return pages_.get();
 }
 
 void SlotPool::give_back(const Slot &slot)
 {
 	const Guard guard{mutex_};
 	std::memset(slot.data_, 0, slot_size_);
-	for (u32 i = 0; i < slot.width_; ++i)
-		slot.page_->taken[slot.position_ + i] = false;
-	slot.page_->used -= slot.width_;
+	const u32 line = slot.position_ / slots_per_line();
+	mark(*slot.page_, line, slot.page_->taken[line] & ~slot.bits_);
+	--used_;
 }
 
 void Records::init(queue::Format format, u32 context_size)
@@ -109,14 +113,16 @@ void Records::init(queue::Format format, u32 context_size)
 	context_size_ = context_size;
 }
 
-int Records::take(Slot &slot, Type type, bool is_isolated)
+Status Records::take(Slot &slot, Type type, bool is_isolated)
 {
+	const queue::Traits &traits = queue::traits_of(format_);
 	const bool from_bottom = hw::infinihost::grows_from_bottom(type);
-	if (format_ == queue::Format::tavor)
-		return 0;
+	if (!traits.has_records)
+		return {};
 	// ConnectX has no send record, and keeps a CQ's arm record beside its index.
-	if (format_ == queue::Format::connectx)
-		return from_bottom ? 0 : bottom_.take(slot, std::numeric_limits<u32>::max(), is_isolated);
+	if (!traits.labels_records)
+		return from_bottom ? Status{}
+				   : bottom_.take(slot, std::numeric_limits<u32>::max(), is_isolated);
 
 	// The two groups must not meet, so some pages between them stay unused.
 	constexpr u32 gap = 2;

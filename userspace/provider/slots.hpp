@@ -2,8 +2,7 @@
 // Small things that the card reads from shared pages: doorbell records, and Tavor's address vectors.
 #pragma once
 
-#include <bitset>
-#include <optional>
+#include <array>
 
 #include "lock.hpp"
 #include "memory.hpp"
@@ -17,12 +16,21 @@ inline constexpr u32 record_size = sizeof(hw::infinihost::DoorbellRecord);
 
 class SlotPool;
 
+// What a taker needs: any free slot, or a cache line to itself.
+enum class Room : u8 { slot, line };
+
+// The arrays of two are indexed by Room.
 struct SlotPage : OnHeap {
 	Mapping memory;
 	Region region;
 	u32 ordinal = 0; // in its pool
-	u32 used = 0;
-	std::bitset<slot_page_size / record_size> taken;
+	// For each cache line, a bit for each of its slots.
+	std::array<u8, slot_page_size / cache_line> taken{};
+	// A bit for each cache line.
+	std::array<u64, 2> lines_with{};
+	// Its place in the pool's stacks.
+	std::array<SlotPage *, 2> below{};
+	std::array<bool, 2> is_stacked{};
 	std::unique_ptr<SlotPage> next;
 };
 
@@ -48,7 +56,7 @@ private:
 	SlotPage *page_ = nullptr;
 	u8 *data_ = nullptr;
 	u32 position_ = 0;
-	u32 width_ = 0;
+	u8 bits_ = 0; // in SlotPage::taken
 };
 
 // Keeps its pages until it is drained or destroyed, because Arbel's kernel driver keeps them pinned.
@@ -59,9 +67,9 @@ public:
 	SlotPool(u32 slot_size, Growth growth) : slot_size_(slot_size), growth_(growth) {}
 
 	// A new page is registered with `pd`, if there is one. An isolated slot has a cache line to itself.
-	int take(Slot &slot, u32 max_pages, bool is_isolated, ibv_pd *pd = nullptr);
+	Status take(Slot &slot, u32 max_pages, bool is_isolated, ibv_pd *pd = nullptr);
 	// Frees every page, unless a slot is in use.
-	int drain();
+	Status drain();
 
 	u32 page_count();
 
@@ -69,8 +77,11 @@ private:
 	friend class Slot;
 
 	u32 slots_per_page() const { return slot_page_size / slot_size_; }
-	std::optional<u32> find_room(const SlotPage &page, u32 width) const;
-	int add_page(std::unique_ptr<SlotPage> &link, ibv_pd *pd);
+	u32 slots_per_line() const { return cache_line / slot_size_; }
+	u8 whole_line() const { return (1 << slots_per_line()) - 1; }
+	SlotPage *find_page(Room room);
+	Result<SlotPage *> add_page(ibv_pd *pd);
+	void mark(SlotPage &page, u32 line, u8 taken);
 	void give_back(const Slot &slot);
 
 	const u32 slot_size_;
@@ -78,7 +89,10 @@ private:
 	// Guards the pages.
 	Mutex mutex_;
 	std::unique_ptr<SlotPage> pages_;
+	// For each Room, a stack of the pages that may have it.
+	std::array<SlotPage *, 2> roomy_pages_{};
 	u32 page_count_ = 0;
+	u32 used_ = 0;
 };
 
 // The doorbell records of one context.
@@ -90,7 +104,7 @@ public:
 	void init(queue::Format format, u32 context_size);
 
 	// Leaves the slot empty if the chip has no record of that type.
-	int take(Slot &slot, Type type, bool is_isolated);
+	Status take(Slot &slot, Type type, bool is_isolated);
 	// How the mthca ABI names a record.
 	u32 index_of(const Slot &slot, Type type) const;
 

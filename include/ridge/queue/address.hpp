@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Address handles.
+// Where a packet goes. The module and the provider each copy their API's address into a Path, and leave its
+// checking and its translation to this file.
 #pragma once
 
+#include <optional>
+
+#include "ridge/hw/connectx/wqe.hpp"
 #include "ridge/hw/ib/address.hpp"
 #include "ridge/hw/infinihost/wqe.hpp"
 #include "ridge/queue/format.hpp"
@@ -16,7 +20,7 @@ struct AddressHandle {
 };
 
 struct Path {
-	PdNumber pd;
+	PdNumber pd; // of an address handle
 	u8 port;
 	u16 dlid;
 	u8 source_path_bits;
@@ -32,6 +36,27 @@ struct Path {
 	hw::ib::Gid dgid;
 };
 
+// Gives nothing if the path's source GID is beyond the port's table. A value that is too wide for its field
+// keeps its low bits, which is what the card takes from the stock drivers.
+constexpr std::optional<Path> checked(Path path)
+{
+	using Vector = hw::AddressVector;
+	if (path.has_grh && path.gid_index >= path.gids_per_port)
+		return std::nullopt;
+	path.source_path_bits &= Vector::source_path_bits.max;
+	path.service_level &= Vector::service_level.max;
+	path.flow_label &= Vector::flow_label.max;
+	return path;
+}
+
+// `rate` is the verbs API's code. The card has none for the rates of FDR and later, and sends those at the
+// port's rate.
+constexpr u8 connectx_rate_code(u32 rate)
+{
+	constexpr u32 slowest = 2, last_before_fdr = 10;
+	return rate >= slowest && rate <= last_before_fdr ? rate + hw::connectx::static_rate_offset : 0;
+}
+
 // The fastest code that does not exceed `rate`. Both rates are multiples of 2.5 Gb/s.
 constexpr u8 infinihost_rate_code(Format format, u32 rate, u32 port_rate)
 {
@@ -39,17 +64,18 @@ constexpr u8 infinihost_rate_code(Format format, u32 rate, u32 port_rate)
 	using hw::infinihost::TavorRate;
 	if (rate >= port_rate)
 		return raw(ArbelRate::full);
-	if (format == Format::tavor)
+	if (!traits_of(format).has_relative_rates)
 		return raw(rate >= 4 ? TavorRate::sdr_4x : rate >= 2 ? TavorRate::ddr_1x : TavorRate::sdr_1x);
 	return raw(2 * rate >= port_rate   ? ArbelRate::half
 		   : 4 * rate >= port_rate ? ArbelRate::quarter
 					   : ArbelRate::eighth);
 }
 
+// For a path that has been checked.
 inline hw::AddressVector encode_address_vector(Format format, const Path &path)
 {
 	using Vector = hw::AddressVector;
-	const bool is_infinihost = format != Format::connectx;
+	const bool is_infinihost = traits_of(format).has_infinihost_vectors;
 
 	auto vector = Vector{}.set(Vector::pd, path.pd)
 			      .set(Vector::port, path.port)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ridge/hw/doorbell.hpp"
-#include "ridge/queue/state.hpp"
+#include "ridge/queue/completion_ring.hpp"
 
 namespace ridge::queue {
 
@@ -12,7 +12,7 @@ hw::CqArmDoorbell arm_doorbell(const CompletionRing<Env> &cq, bool solicited_onl
 {
 	using Doorbell = hw::CqArmDoorbell;
 	return Doorbell{}
-		.set(Doorbell::sequence, read_once(cq.arm_sequence))
+		.set(Doorbell::sequence, read_once(cq.arm_sequence) & Doorbell::sequence.max)
 		.set(Doorbell::command, solicited_only ? hw::ArmCommand::solicited : hw::ArmCommand::any)
 		.set(Doorbell::cq, cq.number)
 		.set(Doorbell::consumer_index, consumer_index);

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Send WQEs, apart from their first segment, which each format writes in its own way.
+// Send WQEs, apart from their first segment.
+//
+// A send WQE is a row of segments: the first, then those that its opcode or transport needs, then its data.
+// A Body writes all but the first into the ring, and notes in a Draft what the first must say. The format's
+// Sender then writes that one, which gives the WQE to the card. A Body that refuses a request has written
+// nothing that the card would trust.
 #pragma once
 
+#include "ridge/queue/completion_ring.hpp"
 #include "ridge/queue/payload.hpp"
-#include "ridge/queue/state.hpp"
 
 namespace ridge::queue {
 
@@ -84,7 +89,7 @@ public:
 
 	RIDGE_HOT static bool write(SendQueue<Env> &queue, const Request &request, Draft &draft)
 	{
-		if constexpr (HasUserRequests<Env> && Hardware::format == Format::connectx) {
+		if constexpr (HasUserRequests<Env> && Hardware::traits.has_extended_requests) {
 			if (queue.transport == Transport::xrc)
 				draft.flags = draft.flags |
 					      Be32{Control::remote_srq.encode(Env::remote_srq(request))};
@@ -95,7 +100,8 @@ public:
 private:
 	RIDGE_HOT static bool append_segments(const Request &request, Draft &draft)
 	{
-		const bool is_inline = request.send_flags & send_flag::inline_data;
+		// What a read or an atomic fetches needs a buffer.
+		const bool is_inline = request.send_flags & send_flag::inline_data && request.num_sge != 0;
 		switch (draft.opcode) {
 		case Opcode::send:
 		case Opcode::send_immediate:
@@ -166,7 +172,7 @@ private:
 
 	RIDGE_HOT static bool append_key_change(const Request &request, Draft &draft)
 	{
-		if constexpr (Hardware::format == Format::connectx) {
+		if constexpr (Hardware::traits.has_extended_requests) {
 			using Invalidation = hw::connectx::LocalInvalidateSegment;
 			if (draft.opcode == Opcode::local_invalidate) {
 				draft.append(
@@ -245,7 +251,7 @@ public:
 	RIDGE_HOT static bool write(SendQueue<Env> &queue, const Request &request, Draft &draft)
 	{
 		write_header(request, draft);
-		if constexpr (HasKernelRequests<Env> && Hardware::format == Format::connectx) {
+		if constexpr (HasKernelRequests<Env> && Hardware::traits.has_extended_requests) {
 			if (draft.opcode == hw::SendOpcode::lso)
 				return write_large_send(queue, request, draft);
 		}

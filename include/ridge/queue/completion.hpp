@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// From a CQE to the consumer's completion. A format's Reader says where its CQEs keep each fact.
+// From a CQE to the consumer's completion.
+//
+// A format's Reader says where its CQEs keep each fact, and reduces a successful entry's opcode to a small
+// code. Two tables, one for sends and one for receives, give each code's opcode and flags in the verbs API.
 #pragma once
 
-#include "ridge/queue/state.hpp"
+#include "ridge/queue/completion_ring.hpp"
 
 namespace ridge::queue {
 
@@ -77,10 +80,8 @@ public:
 	RIDGE_HOT static void receive(const u8 *cqe, std::size_t what, const WorkQueues<Env> *qp,
 				      Completion &completion)
 	{
-		static_assert(completion_flag::grh == 1);
-		const u32 source = dword_of(cqe, Cqe::source_qp).value();
-		u32 flags = Cqe::has_grh.decode(dword_of(cqe, Cqe::has_grh).value());
-		assign(completion.src_qp, Cqe::source_qp.decode(source));
+		u32 flags = get(cqe, Cqe::has_grh) ? completion_flag::grh : 0;
+		assign(completion.src_qp, get(cqe, Cqe::source_qp));
 		if (Reader::has_good_checksums(cqe) &&
 		    (!Env::is_user_space || (qp && qp->send.offloads_checksums))) [[unlikely]]
 			flags |= completion_flag::checksum_ok<Env>;
@@ -89,7 +90,7 @@ public:
 		// Both APIs keep an invalidated key where the immediate data would be, but in host order.
 		Be32 immediate = dword_of(cqe, Cqe::immediate);
 		if (may_invalidate && what == raw(Received::send_invalidate)) [[unlikely]]
-			immediate = Be32::from_stored(immediate.value());
+			immediate = in_host_order(immediate);
 		Env::set_immediate(completion, immediate);
 		assign(completion.pkey_index, get(cqe, Cqe::pkey_index));
 		static_assert(Cqe::slid.offset == Cqe::service_level.offset);
@@ -109,11 +110,7 @@ public:
 	}
 
 private:
-	// Laid out like the start of a completion, so that one move copies both.
-	struct Outcome {
-		u32 status;
-		u32 opcode;
-	};
+	RIDGE_HOT static Be32 in_host_order(Be32 key) { return Be32::from_stored(key.value()); }
 
 	static constexpr u32 send_opcodes = 32;
 	static constexpr u32 code_of(auto opcode)
@@ -125,11 +122,11 @@ private:
 	template <std::size_t count> struct Meanings {
 		constexpr void set(u32 code, auto opcode, u32 extra = 0)
 		{
-			outcomes[code] = {raw(Status::success), raw(opcode)};
+			opcodes[code] = raw(opcode);
 			flags[code] = extra;
 		}
 
-		std::array<Outcome, count> outcomes{};
+		std::array<u32, count> opcodes{};
 		std::array<u32, count> flags{};
 	};
 
@@ -169,19 +166,10 @@ private:
 	RIDGE_HOT static void succeed(const auto &meanings, std::size_t code, u32 flags, Be32 bytes,
 				      Completion &completion)
 	{
-		static_assert(offsetof(Completion, opcode) == offsetof(Completion, status) + sizeof(u32));
-		put(reinterpret_cast<u8 *>(&completion) + offsetof(Completion, status),
-		    meanings.outcomes[code]);
-		if constexpr (std::endian::native == std::endian::little) {
-			// Swapped as a wider word, the count lands behind a vendor error of zero.
-			static_assert(offsetof(Completion, byte_len) ==
-				      offsetof(Completion, vendor_err) + sizeof(u32));
-			put(reinterpret_cast<u8 *>(&completion) + offsetof(Completion, vendor_err),
-			    Be64{bytes.stored()});
-		} else {
-			completion.vendor_err = 0;
-			completion.byte_len = bytes.value();
-		}
+		assign(completion.status, Status::success);
+		assign(completion.opcode, meanings.opcodes[code]);
+		completion.vendor_err = 0;
+		completion.byte_len = bytes.value();
 		completion.wc_flags = meanings.flags[code] | flags;
 	}
 

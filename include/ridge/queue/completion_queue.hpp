@@ -18,6 +18,8 @@ template <class Env> struct CqSetup {
 	// A word that goes from 1 to 0 once the card can write no more. From then on a poll that has taken
 	// all of the card's entries flushes the outstanding requests of the CQ's QPs.
 	const u32 *liveness = nullptr;
+	// The XRC SRQs that complete here.
+	typename Env::SrqTable *xrc_queues = nullptr;
 };
 
 // It owns nothing: its memory must outlive it.
@@ -32,7 +34,8 @@ public:
 		ring_.index_record = static_cast<u8 *>(setup.index_record);
 		ring_.arm_record = static_cast<u8 *>(setup.arm_record);
 		ring_.table = setup.table;
-		ring_.is_routine = ring_.liveness = setup.liveness ? setup.liveness : &always_set;
+		ring_.xrc_queues = setup.xrc_queues;
+		ring_.routine.follow(setup.liveness);
 		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) {
 			Hardware::Reader::prepare(ring_.entries);
 			if constexpr (!Env::is_user_space)
@@ -86,7 +89,7 @@ public:
 			if (Keep::end_of(ring_) - ring_.consumed > geometry.capacity())
 				return;
 			ring_.successor = successor;
-			write_once(ring_.is_routine, &never_set);
+			ring_.routine.suspend();
 			error = Error::none;
 		});
 		return error;
@@ -114,42 +117,20 @@ public:
 		return is_undone;
 	}
 
-	// A QP's queue is listed while it may hold requests, and an XRC SRQ for all its life.
-	void list(Ledger<Env> &ledger, bool has_srq = false)
-	{
-		[[maybe_unused]] auto guard = Env::hold(ring_.lock);
-		if (has_srq)
-			write_once(ring_.serves_srq, true);
-		if (!ledger.link)
-			ledger.join(ring_.ledgers);
-	}
-
-	void list(SharedQueue<Env> &xrc)
-	{
-		[[maybe_unused]] auto guard = Env::hold(ring_.lock);
-		xrc.join(ring_.xrc_queues);
-	}
-
-	void purge(WorkQueues<Env> &qp)
+	// Removes a QP's entries. `then` runs before any other poll does.
+	template <class Action> void purge(WorkQueues<Env> &qp, Action then)
 	{
 		with_upkeep([&]<class Keep>(Keep) {
 			Keep::purge(ring_, qp);
-			for (Ledger<Env> *ledger : std::array<Ledger<Env> *, 2>{&qp.send, &qp.receive}) {
-				if (ledger->cq != &ring_)
-					continue;
-				ledger->leave();
-				write_once(ledger->head, 0);
-				write_once(ledger->tail, 0);
-			}
+			then();
 		});
 	}
 
-	void purge(SharedQueue<Env> &xrc)
+	// Removes the entries of XRC SRQs that are no longer in the CQ's table. Afterwards no poll uses
+	// those.
+	void purge_unknown_srqs()
 	{
-		with_upkeep([&]<class Keep>(Keep) {
-			Keep::purge(ring_, xrc);
-			xrc.leave();
-		});
+		with_upkeep([this]<class Keep>(Keep) { Keep::purge_unknown_srqs(ring_); });
 	}
 
 	CompletionRing<Env> &ring() { return ring_; }

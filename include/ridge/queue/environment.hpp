@@ -1,11 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // What the data path needs from the program that it runs in: the kernel, the provider or a test.
+//
+// All of include/ridge/queue is templates over two types. `Env`, described here, supplies that program's
+// requests, completions, memory, locks and barriers. `Hardware` (connectx/ and infinihost/hardware.hpp)
+// supplies a format's way to hand over a WQE and to mark a CQE. A program uses QueuePair, CompletionQueue and
+// SharedReceiveQueue. Beneath those, start at work_queue.hpp and post.hpp, then read completion_ring.hpp and
+// poll.hpp.
 #pragma once
 
 #include <concepts>
 #include <optional>
 
 #include "ridge/queue/address.hpp"
+#include "ridge/queue/geometry.hpp"
 #include "ridge/queue/verbs.hpp"
 
 namespace ridge::queue {
@@ -25,11 +32,14 @@ concept Ordering = requires {
 	Order::writes_before_doorbell();
 };
 
-// Lock classes. A CQ's lock may be held while an SRQ's is taken. No other two nest, BlueFlame's aside.
+// Lock classes. A CQ's lock may be held while another is taken, and a post never takes it.
 struct SendLock;
 struct ReceiveLock;
 struct SharedReceiveLock;
 struct CompletionLock;
+
+// A buffer may be in pieces of this size. No WQE or CQE crosses from one to the next.
+inline constexpr u32 buffer_piece_size = 4096;
 
 // Where a UD or management request is going.
 struct Destination {
@@ -94,12 +104,22 @@ struct ManagementRoute {
 	hw::ib::Gid source_gid; // if the address vector has a GRH
 };
 
+// Why a post has failed.
+struct Refusal {
+	Error error;
+	u32 queue; // the number of the QP or SRQ
+	const RingGeometry &geometry;
+	int entries;
+	const char *reason;
+};
+
 // Requests and completions are the environment's own types, used in place. The members that the kernel and
 // libibverbs name alike (next, wr_id, sg_list, num_sge, opcode, send_flags, status, byte_len and so on) are
 // reached directly, and the others through the functions below.
 //
 // In user space gather addresses are virtual, so inline data works; Order has three more steps (see
-// connectx/blueflame.hpp); and a poll looks before it locks, for which it needs is_held(lock), 1 or 0.
+// connectx/blueflame.hpp); and a poll looks before it locks, for which it needs is_held(lock).
+// XRC works, with find(SrqTable *, SrqNumber), which gives the SharedQueue<Env> * of a CQ's XRC SRQ or null.
 // Elsewhere QP0 and QP1 work, for which there is one more function:
 //	bool route(QpHandle, const SendRequest &, ManagementRoute &);
 template <class Env>
@@ -110,7 +130,7 @@ concept Environment = Ordering<typename Env::Order> &&
 			       typename Env::QpHandle qp, typename Env::QpTable *table) {
 			      { Env::is_user_space } -> std::convertible_to<bool>;
 
-			      // A copyable view of a queue's memory. No entry crosses a 4 KiB boundary.
+			      // A copyable view of a queue's memory.
 			      { buffer.at(u32{}) } -> std::convertible_to<void *>;
 			      // A copyable view of a UAR page. Each call is one unswapped write, with no
 			      // barrier.
@@ -153,6 +173,10 @@ template <class Env>
 concept ReportsErrors = requires(const typename Env::Completion &failed) { Env::report_error(failed); };
 template <class Env>
 concept ReportsStrays = requires { Env::report_stray(CqNumber{}, QpNumber{}); };
+
+// Called under the queue's lock.
+template <class Env>
+concept ReportsRefusals = requires(const Refusal &refusal) { Env::report_refusal(refusal); };
 
 // A buffer in one piece, which spares each access a look-up.
 template <class Buffer>

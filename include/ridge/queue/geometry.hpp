@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The size and place of each queue in its buffer. For user queues these rules are part of the uverbs ABIs:
 // the kernel and the provider each apply them, and must agree.
+//
+// A program states a *demand*. Each WQE of a ring gets the same room, its *stride*: the least power of two
+// that holds the largest request demanded. A ring's *depth* is its number of WQEs, and its *capacity* the
+// number that may be in use at once. What is granted is all that the stride and depth allow, within the
+// device's limits, so a program may demand it again.
 #pragma once
 
 #include <optional>
@@ -69,6 +74,8 @@ struct CqGeometry {
 	u32 entry_size;
 
 	constexpr u32 bytes() const { return depth * entry_size; }
+	// A 64-byte entry has the CQE in its second half, and any other size at its start.
+	constexpr u32 cqe_offset() const { return entry_size == 2 * hw::cqe_size ? hw::cqe_size : 0; }
 	// One entry stays free, or the card would take a full queue for an overrun.
 	constexpr u32 capacity() const { return depth - 1; }
 };
@@ -87,8 +94,8 @@ constexpr u32 inline_end(Format format, u32 start, u32 bytes)
 	constexpr u32 header = sizeof(hw::InlineSegment), block = hw::connectx::wqe_block_size;
 	if (bytes == 0)
 		return start;
-	// ConnectX needs a segment for each block that the data touches.
-	const u32 segments = format == Format::connectx
+	// A card that prefetches needs a segment for each block that the data touches.
+	const u32 segments = traits_of(format).prefetches_sends
 				     ? (start % block + bytes + block - header - 1) / (block - header)
 				     : 1;
 	return align_up(start + bytes + segments * header, hw::wqe_unit);
@@ -129,7 +136,7 @@ constexpr u32 send_overhead(Format format, Transport transport)
 		return first_segment_size + sizeof(hw::DatagramSegment);
 	if (transport != Transport::management)
 		return first_segment_size + sizeof(hw::RemoteAddressSegment);
-	const u32 headers_end = format == Format::connectx
+	const u32 headers_end = traits_of(format).inlines_packet_headers
 					? inline_end(format, first_segment_size, max_packet_headers_size)
 					: first_segment_size + entry_size;
 	return headers_end + entry_size;
@@ -140,7 +147,7 @@ constexpr u32 send_overhead(Format format, const QpDemand &demand)
 {
 	constexpr u32 lso_room = 128;
 	const u32 usual = send_overhead(format, demand.transport);
-	if (format != Format::connectx)
+	if (!traits_of(format).has_extended_requests)
 		return usual;
 	if (demand.transport == Transport::rc && demand.is_privileged)
 		return usual + sizeof(hw::connectx::MaskedAtomicSegment);
@@ -153,7 +160,7 @@ constexpr u32 send_size(Format format, const QpDemand &demand)
 	const u32 overhead = send_overhead(format, demand);
 	// The mthca ABI leaves room for one entry even if none is wanted.
 	// So does ConnectX's stock driver, in a kernel QP.
-	const bool may_be_empty = format == Format::connectx && !demand.is_privileged;
+	const bool may_be_empty = !traits_of(format).links_wqes && !demand.is_privileged;
 	const u32 entries = greatest(demand.send_entries, may_be_empty ? 0 : 1);
 	return greatest(overhead + entries * entry_size, inline_end(format, overhead, demand.inline_bytes));
 }
@@ -163,6 +170,17 @@ constexpr bool within(const Limits &limits, const QpDemand &demand)
 	return greatest(demand.send_requests, demand.receive_requests) <= limits.max_requests &&
 	       greatest(demand.send_entries, demand.receive_entries) <= limits.max_entries &&
 	       demand.inline_bytes <= limits.max_wqe_size;
+}
+
+// The most inline data between `overhead` and the end of a WQE of `size` bytes.
+constexpr u32 inline_room(Format format, u32 overhead, u32 size)
+{
+	constexpr u32 block = hw::connectx::wqe_block_size;
+	if (size <= overhead)
+		return 0;
+	const u32 segments =
+		traits_of(format).prefetches_sends ? align_up(size, block) / block - overhead / block : 1;
+	return size - overhead - segments * sizeof(hw::InlineSegment);
 }
 
 // A QP whose send WQEs have the given stride, and which has no rings yet.
@@ -175,16 +193,9 @@ constexpr QpGeometry with_send_stride(const Limits &limits, const QpDemand &dema
 	qp.max_send_size = least(1U << log_stride, least(limits.max_wqe_size, hw::max_wqe_size));
 
 	const u32 overhead = least(send_overhead(limits.format, demand), qp.max_send_size);
-	const u32 room = qp.max_send_size - overhead;
-	qp.send.max_entries = least(room / entry_size, limits.max_entries);
-	if (room == 0 || demand.transport == Transport::management)
-		return qp;
-
-	constexpr u32 block = hw::connectx::wqe_block_size;
-	const u32 segments = limits.format == Format::connectx
-				     ? align_up(qp.max_send_size, block) / block - overhead / block
-				     : 1;
-	qp.max_inline = room - segments * sizeof(hw::InlineSegment);
+	qp.send.max_entries = least((qp.max_send_size - overhead) / entry_size, limits.max_entries);
+	if (demand.transport != Transport::management)
+		qp.max_inline = inline_room(limits.format, overhead, qp.max_send_size);
 	return qp;
 }
 
@@ -222,7 +233,7 @@ constexpr std::optional<QpGeometry> lay_out_infinihost(const Limits &limits, con
 	// provider takes it for the depth of its own ring.
 	const auto size = [&](RingGeometry &ring, u32 requests) {
 		ring.depth = depth_for(requests);
-		ring.capacity = limits.format == Format::tavor ? requests : ring.depth;
+		ring.capacity = traits_of(limits.format).knows_depths ? ring.depth : requests;
 	};
 	QpGeometry qp = with_send_stride(limits, demand, log_stride);
 	size(qp.send, demand.send_requests);
@@ -250,14 +261,21 @@ constexpr std::optional<QpGeometry> plan_qp(const Limits &limits, const QpDemand
 	if (!sizing::within(limits, demand))
 		return std::nullopt;
 	const u32 send_size = sizing::send_size(limits.format, demand);
-	if (send_size > sizing::least(limits.max_wqe_size, hw::max_wqe_size))
-		return std::nullopt;
-
 	const u32 log_stride = sizing::log_stride_for(send_size, min_log_send_stride);
-	if (limits.format != Format::connectx)
-		return sizing::lay_out_infinihost(limits, demand, log_stride);
+	const u32 max_size = sizing::least(limits.max_wqe_size, hw::max_wqe_size);
+	if (traits_of(limits.format).links_wqes)
+		return send_size <= max_size ? sizing::lay_out_infinihost(limits, demand, log_stride)
+					     : std::nullopt;
+
+	// The largest WQE falls 16 bytes short of its stride. The stock provider overlooks that, so programs
+	// demand inline data for the whole stride. They get it, and the post of a WQE that is too large
+	// fails.
+	if (send_size > (demand.is_privileged ? max_size : std::bit_ceil(max_size)))
+		return std::nullopt;
 	const u32 depth = std::bit_ceil(demand.send_requests + send_headroom(log_stride));
-	return sizing::lay_out_connectx(limits, demand, depth, log_stride);
+	QpGeometry qp = sizing::lay_out_connectx(limits, demand, depth, log_stride);
+	qp.max_inline = sizing::greatest(qp.max_inline, demand.inline_bytes);
+	return qp;
 }
 
 // A ConnectX QP whose send ring was sized by a provider, and so cannot be trusted.
@@ -279,20 +297,25 @@ constexpr std::optional<RingGeometry> plan_srq(const Limits &limits, u32 request
 		return std::nullopt;
 
 	constexpr u32 connectx_min_log_stride = 5;
+	const Traits &traits = traits_of(limits.format);
 	RingGeometry srq{};
 	srq.is_shared = true;
 	// One WQE is always left as the tail of the free list.
-	srq.depth = limits.format == Format::tavor ? requests + 1 : std::bit_ceil(requests + 1);
+	srq.depth = traits.knows_depths ? std::bit_ceil(requests + 1) : requests + 1;
 	srq.capacity = srq.depth - 1;
 	srq.max_entries = sizing::greatest(entries, 1);
-	srq.log_stride =
-		sizing::log_stride_for(first_segment_size + entries * entry_size,
-				       limits.format == Format::connectx ? connectx_min_log_stride
-									 : hw::infinihost::log_wqe_alignment);
-	// Tavor reads the whole stride.
-	if (limits.format == Format::tavor && 1U << srq.log_stride > limits.max_wqe_size)
+	srq.log_stride = sizing::log_stride_for(first_segment_size + entries * entry_size,
+						traits.links_wqes ? hw::infinihost::log_wqe_alignment
+								  : connectx_min_log_stride);
+	if (traits.reads_whole_stride && 1U << srq.log_stride > limits.max_wqe_size)
 		return std::nullopt;
 	return srq;
+}
+
+// The highest level at which an SRQ may be armed. On Tavor ib_mthca counts the spare WQE too.
+constexpr u32 max_srq_limit(Format format, const RingGeometry &srq)
+{
+	return traits_of(format).knows_depths ? srq.capacity : srq.depth;
 }
 
 constexpr std::optional<CqGeometry> plan_cq(u32 max_completions, u32 completions, u32 cqe_size)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Sends on QP0 and QP1, whose packet headers are built in software.
+// Sends on QP0 and QP1.
+//
+// These QPs use the card's raw "MLX" transport, so software builds each packet's headers: LRH, GRH if the
+// address has one, BTH and DETH. They go ahead of the request's data, and room for the ICRC goes behind it.
 #pragma once
 
 #include "ridge/hw/ib/packet.hpp"
@@ -85,7 +88,7 @@ private:
 			.set(Bth::solicited, packet.solicited)
 			.set(Bth::pad_bytes, padded(packet.payload_size) - packet.payload_size)
 			.set(Bth::pkey, packet.route.pkey)
-			.set(Bth::destination_qp, packet.to.qp)
+			.set(Bth::destination_qp, QpNumber{raw(packet.to.qp) & Bth::destination_qp.max})
 			.set(Bth::psn, packet.psn);
 	}
 
@@ -130,7 +133,7 @@ public:
 			.to = Env::destination(request),
 			.route = route,
 			.payload_size = static_cast<u32>(extent.bytes),
-			.psn = queue.next_psn++,
+			.psn = queue.next_psn++ & hw::ib::Bth::psn.max,
 			.solicited = (request.send_flags & send_flag::solicited) != 0,
 			.immediate = has_immediate ? std::optional{draft.immediate} : std::nullopt,
 		};
@@ -148,8 +151,7 @@ public:
 	}
 
 private:
-	// ConnectX takes the headers inline, and InfiniHost by a gather entry.
-	static constexpr bool inlines_headers = Hardware::format == Format::connectx;
+	static constexpr bool inlines_headers = Hardware::traits.inlines_packet_headers;
 
 	struct Entry {
 		u64 addr;

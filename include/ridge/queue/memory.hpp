@@ -64,6 +64,15 @@ template <class F> RIDGE_HOT typename F::Value get(const u8 *at, F)
 	return static_cast<typename F::Value>(bits & F::max);
 }
 
+// Reads a field together with the bits above it. That saves an instruction, for a caller that masks the
+// value anyway.
+template <class F> RIDGE_HOT u32 get_with_neighbours(const u8 *at, F)
+{
+	constexpr u32 low = std::countr_zero(F::mask);
+	static_assert(low % 8 == 0 && F::offset >= low / 8);
+	return get<Be32>(at + F::offset - low / 8).value();
+}
+
 // In exactly one access, for a word that the card may change at any moment.
 template <class T = u8> RIDGE_HOT T peek(const u8 *at)
 {
@@ -80,6 +89,13 @@ template <class T> RIDGE_HOT T read_once(const T &word)
 template <class T> RIDGE_HOT void write_once(T &word, std::type_identity_t<T> value)
 {
 	__atomic_store_n(&word, value, __ATOMIC_RELEASE);
+}
+
+// For such a word that is only compared, just after a barrier. Unlike an atomic load, this lets the compiler
+// load and compare in one instruction.
+template <class T> RIDGE_HOT T glimpse(const T &word)
+{
+	return word;
 }
 
 // A doorbell or a doorbell record as the single word that it is written as.

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Gather lists, scatter lists and inline data.
+// The part of a WQE that names or carries a request's data.
+//
+// Each entry of a request's list becomes a data segment of 16 bytes: length, key and address. The card reads
+// a length of 0 as 2 GiB, so empty entries are left out. A receive WQE that does not state its size ends a
+// short list with a special key. A send may carry its data inline instead, behind a header of 4 bytes.
 #pragma once
 
 #include <span>
@@ -48,13 +52,15 @@ private:
 // Whether the list is the usual one: a single entry that needs no special care.
 template <class Entry> RIDGE_HOT bool is_simple(std::span<Entry> entries)
 {
-	return entries.size() == 1 && static_cast<int>(Piece{entries[0]}.length()) > 0;
+	if (entries.size() != 1)
+		return false;
+	const u32 length = Piece{entries[0]}.length();
+	return length != 0 && length < max_entry_length;
 }
 
 struct Extent {
 	u64 bytes = 0;
-	// The card would read an empty entry as 2 GiB, so those are left out.
-	u32 segments = 0;
+	u32 segments = 0; // the entries that are not empty
 	bool is_valid = true;
 };
 
@@ -94,7 +100,7 @@ RIDGE_HOT void put_end_of_list(u8 *at)
 template <class Entry> RIDGE_HOT u8 *write_scatter(u8 *at, std::span<Entry> entries)
 {
 	for (const Entry &entry : entries) {
-		if (entry.length - 1 < max_entry_length) [[likely]] {
+		if (entry.length != 0 && entry.length <= max_entry_length) [[likely]] {
 			encodable(entry).put_segment(at);
 			at += entry_size;
 		} else if (entry.length != 0) {
@@ -131,7 +137,7 @@ template <std::size_t size> RIDGE_HOT void copy_ends(u8 *to, const u8 *from, std
 // 1 to 64 bytes, for far less than a call costs.
 RIDGE_HOT void copy_short(u8 *to, const u8 *from, std::size_t bytes)
 {
-	if (bytes - 8 <= 8) [[likely]] {
+	if (bytes >= 8 && bytes <= 16) [[likely]] {
 		copy_ends<8>(to, from, bytes);
 	} else if (bytes > 32) {
 		copy_ends<32>(to, from, bytes);
@@ -253,7 +259,7 @@ public:
 	}
 
 private:
-	static constexpr bool prefetches = format == Format::connectx;
+	static constexpr bool prefetches = traits_of(format).prefetches_sends;
 	static constexpr u32 block = hw::connectx::wqe_block_size;
 
 	RIDGE_HOT static Be32 inline_header(u32 bytes)

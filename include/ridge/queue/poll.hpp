@@ -1,5 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The poll loops of every format.
+//
+// A poll takes the CQ's lock and, for each ready entry, finds the QP that it names, retires that request,
+// and describes it. Then it tells the card how far it has read. take_any() does this for any entry, and also
+// follows a resize and flushes for a dead card. Read it first.
+//
+// The rest is for speed. Nearly every entry is *plain*: a successful send, RDMA write, RDMA read or receive,
+// of a QP that exists. take_plain() handles those without a call, and leaves all others to take_any(). A
+// process also looks at the ring before it locks, so that an empty poll writes nothing.
 #pragma once
 
 #include "ridge/queue/upkeep.hpp"
@@ -16,6 +24,7 @@ template <class Env, class Hardware, class Handle = CompletionRing<Env> &> class
 	using Glance = typename Reader::Glance;
 	using Cursor = typename Cq::Cursor;
 	using Keep = Upkeep<Env, Hardware>;
+	static constexpr bool can_invalidate = Hardware::traits.has_extended_requests;
 
 public:
 	// What a piece of code is prepared for. The fewer it is, the fewer registers it needs.
@@ -81,7 +90,7 @@ public:
 				[[unlikely]]
 				return false;
 			Env::set_qp(completion, qp->receive.owner);
-			Describe::template receive<Reader::can_invalidate && !Env::is_user_space>(
+			Describe::template receive<can_invalidate && !Env::is_user_space>(
 				cqe, glance.received(), qp, completion);
 		} else {
 			return false;
@@ -93,14 +102,14 @@ public:
 	// Whether take_any() would find nothing either.
 	RIDGE_HOT static bool is_drained(const Cq &cq, Cursor at)
 	{
-		return !Reader::is_ready(at.cqe, cq.lap) && read_once(*cq.is_routine);
+		return !Reader::is_ready(at.cqe, cq.lap) && cq.routine.holds();
 	}
 
 	// Gives the next completion of any kind. Entries that name no request are dropped on the way.
 	[[gnu::noinline]] static bool take_any(Cq &cq, Completion &completion)
 	{
 		// Once this is clear, the ring has all that the card will ever write.
-		const bool is_alive = read_once(*cq.liveness);
+		const bool is_alive = cq.routine.is_card_alive();
 		// A card that writes nothing but garbage must not keep us here.
 		for (u32 dropped = 0; dropped <= cq.entries.geometry.depth;) {
 			if (cq.successor) [[unlikely]]
@@ -125,8 +134,10 @@ private:
 	RIDGE_HOT static bool stays_empty(const Cq &cq, const u8 *oldest)
 	{
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
-		// The first is set and the second is not.
-		return read_once(*read_once(cq.is_routine)) > Env::is_held(cq.lock) && cq.oldest == oldest;
+		if (!cq.routine.holds() || Env::is_held(cq.lock)) [[unlikely]]
+			return false;
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		return glimpse(cq.oldest) == oldest;
 	}
 
 	template <Kinds kinds> [[gnu::noipa]] static int poll_one(Handle handle, int, Completion *completion)
@@ -232,8 +243,8 @@ private:
 			else if (is_send)
 				Describe::send(cqe, completion);
 			else
-				Describe::template receive<Reader::can_invalidate>(
-					cqe, raw(Reader::received(cqe)), qp, completion);
+				Describe::template receive<can_invalidate>(cqe, raw(Reader::received(cqe)),
+									   qp, completion);
 		} else if constexpr (ReportsStrays<Env>) {
 			Env::report_stray(cq.number, number);
 		}

@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The post loops of every queue and format.
+//
+// A post takes the queue's lock, has a Writer append a WQE for each request, and has it tell the card once.
+// post_rest() does that for any list, and is the only code that refuses a request. Read it first.
+//
+// The rest is for speed. Nearly every request has one entry and no rare flag, and so has one of a few
+// *shapes*. A shape with its opcode is a *form*. The code for a form makes no calls, and has its sizes and
+// opcode as constants. Whatever that code cannot take, it leaves to post_rest().
 #pragma once
 
+#include "ridge/queue/completion_ring.hpp"
 #include "ridge/queue/payload.hpp"
-#include "ridge/queue/state.hpp"
 
 namespace ridge::queue {
 
-// Nearly every request has one entry and no rare flag. The code for these shapes makes no calls, and has its
-// sizes and opcodes as constants.
 enum class Shape : u8 {
 	plain,	      // a receive, a send or an RDMA write
 	short_inline, // a send or an RDMA write whose data fits beside its header
@@ -17,17 +22,15 @@ enum class Shape : u8 {
 
 // A Writer lives for one call, and has these members:
 //	is<shape>(queue, request)         whether the request has that shape, and so is valid
-//	with_form<shape>(request, action) calls `action` with a type that stands for that shape and its opcode
+//	with_form<shape>(request, action) calls `action` with a type that stands for the request's form
 //	has_form(form, request)           whether a later request of a list has that plain form too
-//	append(form, space, request, piece)
+//	append(form, space, request, piece, is_last)
 //					  claims and writes the WQE of such a request, whose entry is `piece`
 //	append(space, request)            the same for any request; or refuses it and leaves the queue usable
 //	finish(space)                     announces what has been appended, which is at least one WQE
 //
 // A Handle converts to the queue. Passing it on as it came saves finding the queue before each jump.
-// With `is_held` the caller has the queue's lock already.
-template <class Env, class Writer, class Handle = typename Writer::Queue &, bool is_held = false>
-class Poster {
+template <class Env, class Writer, class Handle = typename Writer::Queue &> class Poster {
 	using Queue = typename Writer::Queue;
 	using Request = typename Writer::Request;
 
@@ -41,22 +44,24 @@ public:
 		return post_special(handle, request, refused);
 	}
 
-	// For a request that is known to have that shape.
+	// For a single request that is known to have that shape.
 	template <Shape shape>
-	RIDGE_HOT static Error post_one(Queue &queue, Request *request, Request **refused)
+	RIDGE_HOT static Error post_one(Handle handle, Request *request, Request **refused)
 	{
+		Queue &queue = handle;
 		Piece piece{*request->sg_list};
 		return Writer::template with_form<shape>(*request, [&](auto form) RIDGE_HOT_LAMBDA {
-			[[maybe_unused]] auto guard = hold(queue);
-			Space space = queue.space();
-			if (!queue.has_room(space)) [[unlikely]] {
-				*refused = request;
-				return queue.refusal();
+			{
+				[[maybe_unused]] auto guard = Env::hold(queue.lock);
+				Space space = queue.space();
+				if (queue.has_room(space)) [[likely]] {
+					Writer writer{queue};
+					writer.append(form, space, *request, piece, true);
+					writer.finish(space);
+					return Error::none;
+				}
 			}
-			Writer writer{queue};
-			writer.append(form, space, *request, piece, true);
-			writer.finish(space);
-			return Error::none;
+			return post_any(handle, request, refused);
 		});
 	}
 
@@ -64,12 +69,31 @@ public:
 	[[gnu::noinline]] static Error post_any(Handle handle, Request *request, Request **refused)
 	{
 		Queue &queue = handle;
-		[[maybe_unused]] auto guard = hold(queue);
-		return Poster<Env, Writer>::post_rest(Writer{queue}, queue, queue.space(), request, false,
-						      refused);
+		[[maybe_unused]] auto guard = Env::hold(queue.lock);
+		return Shared::post_rest(Writer{queue}, queue, queue.space(), request, false, refused);
+	}
+
+	// Posts a list of `count` sends whole, or not at all.
+	static Error post_all(Queue &queue, Request *first, u32 count)
+	{
+		[[maybe_unused]] auto guard = Env::hold(queue.lock);
+		if (queue.is_closed())
+			return Error::invalid;
+		const Space space = queue.admit(queue.space());
+		if (count > space.end - space.next)
+			return Error::full;
+		for (Request *request = first; request; request = request->next)
+			if (!has_few_enough_entries(queue, *request) || !Writer::accepts(queue, *request))
+				return Error::invalid;
+		Request *refused = nullptr;
+		return post_runs(queue, first, &refused);
 	}
 
 private:
+	// One copy of the general code serves every kind of handle.
+	using Shared = Poster<Env, Writer>;
+	template <class, class, class> friend class Poster;
+
 	[[gnu::noinline]] static Error post_special(Handle handle, Request *request, Request **refused)
 	{
 		if constexpr (Writer::has(Shape::short_inline)) {
@@ -88,11 +112,16 @@ private:
 		return post_one<Shape::read>(handle, request, refused);
 	}
 
-	// Takes a list as runs of one plain form, for as long as it can.
 	[[gnu::noinline]] static Error post_list(Handle handle, Request *first, Request **refused)
 	{
 		Queue &queue = handle;
-		[[maybe_unused]] auto guard = hold(queue);
+		[[maybe_unused]] auto guard = Env::hold(queue.lock);
+		return post_runs(queue, first, refused);
+	}
+
+	// Takes a list as runs of one plain form, for as long as it can.
+	RIDGE_HOT static Error post_runs(Queue &queue, Request *first, Request **refused)
+	{
 		Writer writer{queue};
 		Space space = queue.space();
 		Request *request = first;
@@ -112,8 +141,7 @@ private:
 				return Error::none;
 			}
 		}
-		return Poster<Env, Writer>::post_rest(writer, queue, space, request, request != first,
-						      refused);
+		return Shared::post_rest(writer, queue, space, request, request != first, refused);
 	}
 
 	[[gnu::noinline]] static Error post_rest(Writer writer, Queue &queue, Space space, Request *request,
@@ -121,29 +149,50 @@ private:
 	{
 		Error error = Error::none;
 		for (; request; request = request->next) {
-			const bool fits = static_cast<u32>(request->num_sge) <= queue.geometry.max_entries;
-			const bool has_room = queue.has_room(space);
-			if (!has_room || !fits || !writer.append(space, *request)) [[unlikely]] {
-				error = has_room ? Error::invalid : queue.refusal();
+			error = append_any(writer, queue, space, *request);
+			if (error != Error::none) [[unlikely]] {
 				*refused = request;
 				break;
 			}
 			has_posted = true;
 		}
-		if (has_posted) [[likely]]
+		if (queue.is_holding()) [[unlikely]]
+			queue.commit(space);
+		else if (has_posted) [[likely]]
 			writer.finish(space);
 		return error;
 	}
 
-	RIDGE_HOT static auto hold(Queue &queue)
+	RIDGE_HOT static Error append_any(Writer &writer, Queue &queue, Space &space, const Request &request)
 	{
-		if constexpr (is_held)
-			return 0;
-		else
-			return Env::hold(queue.lock);
+		if (!queue.has_room(space)) [[unlikely]] {
+			if (queue.is_closed())
+				return refuse(queue, request, Error::invalid,
+					      "the QP is in RESET, or has no such queue");
+			space = queue.admit(space);
+			if (!queue.has_room(space))
+				return refuse(queue, request, Error::full, "the queue is full");
+		}
+		if (!has_few_enough_entries(queue, request)) [[unlikely]]
+			return refuse(queue, request, Error::invalid, "it has too many entries");
+		if (!writer.append(space, request)) [[unlikely]]
+			return refuse(queue, request, Error::invalid,
+				      "its opcode, flags, lengths or address do not suit the queue");
+		return Error::none;
 	}
 
-	template <class, class, class, bool> friend class Poster;
+	static bool has_few_enough_entries(const Queue &queue, const Request &request)
+	{
+		return request.num_sge >= 0 &&
+		       static_cast<u32>(request.num_sge) <= queue.geometry.max_entries;
+	}
+
+	static Error refuse(const Queue &queue, const Request &request, Error error, const char *reason)
+	{
+		if constexpr (ReportsRefusals<Env>)
+			Env::report_refusal({error, queue.number, queue.geometry, request.num_sge, reason});
+		return error;
+	}
 };
 
 } // namespace ridge::queue

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The data path of a QP.
+//
+// Of a QP's states only RESET matters here. In it the card has no such QP, so sends are refused, and
+// receives are held back until the QP leaves it. Entering it discards all requests and their completions.
+// That is the only transition that takes a CQ's lock, as in the stock drivers.
 #pragma once
 
 #include "ridge/queue/completion_queue.hpp"
@@ -54,31 +58,21 @@ public:
 			configure_sends<Hardware>(setup);
 			if constexpr (!Env::is_user_space)
 				choose_posters<Hardware>();
-			Hardware::rewind(*this);
+			Hardware::rewind(this->send);
+			Hardware::prepare(this->receive);
+			restart_receives<Hardware>();
 		});
+		if (this->shared)
+			write_once(receive_cq_->ring().serves_srq, true);
 	}
 
-	// After the card has made a transition; one at a time. Entering the reset state discards the QP's
-	// requests and completions. It must also precede destruction, while Env::find() still knows the QP.
+	// After the card has made a transition; one at a time. Entering the reset state must also precede
+	// destruction, while Env::find() still knows the QP.
 	void enter(QpState state)
 	{
-		const bool is_open = state != QpState::reset;
-		if (is_open) {
-			send_cq_->list(this->send);
-			receive_cq_->list(this->receive, this->shared != nullptr);
-		}
-		{
-			[[maybe_unused]] auto guard = Env::hold(this->send.lock);
-			set_open(this->send, is_open);
-			this->send.is_flushing = state == QpState::error;
-		}
-		{
-			[[maybe_unused]] auto guard = Env::hold(this->receive.lock);
-			set_open(this->receive,
-				 is_open && !this->shared && this->receive.geometry.depth != 0);
-		}
-		if (!is_open)
-			discard_work();
+		with_hardware<Env>(format_, [&]<class Hardware>(Hardware) {
+			state == QpState::reset ? reset<Hardware>() : open<Hardware>(state == QpState::error);
+		});
 	}
 
 	// QP0 and QP1 number their own packets.
@@ -117,10 +111,56 @@ private:
 		queue.cq = &cq.ring();
 	}
 
-	template <class Queue> static void set_open(Queue &queue, bool is_open)
+	template <class Hardware> void open(bool is_flushing)
 	{
-		queue.is_open = is_open;
-		queue.window = is_open ? queue.geometry.capacity : 0;
+		{
+			[[maybe_unused]] auto guard = Env::hold(this->send.lock);
+			this->send.open();
+			this->send.is_flushing = is_flushing;
+		}
+		[[maybe_unused]] auto guard = Env::hold(this->receive.lock);
+		if (!this->receive.is_holding())
+			return;
+		this->receive.open();
+		if (this->receive.head != 0)
+			Hardware::Receiver::announce_held(this->receive);
+	}
+
+	// A receive that races with this is either discarded or held, and never refused.
+	template <class Hardware> void reset()
+	{
+		{
+			[[maybe_unused]] auto guard = Env::hold(this->send.lock);
+			this->send.shut(Gate::closed);
+			this->send.is_flushing = false;
+		}
+		const auto forget_receives = [this] {
+			[[maybe_unused]] auto guard = Env::hold(this->receive.lock);
+			this->receive.forget_requests();
+			restart_receives<Hardware>();
+		};
+		const auto forget_sends = [this] {
+			[[maybe_unused]] auto guard = Env::hold(this->send.lock);
+			this->send.forget_requests();
+		};
+		if (send_cq_ == receive_cq_) {
+			send_cq_->purge(*this, [&] {
+				forget_receives();
+				forget_sends();
+			});
+		} else {
+			receive_cq_->purge(*this, forget_receives);
+			send_cq_->purge(*this, forget_sends);
+		}
+		// This may take long, and the closed queue needs no lock.
+		Hardware::rewind(this->send);
+	}
+
+	template <class Hardware> void restart_receives()
+	{
+		const bool has_queue = !this->shared && this->receive.geometry.depth != 0;
+		this->receive.shut(has_queue ? Gate::holding : Gate::closed);
+		Hardware::rewind(this->receive);
 	}
 
 	template <class Hardware> void configure_sends(const QpSetup<Env> &setup)
@@ -138,6 +178,8 @@ private:
 		queue.max_inline = geometry.max_inline;
 		queue.max_short_inline = sizing::least(
 			geometry.max_inline, short_inline_room(sizing::send_overhead(format_, transport)));
+		if constexpr (Env::is_user_space && !Hardware::traits.links_wqes)
+			allow_whole_stride();
 		queue.blueflame = setup.blueflame;
 		queue.headers_offset = geometry.headers_offset;
 		queue.buffer_key = setup.buffer_key;
@@ -145,6 +187,16 @@ private:
 		for (u32 flags = 0; flags < queue.flag_words.size(); ++flags)
 			queue.flag_words[flags] = Hardware::Sender::flag_word(
 				flags & send_flag::signaled, flags & send_flag::solicited, setup.signal_all);
+	}
+
+	// The mlx4 provider takes as many entries and as much inline data as the stride holds, also beyond
+	// the device's limits. So does this, unless the WQE would be too large for the card.
+	void allow_whole_stride()
+	{
+		SendQueue<Env> &queue = this->send;
+		const u32 overhead = sizing::send_overhead(format_, queue.transport);
+		queue.geometry.max_entries = (queue.stride - overhead) / entry_size;
+		queue.max_inline = sizing::inline_room(format_, overhead, queue.stride);
 	}
 
 	template <class Hardware> void choose_posters()
@@ -156,15 +208,6 @@ private:
 			post_send_ = Poster<Env, SendWriterFor<Env, Hardware, DatagramBody>>::post;
 		else
 			post_send_ = Poster<Env, SendWriterFor<Env, Hardware, ConnectedBody>>::post;
-	}
-
-	// Both queues are closed, so no post can touch a WQE.
-	void discard_work()
-	{
-		receive_cq_->purge(*this);
-		if (send_cq_ != receive_cq_)
-			send_cq_->purge(*this);
-		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) { Hardware::rewind(*this); });
 	}
 
 	Error (*post_send_)(SendQueue<Env> &, SendRequest *, SendRequest **) = nullptr;

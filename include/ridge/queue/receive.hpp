@@ -11,8 +11,9 @@ namespace ridge::queue {
 // Both families keep 16 bits of the count in the record's first dword.
 template <class Env, class Queue> RIDGE_HOT void publish_head(const Queue &queue)
 {
+	constexpr auto counter = hw::connectx::ReceiveRecord::counter;
 	Env::Order::writes_before_writes();
-	publish(queue.record, Be32{hw::connectx::ReceiveRecord::counter.encode(queue.head)});
+	publish(queue.record, Be32{counter.encode(queue.head & counter.max)});
 }
 
 // What the Writers of all receive queues have in common.
@@ -67,6 +68,9 @@ public:
 		queue_.commit(space);
 		publish_head<Env>(queue_);
 	}
+
+	// Once the QP has left RESET. Until then its record had to stay zero (rule 28).
+	static void announce_held(Queue &queue) { publish_head<Env>(queue); }
 
 private:
 	Queue &queue_;

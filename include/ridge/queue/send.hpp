@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // From a send request to a WQE that the card has been given.
+//
+// SendWriter is the Writer (see post.hpp) of every send queue. It checks a request's opcode and flags, has a
+// Body (bodies.hpp, management.hpp) write the transport's segments, and has the format's Sender hand the WQE
+// over.
 #pragma once
 
 #include "ridge/queue/bodies.hpp"
@@ -22,7 +26,7 @@ template <class Env> constexpr u64 allowed_operations(Format format, Transport t
 		allowed |= set_of(rdma_write, rdma_write_immediate);
 	if (is_reliable)
 		allowed |= set_of(rdma_read, compare_swap, fetch_add);
-	if (format != Format::connectx)
+	if (!traits_of(format).has_extended_requests)
 		return allowed;
 
 	if (is_connected)
@@ -35,10 +39,15 @@ template <class Env> constexpr u64 allowed_operations(Format format, Transport t
 	       (transport == Transport::ud ? set_of(large_send) : 0);
 }
 
-// The sends and the RDMA writes, which come first in Operation. XRC's need more than a shape allows for.
+// Operation starts with the two RDMA writes and then the two sends. So those that may have a shape are one
+// range, which ends with the sends, and a post tests it by one comparison. This gives the range's length.
 constexpr u32 shaped_operations(Transport transport)
 {
-	return transport == Transport::ud ? 2 : transport == Transport::xrc ? 0 : 4;
+	constexpr u32 end = raw(Operation::send_immediate) + 1;
+	// An XRC request also names an SRQ, which no shape allows for.
+	if (transport == Transport::xrc)
+		return 0;
+	return end - raw(transport == Transport::ud ? Operation::send : Operation::rdma_write);
 }
 
 inline constexpr auto send_opcodes = [] {
@@ -65,7 +74,6 @@ inline constexpr auto send_opcodes = [] {
 // The flags that a request may have and keep its shape. They index SendQueue::flag_words.
 inline constexpr u32 plain_flags = send_flag::signaled | send_flag::solicited;
 
-// The Writer of a send queue. A Body fills in a draft, and the format's Sender hands it to the card.
 template <class Env, class Hardware, class Body> class SendWriter {
 public:
 	using Queue = SendQueue<Env>;
@@ -91,8 +99,7 @@ public:
 			       has_plain_data(request);
 		else
 			return (request.send_flags & ~plain_flags) == send_flag::inline_data &&
-			       request.num_sge == 1 &&
-			       Piece{*request.sg_list}.length() - 1 < queue.max_short_inline &&
+			       request.num_sge == 1 && is_short(queue, Piece{*request.sg_list}) &&
 			       carries_data(queue, request);
 	}
 
@@ -125,16 +132,16 @@ public:
 	RIDGE_HOT void append(Form<shape, operation>, Space &space, const Request &request, Piece piece,
 			      bool is_last)
 	{
-		constexpr u32 other_flags = shape == Shape::short_inline ? send_flag::inline_data : 0;
+		// Beside its shape's own flag, the request has only plain ones.
+		constexpr u32 shape_flag = shape == Shape::short_inline ? send_flag::inline_data : 0;
+		const std::size_t flags = static_cast<std::size_t>(request.send_flags) - shape_flag;
 		const u32 counter = space.next;
 		const std::size_t index = queue_.claim(space, request.wr_id);
 		queue_.commit(space);
-		Draft draft{
-			.wqe = queue_.wqe(index),
-			.opcode = send_opcodes[raw(operation)],
-			.flags =
-				queue_.flag_words[static_cast<std::size_t>(request.send_flags) - other_flags],
-			.is_self_contained = shape != Shape::plain};
+		Draft draft{.wqe = queue_.wqe(index),
+			    .opcode = send_opcodes[raw(operation)],
+			    .flags = queue_.flag_words[flags],
+			    .is_self_contained = shape != Shape::plain};
 		if (has_immediate(operation))
 			draft.immediate = Env::immediate(request);
 		Body::write_header(request, draft);
@@ -175,8 +182,7 @@ public:
 			return true;
 		alignas(u64) std::array<u8, hw::max_wqe_size> scratch;
 		Draft draft{.wqe = scratch.data(), .opcode = hw::SendOpcode::send, .flags = Be32{0}};
-		return static_cast<u32>(request.num_sge) <= queue.geometry.max_entries &&
-		       SendWriter{queue}.write_body(request, draft);
+		return SendWriter{queue}.write_body(request, draft);
 	}
 
 	RIDGE_HOT void finish(Space) { sender_.finish(); }
@@ -185,6 +191,12 @@ private:
 	RIDGE_HOT static bool has_plain_data(const Request &request)
 	{
 		return !(request.send_flags & ~plain_flags) && is_simple(entries_of(request));
+	}
+
+	// Empty data wraps round to the largest length, so one comparison tests both ends.
+	RIDGE_HOT static bool is_short(const Queue &queue, Piece data)
+	{
+		return data.length() - 1 < queue.max_short_inline;
 	}
 
 	RIDGE_HOT static Operation operation_of(const Request &request)
@@ -220,11 +232,12 @@ private:
 		return Body::write(queue_, request, draft);
 	}
 
-	// IPoIB reuses one request for both of its modes, so the kernel never refuses the flag.
+	// As in the stock drivers, the flag is refused only on a process's UD QP whose card could have had
+	// the offload but has not. IPoIB, for one, reuses a request for both of its modes.
 	RIDGE_HOT bool ask_for_checksums(Draft &draft) const
 	{
 		if (Env::is_user_space && !queue_.offloads_checksums)
-			return false;
+			return queue_.transport != Transport::ud || !Hardware::traits.has_extended_requests;
 		draft.flags = draft.flags | Hardware::Sender::checksum_flags;
 		return true;
 	}
@@ -237,11 +250,12 @@ private:
 		    operation_of(request) != Operation::rdma_write || request.num_sge != 0)
 			return false;
 		hw::DatagramSegment nowhere{};
-		if constexpr (Hardware::format == Format::arbel) {
+		if constexpr (Hardware::traits.has_infinihost_vectors &&
+			      !Hardware::traits.fetches_address_vectors) {
 			Path path{};
 			path.port = 1;
 			nowhere.set(hw::DatagramSegment::address_vector,
-				    encode_address_vector(Format::arbel, path));
+				    encode_address_vector(Hardware::format, path));
 		}
 		draft.append(nowhere);
 		return true;

@@ -26,7 +26,7 @@ public:
 	{
 		format_ = setup.format;
 		queue_.place(setup.buffer, setup.geometry);
-		queue_.entries = reinterpret_cast<typename SharedQueue<Env>::Entry *>(setup.ids);
+		queue_.notes = setup.ids;
 		queue_.uar = setup.uar;
 		queue_.record = static_cast<u8 *>(setup.record);
 		queue_.last_wqe = queue_.wqe(setup.geometry.depth - 1);

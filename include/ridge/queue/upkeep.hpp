@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// What happens to a CQ's entries other than by a poll: purging and resizing. All of it needs the CQ's lock.
+// What happens to a CQ's entries other than by a poll. All of it needs the CQ's lock.
+//
+// A *purge* removes the entries of a QP or an SRQ that is going. The others move up towards the newest, so
+// that the gap opens at the old end of the ring, where the consumer index can pass it.
+//
+// In a *resize* the card moves to a new ring at a moment of its own, while polls go on. Whoever first sees
+// that it has, a poll or the resizer, copies the unpolled entries to just before the card's first one there.
 #pragma once
 
 #include "ridge/queue/completion.hpp"
@@ -28,32 +34,45 @@ public:
 
 	static SharedQueue<Env> *xrc_queue_of(const Cq &cq, const u8 *cqe)
 	{
-		const std::optional<SrqNumber> number = Reader::xrc_srq(cqe);
-		SharedQueue<Env> *queue = number ? cq.xrc_queues : nullptr;
-		while (queue && queue->number != raw(*number))
-			queue = queue->next;
-		return queue;
+		if constexpr (Env::is_user_space) {
+			if (const std::optional<SrqNumber> number = Reader::xrc_srq(cqe))
+				return Env::find(cq.xrc_queues, *number);
+		}
+		return nullptr;
 	}
 
-	static Ledger<Env> *first_outstanding(const Cq &cq)
+	// For a dead card: a queue that has a request to flush, or null. Those without leave the roster until
+	// their next post, so that no later poll has to pass them.
+	static Ledger<Env> *first_outstanding(Cq &cq)
 	{
-		Ledger<Env> *ledger = cq.ledgers;
-		while (ledger && ledger->tail == read_once(ledger->head))
-			ledger = ledger->next;
-		return ledger;
+		for (u32 left = cq.roster.size(); left != 0; --left) {
+			Ledger<Env> &ledger = cq.roster.current();
+			if (ledger.has_outstanding())
+				return &ledger;
+			if (ledger.is_beyond_polls)
+				cq.roster.pass_turn();
+			else if (!dismiss_if_idle(ledger))
+				return &ledger;
+		}
+		return nullptr;
 	}
 
 	static bool has_completions(Cq &cq)
 	{
 		follow_resize(cq);
 		return Reader::is_ready(cq.oldest, cq.lap) ||
-		       (!read_once(*cq.liveness) && first_outstanding(cq));
+		       (!cq.routine.is_card_alive() && first_outstanding(cq));
 	}
 
 	// Removes a QP's entries once the card can add no more of them, and gives its SRQ their WQEs back.
 	static void purge(Cq &cq, WorkQueues<Env> &qp)
 	{
 		cq.recent = nullptr;
+		const bool may_have_sends = qp.send.cq == &cq && qp.send.has_outstanding();
+		const bool may_have_receives =
+			qp.receive.cq == &cq && (qp.shared || qp.receive.has_outstanding());
+		if (!may_have_sends && !may_have_receives)
+			return;
 		remove_if(cq, [&](const u8 *cqe) {
 			if (raw(get(cqe, Cqe::qp)) != qp.send.number)
 				return false;
@@ -63,9 +82,9 @@ public:
 		});
 	}
 
-	static void purge(Cq &cq, const SharedQueue<Env> &xrc)
+	static void purge_unknown_srqs(Cq &cq)
 	{
-		remove_if(cq, [&](const u8 *cqe) { return Reader::xrc_srq(cqe) == SrqNumber{xrc.number}; });
+		remove_if(cq, [&](const u8 *cqe) { return Reader::xrc_srq(cqe) && !xrc_queue_of(cq, cqe); });
 	}
 
 	// The counter behind the last entry that the card has written to this ring.
@@ -106,20 +125,33 @@ public:
 		end_resize(cq);
 	}
 
-	// ConnectX counts the entry that ended the old ring.
+	// The entry that ended the old ring counts as consumed.
 	static void announce_move(Cq &cq)
 	{
-		if constexpr (Hardware::format == Format::connectx)
+		if constexpr (Hardware::traits.marks_resize)
 			Reader::publish_index(cq, cq.consumed);
 	}
 
 	static void end_resize(Cq &cq)
 	{
 		cq.successor.reset();
-		write_once(cq.is_routine, cq.liveness);
+		cq.routine.resume();
 	}
 
 private:
+	static bool dismiss_if_idle(Ledger<Env> &ledger)
+	{
+		const auto dismiss = [](auto &queue) {
+			[[maybe_unused]] auto guard = Env::hold(queue.lock);
+			if (queue.has_outstanding())
+				return false;
+			queue.leave_roster();
+			return true;
+		};
+		return ledger.is_send ? dismiss(static_cast<SendQueue<Env> &>(ledger))
+				      : dismiss(static_cast<ReceiveQueue<Env> &>(ledger));
+	}
+
 	static bool is_ready(const CqeArray<Env> &ring, u32 counter)
 	{
 		return Reader::is_ready(ring.cqe(counter), ring.lap_of(counter));

@@ -71,6 +71,7 @@ template <bool user_space> struct TestEnv {
 	using Completion = ibv_wc;
 	using QpHandle = u32;
 	using QpTable = std::map<QpNumber, QueuePair<TestEnv> *>;
+	using SrqTable = std::map<SrqNumber, SharedQueue<TestEnv> *>;
 	template <class> using Lock = bool;
 
 	struct Buffer {
@@ -95,7 +96,7 @@ template <bool user_space> struct TestEnv {
 		return std::unique_ptr<bool, decltype(release)>{&lock};
 	}
 
-	static u32 is_held(const bool &lock) { return lock; }
+	static bool is_held(const bool &lock) { return lock; }
 
 	static Be32 immediate(SendRequest &request) { return Be32::from_stored(request.imm_data); }
 	static RemoteMemory remote_memory(SendRequest &request)
@@ -143,6 +144,10 @@ template <bool user_space> struct TestEnv {
 	{
 		return table->contains(qp) ? table->at(qp) : nullptr;
 	}
+	static SharedQueue<TestEnv> *find(SrqTable *table, SrqNumber srq)
+	{
+		return table->contains(srq) ? table->at(srq) : nullptr;
+	}
 	static void set_qp(ibv_wc &completion, QpHandle qp) { completion.qp_num = qp; }
 	static void set_immediate(ibv_wc &completion, Be32 value) { completion.imm_data = value.stored(); }
 
@@ -181,7 +186,15 @@ template <class Env> struct TestCq {
 		: format(format), geometry(*plan_cq(1 << 20, completions, cqe_size)), pages(geometry.bytes())
 	{
 		Recorder::observer = nullptr;
-		cq.init({format, geometry, {&pages}, {}, &index_record, &arm_record, &table, &is_alive});
+		cq.init({format,
+			 geometry,
+			 {&pages},
+			 {},
+			 &index_record,
+			 &arm_record,
+			 &table,
+			 &is_alive,
+			 &xrc_queues});
 		mark_empty();
 		cq.set_number(CqNumber{number});
 	}
@@ -246,6 +259,7 @@ template <class Env> struct TestCq {
 	u32 produced = 0;
 	u32 is_alive = 1;
 	typename Env::QpTable table;
+	typename Env::SrqTable xrc_queues;
 	CompletionQueue<Env> cq;
 };
 
@@ -332,8 +346,8 @@ template <class Env> struct TestQp {
 	// A CQ lists its QPs until they are reset, and may outlive this one.
 	~TestQp()
 	{
-		qp.send.leave();
-		qp.receive.leave();
+		qp.send.leave_roster();
+		qp.receive.leave_roster();
 	}
 
 	Error post(const ibv_send_wr &request, u32 count = 1)

@@ -44,18 +44,80 @@ protected:
 
 INSTANTIATE_TEST_SUITE_P(, AnyFormat, testing::Values(Format::tavor, Format::arbel, Format::connectx));
 
-TEST_P(AnyFormat, RefusesPostsOnlyInReset)
+TEST_P(AnyFormat, RefusesSendsOnlyInReset)
 {
 	TestQp qp{cq, demand_of(Transport::rc)};
 	qp.qp.enter(QpState::reset);
 	Recorder::take();
 	EXPECT_EQ(qp.post(send(0)), Error::invalid);
-	EXPECT_EQ(qp.post(receive_request()), Error::invalid);
 	EXPECT_THAT(Recorder::take(), IsEmpty());
 
 	qp.qp.enter(QpState::error);
 	EXPECT_EQ(qp.post(send(0)), Error::none);
 	EXPECT_EQ(qp.post(receive_request()), Error::none);
+}
+
+std::vector<std::string> doorbells()
+{
+	std::vector<std::string> steps = Recorder::take();
+	std::erase_if(steps, [](const std::string &step) { return step.find('=') == std::string::npos; });
+	return steps;
+}
+
+// A full ring, which on Tavor needs more than one doorbell.
+TEST_P(AnyFormat, HoldsReceivesUntilTheQpLeavesReset)
+{
+	constexpr u32 depth = 512;
+	TestQp held{cq, demand_of(Transport::rc, depth)};
+	ASSERT_EQ(held.post(receive_request(), depth), Error::none);
+	const auto usual_doorbells = doorbells();
+	const u64 usual_record = held.receive_record;
+
+	held.qp.enter(QpState::reset);
+	ASSERT_EQ(held.post(receive_request(999)), Error::none);
+	held.qp.enter(QpState::reset);
+	EXPECT_EQ(held.post(receive_request(0)), Error::none);
+	EXPECT_EQ(held.post(receive_request(1), depth), Error::full);
+	EXPECT_EQ(held.accepted, depth - 1);
+	EXPECT_THAT(doorbells(), IsEmpty());
+	EXPECT_THAT(dwords_at(&held.receive_record, 1), ElementsAre(0));
+
+	held.qp.enter(QpState::init);
+	held.qp.enter(QpState::ready_to_receive);
+	EXPECT_EQ(doorbells(), usual_doorbells);
+	EXPECT_EQ(held.receive_record, usual_record);
+	for (u32 counter = 0; counter < depth; ++counter) {
+		complete_receive(held, counter);
+		ASSERT_THAT(cq.poll_ids(), ElementsAre(counter));
+	}
+}
+
+// The test's lock fails when it is taken twice.
+TEST_P(AnyFormat, OnlyResetNeedsTheCqsLock)
+{
+	TestQp qp{cq, demand_of(Transport::rc)};
+	qp.qp.enter(QpState::reset);
+	const auto polling = UserEnv::hold(cq.cq.ring().lock);
+	for (const QpState state : {QpState::init, QpState::ready_to_send, QpState::error}) {
+		qp.qp.enter(state);
+		EXPECT_EQ(qp.post(send(0)), Error::none);
+		EXPECT_TRUE(cq.cq.ring().lock);
+	}
+}
+
+TEST_P(AnyFormat, ADeadCardsIdleQueuesLeaveTheRosterUntilTheirNextPost)
+{
+	TestQp idle{cq, demand_of(Transport::rc), {.number = 1}},
+		unlocked{cq, demand_of(Transport::rc), {.number = 2}};
+	unlocked.qp.send.is_beyond_polls = true;
+	cq.is_alive = 0;
+	for (u64 id = 0; id < 20; id += 2) {
+		EXPECT_THAT(cq.poll_ids(), IsEmpty());
+		EXPECT_EQ(cq.cq.ring().roster.size(), 1U);
+		ASSERT_EQ(id % 4 ? idle.post(send(id)) : idle.post(receive_request(id)), Error::none);
+		ASSERT_EQ(unlocked.post(send(id + 1)), Error::none);
+		EXPECT_THAT(cq.poll_ids(), testing::UnorderedElementsAre(id, id + 1));
+	}
 }
 
 TEST_P(AnyFormat, AcceptsAListUpToTheCapacity)
@@ -378,7 +440,7 @@ TEST_F(ConnectxCompletion, OnlyAnXrcTargetsEntryNamesAnSrq)
 {
 	TestSrq<UserEnv> xrc{Format::connectx, 3, 1};
 	TestQp plain{cq, demand_of(Transport::rc), {.number = 1}};
-	cq.cq.list(xrc.srq.queue());
+	cq.xrc_queues[SrqNumber{xrc.number}] = &xrc.srq.queue();
 	xrc.post(receive_request(10), 3);
 	plain.post(receive_request(20));
 	cq.produce({1, 0, xrc.number, 0, 0, 0, 0, 0x01});
@@ -388,8 +450,26 @@ TEST_F(ConnectxCompletion, OnlyAnXrcTargetsEntryNamesAnSrq)
 		    ElementsAre(20, 11, 0x800002));
 
 	cq.produce({0x800002, 0, xrc.number, 0, 0, 0, 0, 0x01});
-	cq.cq.purge(xrc.srq.queue());
+	cq.xrc_queues.clear();
+	cq.cq.purge_unknown_srqs();
 	EXPECT_FALSE(cq.cq.has_completions());
+}
+
+// A reset closes the QP first, and may then have to wait for a poll to end.
+TEST_F(ConnectxCompletion, TheKernelCompletesAClosedQpsReceivesUntilTheyArePurged)
+{
+	TestCq<KernelEnv> kernel_cq{Format::connectx};
+	TestSrq<KernelEnv> srq{Format::connectx, 3, 1};
+	QpDemand demand = demand_of(Transport::rc);
+	demand.uses_srq = true;
+	TestQp closing{kernel_cq, demand, {}, &srq};
+	const ibv_recv_wr request = receive_request(7), *refused = nullptr;
+	ASSERT_EQ(srq.srq.post(&request, &refused), Error::none);
+	kernel_cq.produce({0xabcdef, 0, 0, 0, 0, 0, 0, 0x01});
+
+	closing.qp.send.shut(Gate::closed);
+	EXPECT_THAT(kernel_cq.poll_ids(), ElementsAre(7));
+	EXPECT_EQ(kernel_cq.cq.ring().recent, nullptr);
 }
 
 TEST_F(ConnectxCompletion, TranslatesEachSyndrome)

@@ -176,6 +176,22 @@ std::vector<u8> inline_data_of(TestQp<UserEnv> &qp, u32 offset)
 	return found;
 }
 
+// An RDMA write of as much would be 1024 bytes, whose size the control segment cannot state.
+TEST_F(ConnectxSend, ASendCarries928BytesInline)
+{
+	for (const u32 demanded : {500, 928}) {
+		TestQp qp{cq, demand_of(Transport::rc, 4, 1, demanded)};
+		EXPECT_EQ(qp.geometry.max_inline, std::max(demanded, 912U));
+		ibv_sge entry = piece(0, 928);
+		EXPECT_EQ(qp.post(send_request(IBV_WR_RDMA_WRITE, {&entry, 1}, IBV_SEND_INLINE)),
+			  Error::invalid);
+		ASSERT_EQ(qp.post(send_request(IBV_WR_SEND, {&entry, 1}, IBV_SEND_INLINE)), Error::none);
+		EXPECT_EQ(qp.send_wqe(0, 2)[1], 63U);
+		EXPECT_EQ(inline_data_of(qp, 16), std::vector(data.begin(), data.begin() + 928));
+	}
+	EXPECT_FALSE(plan_qp(limits_of(Format::connectx), demand_of(Transport::rc, 4, 1, 929)));
+}
+
 TEST_F(ConnectxSend, CarriesEveryInlineLengthThatItPromises)
 {
 	for (u32 length = 0; length <= 912; ++length) {

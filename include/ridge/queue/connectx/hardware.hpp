@@ -10,6 +10,7 @@ namespace ridge::queue::connectx {
 
 template <class Env> struct Hardware {
 	static constexpr Format format = Format::connectx;
+	static constexpr const Traits &traits = traits_of(format);
 
 	using Sender = connectx::Sender<Env>;
 	using Receiver = RecordedReceiver<Env, ReceiveQueue<Env>, 0, false>;
@@ -22,11 +23,13 @@ template <class Env> struct Hardware {
 		put(segment, handle.vector);
 	}
 
-	static void rewind(WorkQueues<Env> &qp)
+	static void rewind(SendQueue<Env> &queue) { Sender::rewind(queue); }
+
+	static void prepare(ReceiveQueue<Env> &) {}
+	static void rewind(ReceiveQueue<Env> &queue)
 	{
-		Sender::rewind(qp.send);
-		if (qp.receive.record)
-			publish_head<Env>(qp.receive);
+		if (queue.record)
+			publish_head<Env>(queue);
 	}
 
 	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, std::size_t from, u32 to)

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Reads a ConnectX CQ. The card flips the sense of the owner bit on each lap, so nothing is handed back.
+// Reads a ConnectX CQ.
+//
+// The card flips the sense of the owner bit on each lap, so an entry is ready if that bit matches the lap,
+// and nothing is handed back. The consumer index reaches the card by a doorbell record. An entry names a send
+// by its counter and an SRQ's receive by its index. A QP's own receives complete one by one, and need no
+// name.
 #pragma once
 
 #include "ridge/hw/connectx/cqe.hpp"
@@ -16,8 +21,6 @@ template <class Env> class Reader {
 public:
 	using Cqe = hw::connectx::Cqe;
 
-	static constexpr bool can_invalidate = true;
-
 	// The firmware sets the owner bits when it takes the buffer.
 	static void prepare(const CqeArray<Env> &) {}
 
@@ -26,12 +29,14 @@ public:
 		return !(tag_of(cqe, lap) & Cqe::owner.mask);
 	}
 
-	// A first look at an entry that may not be ready. One byte tells all.
+	// A first look at an entry that may not be ready. Its tag has the owner bit on top, then the send
+	// bit, then the opcode. So the tag of a ready receive is its opcode, that of a ready send is its
+	// opcode plus a constant, and one comparison asks all three questions.
 	class Glance {
 	public:
 		RIDGE_HOT Glance(const u8 *cqe, u32 lap) : tag_(tag_of(cqe, lap)) {}
 
-		RIDGE_HOT bool is_ready() const { return static_cast<signed char>(tag_) >= 0; }
+		RIDGE_HOT bool is_ready() const { return !(tag_ & Cqe::owner.mask); }
 		RIDGE_HOT bool is_plain_send() const { return queue::is_plain_send(sent()); }
 		// Invalidation is rare in a process, and usual in the kernel.
 		RIDGE_HOT bool is_plain_receive() const
@@ -89,10 +94,10 @@ public:
 		return get(cqe, Cqe::wqe_counter);
 	}
 
-	// A ring's mask drops all but the counter, so the two bytes before it may be swapped along with it.
+	// The ring's mask drops all but the counter.
 	RIDGE_HOT static u32 index_in(const SendQueue<Env> &, const u8 *cqe)
 	{
-		return get<Be32>(cqe + Cqe::wqe_counter.offset - sizeof(Be16)).value();
+		return get_with_neighbours(cqe, Cqe::wqe_counter);
 	}
 
 	template <class Id> RIDGE_HOT static bool retire_receive(ReceiveQueue<Env> &queue, const u8 *, Id &id)
@@ -118,7 +123,8 @@ public:
 	RIDGE_HOT static void publish_index(const Cq &cq, u32 consumed)
 	{
 		Env::Order::reads_before_writes();
-		publish(cq.index_record, Be32{Record::consumer_index.encode(consumed)});
+		publish(cq.index_record,
+			Be32{Record::consumer_index.encode(consumed & Record::consumer_index.max)});
 	}
 
 	static void arm(const Cq &cq, bool solicited_only)

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Hands send WQEs to a ConnectX, which takes each as soon as its owner bit flips.
+// Hands send WQEs to a ConnectX.
+//
+// The card reads up to 2 KiB ahead in the ring, in blocks of 64 bytes, whether or not a doorbell has rung.
+// Two marks keep it from trusting what it finds there (rules 30 to 32):
+//  - A WQE's first block has an owner bit, whose valid sense flips on each lap. It is written last.
+//  - Each later block starts with a *stamp* until its content is whole. A WQE that has been used has lost its
+//    stamps, so they are renewed just before it comes within the card's reach again.
+// The WQEs within that reach are the ring's *headroom*, and are never in use.
 #pragma once
 
 #include "ridge/hw/connectx/doorbell.hpp"
@@ -17,6 +24,7 @@ public:
 
 	static constexpr Be32 checksum_flags{Control::ip_checksum.mask | Control::l4_checksum.mask};
 
+	// Byte for byte as it is written.
 	static u32 doorbell_of(QpNumber qp) { return as_word(Doorbell{}.set(Doorbell::qp, qp)).stored(); }
 
 	static Be32 flag_word(bool signaled, bool solicited, bool signal_all)
@@ -44,12 +52,15 @@ public:
 	{
 		Be32 opcode{Control::opcode.encode(draft.opcode) |
 			    Control::big_lso_header.encode(draft.has_long_lso_header)};
+		const bool is_odd_lap = counter & queue_.geometry.depth;
 		constexpr u32 odd_lap = Be32{Control::owner.mask}.stored();
-		Be32 ownership = opcode | Be32::from_stored(counter & queue_.geometry.depth ? odd_lap : 0);
+		Be32 ownership = opcode | Be32::from_stored(is_odd_lap ? odd_lap : 0);
 		Be32 size{Control::fence.encode(draft.fence) | draft.size / hw::wqe_unit};
 		if (std::exchange(is_first_, false) && is_last && suits_blueflame(draft)) {
+			// A copy takes the place of the doorbell, so it names its QP and its own counter.
 			static_assert(Control::blueflame_qp.mask == Doorbell::qp.mask);
-			ownership = ownership | Be32{Control::blueflame_counter.encode(counter)};
+			ownership = ownership | Be32{Control::blueflame_counter.encode(
+							counter & Control::blueflame_counter.max)};
 			size = size | Be32::from_stored(queue_.doorbell);
 			blueflame_wqe_ = draft.wqe;
 			blueflame_size_ = draft.size;

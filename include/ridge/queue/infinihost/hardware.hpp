@@ -11,14 +11,15 @@ namespace ridge::queue::infinihost {
 template <class Env, Format which> class Hardware {
 	using Next = hw::infinihost::NextSegment;
 	using RecordType = hw::infinihost::RecordType;
-	static constexpr bool is_tavor = which == Format::tavor;
 
 	template <class Queue>
-	using ReceiverOf = std::conditional_t<is_tavor, TavorReceiver<Env, Queue>,
-					      RecordedReceiver<Env, Queue, sizeof(Next), true>>;
+	using ReceiverOf = std::conditional_t<traits_of(which).has_records,
+					      RecordedReceiver<Env, Queue, sizeof(Next), true>,
+					      TavorReceiver<Env, Queue>>;
 
 public:
 	static constexpr Format format = which;
+	static constexpr const Traits &traits = traits_of(format);
 
 	using Sender = infinihost::Sender<Env, format>;
 	using Receiver = ReceiverOf<ReceiveQueue<Env>>;
@@ -28,7 +29,7 @@ public:
 	RIDGE_HOT static void put_address(u8 *segment, const AddressHandle &handle)
 	{
 		using Tavor = hw::infinihost::TavorDatagramSegment;
-		if constexpr (is_tavor) {
+		if constexpr (traits.fetches_address_vectors) {
 			put(segment, Be64{handle.key});
 			put(segment, Tavor::address_vector, handle.address);
 			__builtin_memset(segment + hw::wqe_unit, 0, hw::wqe_unit);
@@ -37,20 +38,21 @@ public:
 		}
 	}
 
-	static void rewind(WorkQueues<Env> &qp)
+	static void rewind(SendQueue<Env> &queue)
 	{
-		for (u32 index = 0; index < qp.send.geometry.depth; ++index)
-			put(qp.send.wqe(index), is_tavor ? Next{} : link_to_next(qp.send, index));
-		for (u32 index = 0; index < qp.receive.geometry.depth; ++index)
-			prepare_receive(qp.receive, index);
-		if (qp.send.geometry.depth != 0)
-			qp.send.last_wqe = qp.send.wqe(qp.send.mask);
-		if (qp.receive.geometry.depth != 0)
-			qp.receive.last_wqe = qp.receive.wqe(qp.receive.mask);
-		qp.receive.doorbell = receive_doorbell(qp.receive.number);
-		label(qp.send.record, RecordType::send, qp.send.number);
-		label(qp.receive.record, RecordType::receive, qp.receive.number);
+		for (u32 index = 0; index < queue.geometry.depth; ++index)
+			put(queue.wqe(index), traits.has_records ? link_to_next(queue, index) : Next{});
+		restart(queue, RecordType::send);
 	}
+
+	static void prepare(ReceiveQueue<Env> &queue)
+	{
+		for (u32 index = 0; index < queue.geometry.depth; ++index)
+			prepare_receive(queue, index);
+		queue.doorbell = receive_doorbell(queue.number);
+	}
+
+	static void rewind(ReceiveQueue<Env> &queue) { restart(queue, RecordType::receive); }
 
 	RIDGE_HOT static void link_shared(SharedQueue<Env> &queue, std::size_t from, u32 to)
 	{
@@ -70,6 +72,13 @@ public:
 	}
 
 private:
+	template <class Queue> static void restart(Queue &queue, RecordType type)
+	{
+		if (queue.geometry.depth != 0)
+			queue.last_wqe = queue.wqe(queue.geometry.depth - 1);
+		label(queue.record, type, queue.number);
+	}
+
 	static u32 receive_doorbell(u32 number)
 	{
 		return hw::infinihost::TavorReceiveDoorbell::queue.encode(number);
@@ -83,7 +92,7 @@ private:
 	static void prepare_receive(ReceiveQueue<Env> &queue, u32 index)
 	{
 		Next link = link_to_next(queue, index);
-		if constexpr (is_tavor) {
+		if constexpr (!traits.has_records) {
 			link.set(Next::next_is_receive, true);
 		} else {
 			link.set(Next::next_size,
@@ -97,7 +106,7 @@ private:
 	static void label(u8 *record, RecordType type, u32 queue)
 	{
 		using Record = hw::infinihost::DoorbellRecord;
-		if (!is_tavor && record)
+		if (traits.labels_records && record)
 			publish(record, as_word(Record{}.set(Record::queue, queue).set(Record::type, type)));
 	}
 };

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Reads an InfiniHost CQ. Each entry is handed back to the card before the consumer index passes it.
+// Reads an InfiniHost CQ.
+//
+// An entry's owner bit is set while the entry is the card's. The card clears it when it has written the rest,
+// and software sets it again before the consumer index passes the entry. That index reaches Arbel by a
+// doorbell record, and Tavor by a doorbell that says how far it has moved. An entry names its WQE by address.
 #pragma once
 
 #include <utility>
@@ -17,11 +21,10 @@ template <class Env, Format format> class Reader {
 	using Record = hw::infinihost::DoorbellRecord;
 	using TavorCommand = hw::infinihost::TavorCqCommand;
 	using TavorDoorbell = hw::infinihost::TavorCqDoorbell;
+	static constexpr const Traits &traits = traits_of(format);
 
 public:
 	using Cqe = hw::infinihost::Cqe;
-
-	static constexpr bool can_invalidate = false;
 
 	static void prepare(const CqeArray<Env> &ring)
 	{
@@ -49,7 +52,8 @@ public:
 		{
 			return !any(Cqe::owned_by_card.mask | Cqe::is_send.mask | top_of_opcode);
 		}
-		// Out of range unless it is a send and ready.
+		// Read from its first byte up, the dword of a ready send is its opcode plus a constant. Any
+		// other entry gives a code that is out of range, so one comparison asks all three questions.
 		RIDGE_HOT std::size_t sent() const
 		{
 			constexpr u32 asked = Cqe::opcode.mask | Cqe::is_send.mask | Cqe::owned_by_card.mask;
@@ -119,7 +123,7 @@ public:
 	// that flushes the next of them.
 	static std::optional<Cqe> flush_next(const WorkQueues<Env> &qp, const u8 *cqe)
 	{
-		if (format == Format::arbel)
+		if (!traits.chains_errors)
 			return std::nullopt;
 		return is_send(cqe) ? follow_link(qp.send, cqe)
 		       : qp.shared  ? std::nullopt
@@ -139,7 +143,7 @@ public:
 	static bool ends_ring(const u8 *) { return false; }
 	static u32 resumes_at(const Cq &cq, u32 end)
 	{
-		return format == Format::tavor ? end & (cq.entries.geometry.depth - 1) : end;
+		return traits.has_records ? end : end & (cq.entries.geometry.depth - 1);
 	}
 	static bool has_moved(const Cq &cq, u32 end)
 	{
@@ -148,7 +152,7 @@ public:
 
 	RIDGE_HOT static void publish_index(Cq &cq, u32 consumed)
 	{
-		if constexpr (format == Format::tavor) {
+		if constexpr (!traits.has_records) {
 			const u32 entries = consumed - std::exchange(cq.announced, consumed);
 			if (entries != 0) [[likely]]
 				ring_tavor(cq, TavorCommand::advance, entries - 1);
@@ -160,7 +164,7 @@ public:
 
 	static void arm(const Cq &cq, bool solicited_only)
 	{
-		if constexpr (format == Format::tavor) {
+		if constexpr (!traits.has_records) {
 			ring_tavor(cq, solicited_only ? TavorCommand::arm_solicited : TavorCommand::arm_any,
 				   TavorDoorbell::current_index);
 		} else {

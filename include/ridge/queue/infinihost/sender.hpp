@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Hands send WQEs to an InfiniHost: each is linked to its predecessor, and a doorbell describes the first.
+// Hands send WQEs to an InfiniHost.
+//
+// A WQE does not hold its own opcode and size: the one before it does, in its link. So a post completes that
+// link, which a card that is still busy may follow at once. For a card that has stopped, a doorbell repeats
+// the opcode and size of the first new WQE.
+//
+// Tavor follows links until it finds an empty one, and its doorbell gives an address. Arbel goes by the count
+// in a doorbell record, and its doorbell gives a counter and covers at most 255 WQEs.
 #pragma once
 
 #include <utility>
@@ -18,12 +25,13 @@ template <class Queue> RIDGE_HOT u32 link_address(const Queue &queue, u32 index)
 template <class Env, Format format> class Sender {
 	using Next = hw::infinihost::NextSegment;
 	using Doorbell = hw::infinihost::SendDoorbell;
+	static constexpr bool has_record = traits_of(format).has_records;
 
 public:
 	explicit Sender(SendQueue<Env> &queue) : queue_(queue) {}
 
 	static constexpr Be32 checksum_flags{
-		format == Format::arbel ? Next::ip_checksum.mask | Next::l4_checksum.mask : 0};
+		traits_of(format).computes_checksums ? Next::ip_checksum.mask | Next::l4_checksum.mask : 0};
 
 	static u32 doorbell_of(QpNumber qp) { return Doorbell::qp.encode(qp); }
 
@@ -39,8 +47,8 @@ public:
 
 	RIDGE_HOT void submit(const Draft &draft, u32 counter, u32 index, bool is_last)
 	{
-		// Only an empty link stops Tavor. Arbel stops at the count in the doorbell record.
-		if constexpr (format == Format::tavor)
+		// The link may be left from an earlier lap.
+		if constexpr (!has_record)
 			put(draft.wqe, Be64{0});
 		put(draft.wqe + Next::signaled.offset, draft.flags);
 		put(draft.wqe + Next::immediate.offset, draft.immediate);
@@ -50,10 +58,10 @@ public:
 		link(draft, address);
 
 		if (count_++ == 0)
-			describe_first(draft, format == Format::tavor
-						      ? address
-						      : Doorbell::arbel_counter.encode(counter));
-		if (format == Format::arbel && count_ == Doorbell::arbel_max_count && !is_last) [[unlikely]] {
+			describe_first(draft, has_record ? Doorbell::arbel_counter.encode(
+								   counter & Doorbell::arbel_counter.max)
+							 : address);
+		if (has_record && count_ == Doorbell::arbel_max_count && !is_last) [[unlikely]] {
 			finish();
 			count_ = 0;
 		}
@@ -62,7 +70,7 @@ public:
 	RIDGE_HOT void finish()
 	{
 		u32 high = doorbell_high_;
-		if constexpr (format == Format::arbel) {
+		if constexpr (has_record) {
 			if (count_ == 0) [[unlikely]]
 				return;
 			high |= Doorbell::arbel_count.encode(count_);
@@ -79,7 +87,7 @@ private:
 		publish(previous, Be32{address | Next::next_opcode.encode(draft.opcode)});
 		Env::Order::writes_before_writes();
 		publish(previous + Next::next_size.offset,
-			Be32{Next::next_has_doorbell.encode(format == Format::arbel || count_ == 0) |
+			Be32{Next::next_has_doorbell.encode(has_record || count_ == 0) |
 			     Next::next_fence.encode(draft.fence) | draft.size / hw::wqe_unit});
 	}
 

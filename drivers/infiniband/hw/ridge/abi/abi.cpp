@@ -8,16 +8,19 @@ namespace ridge::abi {
 Result<u32> negotiate(ib_udata &udata, u32 available)
 {
 	using extension::Answer;
-	if (decode_nothing(udata))
+	if (is_zero_from(udata, 0))
 		return 0U;
 
 	// Later versions may lengthen the offer, so what follows it is not looked at.
 	extension::Offer offer;
-	TRY(require(udata.inlen >= sizeof(offer), EOPNOTSUPP));
+	TRY(require(udata.inlen >= sizeof(offer), EOPNOTSUPP,
+		    "%zu bytes are too few for an offer of the extension", udata.inlen));
 	TRY(from_errno(ib_copy_from_udata(&offer, &udata, sizeof(offer))));
-	TRY(require(offer.magic == extension::magic, EOPNOTSUPP));
-	TRY(require(offer.version > 0 && udata.outlen >= sizeof(Answer)));
-	TRY(require(offer.reserved == 0 || offer.version > extension::version));
+	TRY(require(offer.magic == extension::magic, EOPNOTSUPP, "%#x is not the extension's magic number",
+		    offer.magic));
+	TRY(require(offer.version > 0, EINVAL, "the extension has no version 0"));
+	TRY(require(offer.reserved == 0 || offer.version > extension::version, EINVAL,
+		    "the offer has %#x in its reserved field", offer.reserved));
 
 	const Answer answer{.acceptance = {.magic = extension::magic,
 					   .version = min(offer.version, extension::version),
@@ -38,6 +41,18 @@ Status answer_number(ib_udata &udata, u32 number)
 		u32 reserved;
 	};
 	return write_answer(udata, Answer{number, 0}, sizeof(number));
+}
+
+Result<queue::QpGeometry> geometry_for(const queue::Limits &limits, const queue::QpDemand &demand)
+{
+	if (const auto geometry = queue::plan_qp(limits, demand))
+		return *geometry;
+	return refuse(EINVAL,
+		      "a QP of %u sends and %u receives, with %u and %u entries and %u bytes inline; "
+		      "the limits are %u requests, %u entries and %u bytes in a WQE",
+		      demand.send_requests, demand.receive_requests, demand.send_entries,
+		      demand.receive_entries, demand.inline_bytes, limits.max_requests, limits.max_entries,
+		      limits.max_wqe_size);
 }
 
 ib_qp_cap capacity_of(const queue::QpGeometry &geometry)

@@ -76,12 +76,7 @@ Status answer_number(ib_udata &udata, u32 number);
 // The sizes that a consumer may count on.
 ib_qp_cap capacity_of(const queue::QpGeometry &geometry);
 
-// Nothing means that the demand is beyond the card's limits.
-template <class Geometry> Result<Geometry> feasible(const std::optional<Geometry> &plan)
-{
-	if (!plan)
-		return Error{EINVAL};
-	return *plan;
-}
+// Refuses a demand that is beyond the card's limits.
+Result<queue::QpGeometry> geometry_for(const queue::Limits &limits, const queue::QpDemand &demand);
 
 } // namespace ridge::abi

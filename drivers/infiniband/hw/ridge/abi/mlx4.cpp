@@ -16,14 +16,16 @@ bool has_large_cqes(const Capabilities &capabilities)
 // A context has no offset into its buffer's first page.
 Result<UserRing> ring_at(u64 address)
 {
-	TRY(require(address % page_size == 0));
+	TRY(require(address % page_size == 0, EINVAL, "a queue's buffer starts %llu bytes into a page",
+		    address % page_size));
 	return UserRing{.address = UserAddress{address}};
 }
 
 // Alignment also keeps the record within one page.
 template <class Layout> Result<UserRecord> record_at(u64 address)
 {
-	TRY(require(address % sizeof(Layout) == 0));
+	TRY(require(address % sizeof(Layout) == 0, EINVAL, "a doorbell record is not aligned to %zu bytes",
+		    sizeof(Layout)));
 	return UserRecord{.address = UserAddress{address}};
 }
 
@@ -70,7 +72,7 @@ public:
 			return Mapping::blueflame;
 		if (page_offset == clock_page && capabilities.clock.for_processes)
 			return Mapping::clock;
-		return Error{EINVAL};
+		return refuse(EINVAL, "the device has no page %llu to map", page_offset);
 	}
 
 	Result<UserCq> decode_cq(ib_udata &udata, const Capabilities &) const override
@@ -96,13 +98,26 @@ public:
 				 const queue::QpDemand &demand) const override
 	{
 		const auto request = TRY(read_request<mlx4_ib_create_qp>(udata));
-		TRY(require(request.reserved == 0 && request.inl_recv_sz == 0, EOPNOTSUPP));
-		TRY(require(request.sq_no_prefetch <= 1));
-		TRY(require(demand.uses_srq || (demand.receive_requests > 0 && demand.receive_entries > 0)));
+		TRY(require(request.reserved == 0 && request.inl_recv_sz == 0, EOPNOTSUPP,
+			    "a QP with inline receives of %u bytes, and %#x in its reserved field",
+			    request.inl_recv_sz, request.reserved));
+		TRY(require(request.sq_no_prefetch <= 1, EINVAL, "sq_no_prefetch is %u",
+			    request.sq_no_prefetch));
+		TRY(require(demand.uses_srq || (demand.receive_requests > 0 && demand.receive_entries > 0),
+			    EINVAL, "a QP without an SRQ has %u receives of %u entries",
+			    demand.receive_requests, demand.receive_entries));
+		const queue::Limits &limits = capabilities.qp_limits;
+		const auto geometry = queue::adopt_connectx_qp(limits, demand, request.log_sq_bb_count,
+							       request.log_sq_stride);
+		TRY(require(geometry.has_value(), EINVAL,
+			    "a QP of 2^%u sends of 2^%u bytes, and %u receives of %u entries; "
+			    "the limits are %u requests, %u entries and %u bytes in a WQE",
+			    request.log_sq_bb_count, request.log_sq_stride, demand.receive_requests,
+			    demand.receive_entries, limits.max_requests, limits.max_entries,
+			    limits.max_wqe_size));
 
 		UserQp qp{};
-		qp.geometry = TRY(feasible(queue::adopt_connectx_qp(
-			capabilities.qp_limits, demand, request.log_sq_bb_count, request.log_sq_stride)));
+		qp.geometry = *geometry;
 		qp.ring = TRY(ring_at(request.buf_addr));
 		if (!demand.uses_srq)
 			qp.receive_record = TRY(record_at<hw::connectx::ReceiveRecord>(request.db_addr));

@@ -13,8 +13,11 @@ Result<UserRecord> record_at(const Capabilities &capabilities, u64 page, u32 ind
 	// Tavor has no records, and its provider's values mean nothing.
 	if (capabilities.uar.context_size == 0)
 		return UserRecord{};
-	TRY(require(index < capabilities.uar.context_size / sizeof(hw::infinihost::DoorbellRecord)));
-	TRY(require(page % hw::infinihost::record_page_size == 0));
+	const u32 records = capabilities.uar.context_size / sizeof(hw::infinihost::DoorbellRecord);
+	TRY(require(index < records, EINVAL, "doorbell record %u is beyond the context's %u", index,
+		    records));
+	TRY(require(page % hw::infinihost::record_page_size == 0, EINVAL,
+		    "the page of doorbell record %u is not aligned", index));
 	return UserRecord{UserAddress{page}, index};
 }
 
@@ -33,12 +36,14 @@ public:
 
 	Status answer_query(ib_udata &udata, const Capabilities &) const override
 	{
-		return require(udata.inlen == 0 && udata.outlen == 0);
+		return require(udata.inlen == 0 && udata.outlen == 0, EINVAL,
+			       "a device query has a provider's part, of %zu bytes in and %zu out",
+			       udata.inlen, udata.outlen);
 	}
 
 	Result<Mapping> decode_mapping(u64 page_offset, const Capabilities &) const override
 	{
-		TRY(require(page_offset == 0));
+		TRY(require(page_offset == 0, EINVAL, "the device has no page %llu to map", page_offset));
 		return Mapping::doorbells;
 	}
 
@@ -70,10 +75,11 @@ public:
 				 const queue::QpDemand &demand) const override
 	{
 		const auto request = TRY(read_request<mthca_create_qp>(udata));
-		TRY(require(request.reserved == 0, EOPNOTSUPP));
+		TRY(require(request.reserved == 0, EOPNOTSUPP, "a QP has %#x in its reserved field",
+			    request.reserved));
 
 		UserQp qp{};
-		qp.geometry = TRY(feasible(queue::plan_qp(capabilities.qp_limits, demand)));
+		qp.geometry = TRY(geometry_for(capabilities.qp_limits, demand));
 		qp.ring.key = request.lkey;
 		qp.send_record = TRY(record_at(capabilities, request.sq_db_page, request.sq_db_index));
 		qp.receive_record = TRY(record_at(capabilities, request.rq_db_page, request.rq_db_index));

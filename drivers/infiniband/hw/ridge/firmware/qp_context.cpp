@@ -49,7 +49,7 @@ Result<Opcode> opcode_for(const QpChange &change)
 	for (const Transition &transition : transitions)
 		if (change.is(transition.from, transition.to))
 			return transition.opcode;
-	return Error{EINVAL};
+	return refuse(EINVAL, "the card has no transition from state %u to %u", change.from, change.to);
 }
 
 hw::QpService service_of(ib_qp_type type)
@@ -82,18 +82,18 @@ void encode_identity(const QpSpec &spec, Context &context)
 			.set(Context::no_receive_credits, true);
 }
 
-Path encode_path(const rdma_ah_attr &address, u8 rate_code)
+Path encode_path(const queue::Path &given)
 {
-	auto path = Path{}.set(Path::dlid, address.ib.dlid)
-			    .set(Path::source_path_bits, address.ib.src_path_bits)
-			    .set(Path::static_rate, rate_code);
-	if (address.ah_flags & IB_AH_GRH)
+	auto path = Path{}.set(Path::dlid, given.dlid)
+			    .set(Path::source_path_bits, given.source_path_bits)
+			    .set(Path::static_rate, given.rate_code);
+	if (given.has_grh)
 		path.set(Path::has_grh, true)
-			.set(Path::gid_index, address.grh.sgid_index)
-			.set(Path::hop_limit, address.grh.hop_limit)
-			.set(Path::traffic_class, address.grh.traffic_class)
-			.set(Path::flow_label, address.grh.flow_label)
-			.set(Path::dgid, std::bit_cast<hw::ib::Gid>(address.grh.dgid));
+			.set(Path::gid_index, given.gid_index)
+			.set(Path::hop_limit, given.hop_limit)
+			.set(Path::traffic_class, given.traffic_class)
+			.set(Path::flow_label, given.flow_label)
+			.set(Path::dgid, given.dgid);
 	return path;
 }
 
@@ -101,13 +101,13 @@ void encode_paths(const QpChange &change, QpImage &image)
 {
 	const ib_qp_attr &attributes = change.attributes;
 	if (change.has(IB_QP_AV))
-		image.primary = encode_path(attributes.ah_attr, change.rate_code);
+		image.primary = encode_path(change.path);
 	if (change.has(IB_QP_PKEY_INDEX))
 		image.primary.set(Path::pkey_index, attributes.pkey_index);
 	if (change.has(IB_QP_TIMEOUT))
 		image.primary.set(Path::ack_timeout, attributes.timeout);
 	if (change.has(IB_QP_ALT_PATH))
-		image.alternate = encode_path(attributes.alt_ah_attr, change.alternate_rate_code)
+		image.alternate = encode_path(change.alternate_path)
 					  .set(Path::pkey_index, attributes.alt_pkey_index)
 					  .set(Path::ack_timeout, attributes.alt_timeout);
 }

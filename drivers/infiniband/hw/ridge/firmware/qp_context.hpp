@@ -4,6 +4,7 @@
 
 #include "firmware/records.hpp"
 #include "firmware/rings.hpp"
+#include "ridge/queue/address.hpp"
 
 namespace ridge {
 
@@ -32,7 +33,8 @@ struct QpSpec {
 	bool is_special() const { return type == IB_QPT_SMI || type == IB_QPT_GSI; }
 };
 
-// One checked call of modify_qp. The values below `to` are those in force after it, given or not.
+// One checked call of modify_qp, whose attributes fit their fields. The values below `to` are those in force
+// after it, given or not.
 struct QpChange {
 	const ib_qp_attr &attributes;
 	int mask;
@@ -42,9 +44,9 @@ struct QpChange {
 	PortNumber port;
 	int access;
 	u8 responder_reads;
-	// In the chip's encoding, and only for a path that is given.
-	u8 rate_code;
-	u8 alternate_rate_code;
+	// Only if they are given.
+	queue::Path path;
+	queue::Path alternate_path;
 
 	bool has(int attribute) const { return (mask & attribute) != 0; }
 	bool is(ib_qp_state old_state, ib_qp_state new_state) const

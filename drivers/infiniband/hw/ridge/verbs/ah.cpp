@@ -3,61 +3,64 @@
 
 namespace ridge::verbs {
 
+Result<queue::Path> path_of(const Device &device, u32 port, const rdma_ah_attr &address)
+{
+	const Capabilities &can = device.capabilities();
+	TRY(require(can.has_port(port), EINVAL, "there is no port %u", port));
+	TRY(require(address.type == RDMA_AH_ATTR_TYPE_IB, EINVAL, "an address of type %u is not InfiniBand's",
+		    address.type));
+
+	const ib_global_route &grh = address.grh;
+	const auto path = queue::checked({
+		.port = static_cast<u8>(port),
+		.dlid = address.ib.dlid,
+		.source_path_bits = address.ib.src_path_bits,
+		.service_level = address.sl,
+		.rate_code = device.port(port).encode_rate(address.static_rate),
+		.has_grh = (address.ah_flags & IB_AH_GRH) != 0,
+		.gid_index = grh.sgid_index,
+		.gids_per_port = can.port(port).gids,
+		.hop_limit = grh.hop_limit,
+		.traffic_class = grh.traffic_class,
+		.flow_label = grh.flow_label,
+		.dgid = std::bit_cast<hw::ib::Gid>(grh.dgid),
+	});
+	TRY(require(path.has_value(), EINVAL, "GID index %u is beyond port %u's table of %u", grh.sgid_index,
+		    port, can.port(port).gids));
+	return *path;
+}
+
 Status Ah::start(const rdma_ah_init_attr &init)
 {
+	const Device &device = Device::of(core().device);
 	const Pd &pd = Pd::of(core().pd);
-	TRY(require(pd.client() != Client::direct));
-	TRY(check(*init.ah_attr));
+	TRY(require(pd.client() != Client::direct, EINVAL,
+		    "PD %#x is of a process that makes its own address handles", raw(pd.number())));
+	const queue::Path path = TRY(path_of(device, init.ah_attr->port_num, *init.ah_attr));
 
 	const gfp_t flags = init.flags & RDMA_CREATE_AH_SLEEPABLE ? GFP_KERNEL : GFP_ATOMIC;
-	copy_ = TRY(Device::of(core().device).adapter().chip.place_vector(pd.has_special_qps.load(), flags));
+	copy_ = TRY(device.adapter().chip.place_vector(pd.has_special_qps.load(), flags));
 	handle_.address = raw(copy_.address);
 	handle_.key = core().pd->local_dma_lkey;
-	encode(*init.ah_attr);
+	adopt(*init.ah_attr, path);
 	return {};
 }
 
 Status Ah::modify(const rdma_ah_attr &address)
 {
-	TRY(check(address));
-	encode(address);
+	adopt(address, TRY(path_of(Device::of(core().device), address.port_num, address)));
 	return {};
 }
 
-Status Ah::check(const rdma_ah_attr &address) const
+void Ah::adopt(const rdma_ah_attr &address, queue::Path path)
 {
 	const Device &device = Device::of(core().device);
-	TRY(require(device.capabilities().has_port(address.port_num)));
-	return device.port(address.port_num).check(address);
-}
-
-void Ah::encode(const rdma_ah_attr &address)
-{
-	const Device &device = Device::of(core().device);
-	const Capabilities &capabilities = device.capabilities();
-	const Port &port = device.port(address.port_num);
 	address_ = address;
-
-	const ib_global_route &grh = address_.grh;
-	const queue::Path path{
-		.pd = Pd::of(core().pd).number(),
-		.port = static_cast<u8>(address_.port_num),
-		.dlid = address_.ib.dlid,
-		.source_path_bits = address_.ib.src_path_bits,
-		.service_level = address_.sl,
-		.rate_code = port.encode_rate(address_.static_rate),
-		.has_grh = (address_.ah_flags & IB_AH_GRH) != 0,
-		.gid_index = grh.sgid_index,
-		.gids_per_port = capabilities.port(1).gids,
-		.hop_limit = grh.hop_limit,
-		.traffic_class = grh.traffic_class,
-		.flow_label = grh.flow_label,
-		.dgid = std::bit_cast<hw::ib::Gid>(grh.dgid),
-	};
-	handle_.vector = queue::encode_address_vector(capabilities.format(), path);
+	path.pd = Pd::of(core().pd).number();
+	handle_.vector = queue::encode_address_vector(device.capabilities().format(), path);
 	device.adapter().chip.write_vector(copy_, handle_.vector);
-	if (path.has_grh && grh.sgid_attr)
-		source_gid_ = std::bit_cast<hw::ib::Gid>(grh.sgid_attr->gid);
+	if (path.has_grh && address.grh.sgid_attr)
+		source_gid_ = std::bit_cast<hw::ib::Gid>(address.grh.sgid_attr->gid);
 	// The reference is the caller's.
 	address_.grh.sgid_attr = nullptr;
 }

@@ -7,6 +7,9 @@
 
 namespace ridge::verbs {
 
+// Checks an address, of a handle or of a connected QP, that leaves by `port`.
+Result<queue::Path> path_of(const Device &device, u32 port, const rdma_ah_attr &address);
+
 class Ah : public Embedded<Ah, ib_ah> {
 public:
 	explicit Ah(ib_ah &ah) : Embedded(ah) {}
@@ -21,8 +24,7 @@ public:
 	const hw::ib::Gid &source_gid() const { return source_gid_; }
 
 private:
-	Status check(const rdma_ah_attr &address) const;
-	void encode(const rdma_ah_attr &address);
+	void adopt(const rdma_ah_attr &address, queue::Path path);
 
 	rdma_ah_attr address_{};
 	queue::AddressHandle handle_{};

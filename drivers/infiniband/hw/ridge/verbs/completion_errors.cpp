@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Says in words why a work request failed, on a CQ that the kernel polls.
+// Says in words why a work request failed or was refused, on the queues that the kernel posts to.
 #include "verbs/device.hpp"
 #include "verbs/trace.hpp"
 
@@ -51,6 +51,15 @@ void Kernel::report_error(const ib_wc &completion)
 		dev_notice_ratelimited(&completion.qp->device->dev, "QP %#x: %s (vendor syndrome %#x): %s\n",
 				       completion.qp->qp_num, ib_wc_status_msg(completion.status),
 				       completion.vendor_err, cause);
+}
+
+void Kernel::report_refusal(const queue::Refusal &refusal)
+{
+	const queue::RingGeometry &ring = refusal.geometry;
+	(void)refuse(raw(refusal.error),
+		     "a request of %d entries to %s %#x, which takes %u requests of %u: %s", refusal.entries,
+		     ring.is_shared ? "SRQ" : "QP", refusal.queue, ring.capacity, ring.max_entries,
+		     refusal.reason);
 }
 
 void Kernel::report_stray(CqNumber cq, QpNumber qp)

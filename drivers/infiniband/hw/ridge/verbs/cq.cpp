@@ -15,8 +15,11 @@ Status Cq::start(const ib_cq_init_attr &attributes, ib_udata *udata)
 	// Only a provider can return a timestamp, which takes the place of the sender's LID.
 	const bool can_stamp = is_direct && capabilities.clock.kilohertz > 0;
 	const bool has_timestamps = attributes.flags == IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
-	TRY(require(attributes.flags == 0 || (has_timestamps && can_stamp), EOPNOTSUPP));
-	TRY(require(attributes.comp_vector < interrupts.completion_vectors()));
+	TRY(require(attributes.flags == 0 || (has_timestamps && can_stamp), EOPNOTSUPP,
+		    "this kind of CQ has no flags %#x", attributes.flags));
+	TRY(require(attributes.comp_vector < interrupts.completion_vectors(), EINVAL,
+		    "completion vector %u is beyond the device's %u", attributes.comp_vector,
+		    interrupts.completion_vectors()));
 	const auto geometry = TRY(plan(attributes.cqe));
 	if (client_ == Client::relayed)
 		TRY(abi::decode_nothing(*udata));
@@ -51,7 +54,9 @@ Status Cq::start(const ib_cq_init_attr &attributes, ib_udata *udata)
 Result<queue::CqGeometry> Cq::plan(u32 completions) const
 {
 	const Capabilities &can = device_.capabilities();
-	return abi::feasible(queue::plan_cq(can.max_completions, completions, can.cqe_size));
+	if (const auto geometry = queue::plan_cq(can.max_completions, completions, can.cqe_size))
+		return *geometry;
+	return refuse(EINVAL, "a CQ has from 1 to %u entries, not %u", can.max_completions, completions);
 }
 
 Status Cq::allocate_memory(const queue::CqGeometry &geometry)
@@ -111,7 +116,8 @@ Status Cq::move_kernel_ring(const queue::CqGeometry &geometry)
 	Adapter &adapter = device_.adapter();
 	auto charge = TRY(Context::charge(client_, geometry.bytes()));
 	Ring ring = TRY(adapter.rings.allocate(geometry.bytes(), adapter.kernel_pd(), Rings::Writer::card));
-	TRY(require(data_path_.begin_resize(geometry, ring.view()) == queue::Error::none));
+	TRY(require(data_path_.begin_resize(geometry, ring.view()) == queue::Error::none, EINVAL,
+		    "CQ %#x holds more than %u completions", raw(number()), geometry.capacity()));
 	// A card that reports a failure may have moved all the same.
 	if (const Status moved = move_card_to(ring, geometry); !moved && data_path_.cancel_resize())
 		return moved;
@@ -125,7 +131,10 @@ Status Cq::move_card_to(const Ring &ring, const queue::CqGeometry &geometry)
 {
 	const Status moved =
 		device_.adapter().chip.resize_cq(number(), log2_up(geometry.depth), ring.place());
-	return moved.error().number == ENOSPC ? Error{EINVAL} : moved;
+	if (moved.error().number == ENOSPC)
+		return refuse(EINVAL, "CQ %#x holds more than %u completions", raw(number()),
+			      geometry.capacity());
+	return moved;
 }
 
 Status Cq::moderate(u16 count, u16 microseconds)
@@ -137,7 +146,7 @@ Status Cq::moderate(u16 count, u16 microseconds)
 int Cq::arm(ib_cq_notify_flags flags)
 {
 	if (client_ == Client::direct)
-		return -EINVAL;
+		return to_errno(refuse(EINVAL, "CQ %#x is armed by its process", raw(number())));
 	is_armed_.store(true);
 	data_path_.arm((flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED);
 	return 0;

@@ -22,6 +22,7 @@ struct Kernel {
 	using Completion = ib_wc;
 	using QpHandle = ib_qp *;
 	using QpTable = Table<queue::QueuePair<Kernel>>;
+	using SrqTable = void; // XRC is for processes.
 	using Buffer = PagedBuffer::View;
 	using Uar = Mmio::Unordered;
 
@@ -88,6 +89,7 @@ struct Kernel {
 	// In completion_errors.cpp.
 	static void report_error(const ib_wc &completion);
 	static void report_stray(CqNumber cq, QpNumber qp);
+	static void report_refusal(const queue::Refusal &refusal);
 
 	// Defined beside the QP.
 	static queue::Destination destination(const ib_send_wr &request);

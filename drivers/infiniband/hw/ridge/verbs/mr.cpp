@@ -5,21 +5,24 @@ namespace ridge::verbs {
 namespace {
 
 // The card takes the offset into the first page from the region's own start.
-Status check_range(const RegionSpec &spec, u64 first_byte)
+Status check_start(const RegionSpec &spec, u64 first_byte)
 {
-	return require(spec.length > 0 && spec.length - 1 <= ~spec.start &&
-		       spec.start % page_size == first_byte % page_size);
+	return require(spec.start % page_size == first_byte % page_size, EINVAL,
+		       "a region starts %llu bytes into a page, and its memory %llu", spec.start % page_size,
+		       first_byte % page_size);
 }
 
 } // namespace
 
 // Optional flags are hints, and so is HUGETLB. A region that allows binding is harmless without windows.
+// ZERO_BASED means nothing to the stock drivers either: a region's start is given apart.
 Status Mr::check_access(int access)
 {
 	constexpr int known = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE |
 			      IB_ACCESS_REMOTE_ATOMIC | IB_ACCESS_MW_BIND | IB_ACCESS_HUGETLB |
-			      IB_ACCESS_OPTIONAL;
-	return require((access & ~known) == 0, EOPNOTSUPP);
+			      IB_ZERO_BASED | IB_ACCESS_OPTIONAL;
+	return require((access & ~known) == 0, EOPNOTSUPP, "a region has no access flags %#x",
+		       access & ~known);
 }
 
 Result<MptSpec> Mr::cover(const Pd &, const ProcessMemory &source)
@@ -31,24 +34,29 @@ Result<MptSpec> Mr::cover(const Pd &, const ProcessMemory &source)
 
 Result<MptSpec> Mr::cover(const Pd &, const DmaBuf &source)
 {
-	TRY(check_range(spec_, source.offset));
+	TRY(check_start(spec_, source.offset));
 	auto memory = TRY(UserMemory::pin_shared(device_.core(), source.descriptor, source.offset,
 						 spec_.length, spec_.access));
-	pages_ = TRY(translate(std::move(memory), spec_.start));
+	const std::size_t size = memory.best_page_size(device_.capabilities().page_sizes, spec_.start);
+	pages_ = TRY(translate(std::move(memory), size));
 	return MptSpec{MptKind::region, spec_, &pages_.translation};
 }
 
 // This and the next reach any memory, so no process's PD may hold one.
 Result<MptSpec> Mr::cover(const Pd &pd, AllBusAddresses)
 {
-	TRY(require(pd.is_kernel(), EPERM));
+	TRY(require(pd.is_kernel(), EPERM, "PD %#x is a process's, and gets no region for all of memory",
+		    raw(pd.number())));
 	return MptSpec{MptKind::region, spec_, nullptr};
 }
 
 Result<MptSpec> Mr::cover(const Pd &pd, FastPages source)
 {
-	TRY(require(pd.is_kernel(), EPERM));
-	TRY(require(source.count > 0 && source.count <= device_.capabilities().max_fast_pages));
+	TRY(require(pd.is_kernel(), EPERM, "PD %#x is a process's, and gets no fast region",
+		    raw(pd.number())));
+	const u32 most = device_.capabilities().max_fast_pages;
+	TRY(require(source.count > 0 && source.count <= most, EINVAL,
+		    "a fast region has from 1 to %u pages, not %u", most, source.count));
 	max_listed_ = source.count;
 	// The card reads past the list's end, so it gets a page to itself.
 	page_list_ = TRY(device_.adapter().pci.dma().allocate(hw::icm_page_size));
@@ -58,14 +66,20 @@ Result<MptSpec> Mr::cover(const Pd &pd, FastPages source)
 
 Result<Mr::Pages> Mr::pin(UserAddress address, const RegionSpec &spec)
 {
-	TRY(check_range(spec, raw(address)));
-	return translate(TRY(UserMemory::pin(device_.core(), address, spec.length, spec.access)), spec.start);
+	TRY(check_start(spec, raw(address)));
+	auto memory = TRY(UserMemory::pin(device_.core(), address, spec.length, spec.access));
+	// The core finds no page size for a region of no bytes, nor for one whose addresses wrap.
+	if (spec.length == 0)
+		return translate(std::move(memory), page_size);
+	const bool wraps = spec.length - 1 > ~spec.start;
+	const std::size_t size = wraps ? memory.best_page_size(page_size, raw(address))
+				       : memory.best_page_size(device_.capabilities().page_sizes, spec.start);
+	return translate(std::move(memory), size);
 }
 
-Result<Mr::Pages> Mr::translate(UserMemory memory, u64 start)
+Result<Mr::Pages> Mr::translate(UserMemory memory, std::size_t size)
 {
-	const std::size_t size = memory.best_page_size(device_.capabilities().page_sizes, start);
-	TRY(require(size > 0));
+	TRY(require(size > 0, EINVAL, "no page size of the card's suits the region's memory"));
 	auto translation = TRY(regions().translate(memory.pages(size), log2_up(size)));
 	return Pages{std::move(memory), std::move(translation)};
 }
@@ -84,7 +98,8 @@ Status Mr::remove(ib_mr *mr)
 
 Status Mr::change(int changes, const Pd &pd, UserAddress address, const Range &range, int access)
 {
-	TRY(require(address_.has_value(), EOPNOTSUPP));
+	TRY(require(address_.has_value(), EOPNOTSUPP,
+		    "only a region of a process's own memory can be changed"));
 	RegionSpec spec = spec_;
 	spec.pd = pd.number();
 	if (changes & IB_MR_REREG_ACCESS) {
@@ -119,7 +134,7 @@ Status Mr::change(int changes, const Pd &pd, UserAddress address, const Range &r
 int Mr::list_pages(scatterlist *elements, int count, unsigned int *offset)
 {
 	if (!page_list_)
-		return -EINVAL;
+		return to_errno(refuse(EINVAL, "only a fast region takes a list of pages"));
 	listed_ = 0;
 	return ib_sg_to_pages(&core(), elements, count, offset,
 			      [](ib_mr *mr, u64 page) { return of(mr).list_page(BusAddress{page}); });

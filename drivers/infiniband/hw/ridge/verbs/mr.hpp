@@ -33,7 +33,7 @@ public:
 	{
 		TRY(check_access(access));
 		Handle<ib_mr, kvfree> mr{static_cast<ib_mr *>(kvzalloc(allocation_size(), GFP_KERNEL))};
-		TRY(require(bool{mr}, ENOMEM));
+		TRY(require(bool{mr}, ENOMEM, "no memory for a region"));
 		mr->device = pd.device;
 		TRY(create(mr.get(), Pd::of(&pd), source, range, access));
 		return mr.leak();
@@ -73,7 +73,7 @@ private:
 	Result<MptSpec> cover(const Pd &pd, AllBusAddresses);
 	Result<MptSpec> cover(const Pd &pd, FastPages source);
 	Result<Pages> pin(UserAddress address, const RegionSpec &spec);
-	Result<Pages> translate(UserMemory memory, u64 start);
+	Result<Pages> translate(UserMemory memory, std::size_t size);
 	int list_page(BusAddress page);
 
 	Device &device_;

@@ -19,7 +19,7 @@ public:
 	{
 		Adapter &adapter = Device::of(core().device).adapter();
 		TRY(require(pd_.client() == Client::direct && adapter.capabilities.has_windows(core().type),
-			    EOPNOTSUPP));
+			    EOPNOTSUPP, "this card and client have no windows of type %u", core().type));
 		const MptKind kind =
 			core().type == IB_MW_TYPE_1 ? MptKind::type_1_window : MptKind::type_2_window;
 		window_ = TRY(adapter.regions.create({kind, {.pd = pd_.number()}, nullptr}));

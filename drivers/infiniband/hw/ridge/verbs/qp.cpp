@@ -26,7 +26,7 @@ Result<queue::Transport> transport_of(ib_qp_type type)
 	case IB_QPT_GSI:
 		return queue::Transport::management;
 	default:
-		return Error{EOPNOTSUPP};
+		return refuse(EOPNOTSUPP, "there are no QPs of type %u", type);
 	}
 }
 
@@ -66,6 +66,17 @@ ib_event_type event_type_of(hw::EventType type)
 	}
 }
 
+u32 loopback_flag(const Capabilities &can)
+{
+	return can.multicast.blocks_loopback ? u32{IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK} : 0;
+}
+
+Status check_flags(u32 given, u32 known)
+{
+	return require((given & ~known) == 0, EOPNOTSUPP, "this kind of QP has no creation flags %#x",
+		       given & ~known);
+}
+
 } // namespace
 
 // The card first hears of a QP when it leaves the reset state.
@@ -102,9 +113,8 @@ Status Qp::start_queues(ib_qp_init_attr &init, ib_udata *udata)
 	spec_.is_kernel = client_ == Client::kernel;
 	spec_.no_prefetch = user.no_prefetch;
 	spec_.segments_sends = demand.uses_lso;
-	spec_.geometry = is_direct
-				 ? user.geometry
-				 : TRY(abi::feasible(queue::plan_qp(adapter.capabilities.qp_limits, demand)));
+	spec_.geometry =
+		is_direct ? user.geometry : TRY(abi::geometry_for(adapter.capabilities.qp_limits, demand));
 	spec_.pd = Pd::of(core().pd).number();
 	spec_.uar = udata ? Context::of(*udata).uar() : adapter.kernel_uar();
 	spec_.send_cq = send_cq.number();
@@ -126,8 +136,9 @@ Status Qp::start_queues(ib_qp_init_attr &init, ib_udata *udata)
 Status Qp::start_xrc_target(const ib_qp_init_attr &init)
 {
 	const Capabilities &can = device_.capabilities();
-	TRY(require(can.has(IB_DEVICE_XRC) && init.create_flags == 0, EOPNOTSUPP));
-	TRY(require(init.xrcd != nullptr));
+	TRY(require(can.has(IB_DEVICE_XRC), EOPNOTSUPP, "the card has no XRC"));
+	TRY(check_flags(init.create_flags, loopback_flag(can)));
+	TRY(require(init.xrcd != nullptr, EINVAL, "an XRC target QP has no domain"));
 	const Xrcd &xrcd = Xrcd::of(init.xrcd);
 	Cq &cq = Cq::of(xrcd.cq());
 	client_ = Client::direct;
@@ -151,28 +162,43 @@ Status Qp::check_kind(const ib_qp_init_attr &init) const
 	const Capabilities &can = device_.capabilities();
 	const bool can_segment =
 		can.log_max_lso_size > 0 && client_ == Client::kernel && spec_.type == IB_QPT_UD;
-	const u32 known_flags =
-		(can.multicast.blocks_loopback ? u32{IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK} : 0) |
-		(can_segment ? u32{IB_QP_CREATE_IPOIB_UD_LSO} : 0);
-	TRY(require((init.create_flags & ~known_flags) == 0 && !init.rwq_ind_tbl, EOPNOTSUPP));
+	TRY(check_flags(init.create_flags,
+			loopback_flag(can) | (can_segment ? u32{IB_QP_CREATE_IPOIB_UD_LSO} : 0)));
+	TRY(require(!init.rwq_ind_tbl, EOPNOTSUPP, "InfiniBand QPs have no indirection tables"));
 	if (spec_.is_xrc())
-		return require(can.has(IB_DEVICE_XRC) && client_ == Client::direct, EOPNOTSUPP);
+		return require(can.has(IB_DEVICE_XRC) && client_ == Client::direct, EOPNOTSUPP,
+			       "XRC needs a card that has it, and a process that posts for itself");
 	return require(client_ != Client::relayed || spec_.type == IB_QPT_RC || spec_.type == IB_QPT_UD,
-		       EOPNOTSUPP);
+		       EOPNOTSUPP, "the kernel data path has no QPs of type %u", spec_.type);
 }
 
 // A kernel QP is privileged, and its queues' memory is the kernel's. Nothing of a process's may mix in.
 Status Qp::check_creation(const ib_qp_init_attr &init) const
 {
-	TRY(require(core().pd && Pd::of(core().pd).client() == client_));
-	TRY(require(init.send_cq && Cq::of(init.send_cq).client() == client_));
-	TRY(require(spec_.is_xrc() ? !init.srq : init.recv_cq && Cq::of(init.recv_cq).client() == client_));
-	TRY(require(!init.srq ||
-		    (Srq::of(init.srq).client() == client_ && init.srq->srq_type == IB_SRQT_BASIC)));
+	const auto require_own = [this](bool is_own, const char *what) {
+		return require(is_own, EINVAL,
+			       "a QP's %s is missing, or is for another kind of client than %u", what,
+			       raw(client_));
+	};
+	TRY(require_own(core().pd && Pd::of(core().pd).client() == client_, "PD"));
+	TRY(require_own(init.send_cq && Cq::of(init.send_cq).client() == client_, "send CQ"));
+	if (!spec_.is_xrc())
+		TRY(require_own(init.recv_cq && Cq::of(init.recv_cq).client() == client_, "receive CQ"));
+	if (init.srq) {
+		TRY(require_own(Srq::of(init.srq).client() == client_, "SRQ"));
+		TRY(require(!spec_.is_xrc() && !spec_.is_special() && init.srq->srq_type == IB_SRQT_BASIC,
+			    EINVAL, "a QP of type %u cannot use an SRQ of type %u", spec_.type,
+			    init.srq->srq_type));
+	}
 	// The kernel would have to read the process's memory to copy it.
-	TRY(require(client_ != Client::relayed || init.cap.max_inline_data == 0));
-	return require(!spec_.is_special() || (client_ == Client::kernel && !init.srq &&
-					       device_.capabilities().has_port(init.port_num)));
+	TRY(require(client_ != Client::relayed || init.cap.max_inline_data == 0, EINVAL,
+		    "the kernel data path has no inline data, and %u bytes are wanted",
+		    init.cap.max_inline_data));
+	if (!spec_.is_special())
+		return {};
+	TRY(require(client_ == Client::kernel, EINVAL, "QP0 and QP1 are the kernel's"));
+	return require(device_.capabilities().has_port(init.port_num), EINVAL, "there is no port %u",
+		       init.port_num);
 }
 
 Status Qp::take_number(const ib_qp_init_attr &init)

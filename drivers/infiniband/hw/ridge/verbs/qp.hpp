@@ -60,7 +60,8 @@ private:
 	int relay_receives(const ib_recv_wr *requests, const ib_recv_wr **refused);
 
 	Result<QpChange> check_change(const ib_qp_attr &attributes, int mask) const;
-	Status check_paths(const ib_qp_attr &attributes, int mask, u32 port) const;
+	Status check_paths(QpChange &change) const;
+	Status check_pkey(u32 port, u32 index) const;
 	Status transition(const QpChange &change);
 	void remember(const QpChange &change);
 	Status follow_with_port(const QpChange &change);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // A QP's state: modify_qp and query_qp.
+#include "verbs/ah.hpp"
 #include "verbs/qp.hpp"
 #include "verbs/trace.hpp"
 
@@ -8,28 +9,92 @@ namespace {
 
 using Context = hw::QpContext;
 
-// The core has checked which attributes are given, but few of their values. PSNs may carry higher bits.
-bool values_fit(const ib_qp_attr &attributes, int mask, const Capabilities &can)
+// By ib_qp_state, and by their bits in a mask.
+constexpr std::array state_names{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+constexpr std::array attribute_names{"STATE",
+				     "CUR_STATE",
+				     "EN_SQD_ASYNC_NOTIFY",
+				     "ACCESS_FLAGS",
+				     "PKEY_INDEX",
+				     "PORT",
+				     "QKEY",
+				     "AV",
+				     "PATH_MTU",
+				     "TIMEOUT",
+				     "RETRY_CNT",
+				     "RNR_RETRY",
+				     "RQ_PSN",
+				     "MAX_QP_RD_ATOMIC",
+				     "ALT_PATH",
+				     "MIN_RNR_TIMER",
+				     "SQ_PSN",
+				     "MAX_DEST_RD_ATOMIC",
+				     "PATH_MIG_STATE",
+				     "CAP",
+				     "DEST_QPN"};
+static_assert(1 << (attribute_names.size() - 1) == IB_QP_DEST_QPN);
+
+// The core says only whether a mask is right. If one attribute more or less would do, this names it.
+Status check_mask(const ib_qp &qp, ib_qp_state from, ib_qp_state to, int mask)
 {
-	const auto check = [mask](int attribute, bool is_good) { return !(mask & attribute) || is_good; };
+	TRY(require(from <= IB_QPS_ERR && to <= IB_QPS_ERR, EINVAL, "QP %#x: there is no state %u", qp.qp_num,
+		    max(raw(from), raw(to))));
+	const auto suits = [&](int tried) {
+		return ib_modify_qp_is_ok(from, to, qp.qp_type, static_cast<ib_qp_attr_mask>(tried));
+	};
+	if (suits(mask))
+		return {};
+	for (u32 bit = 0; bit < attribute_names.size(); ++bit)
+		if (suits(mask ^ 1 << bit))
+			return refuse(EINVAL, "QP %#x: %s to %s %s IBV_QP_%s", qp.qp_num, state_names[from],
+				      state_names[to], mask >> bit & 1 ? "does not take" : "lacks",
+				      attribute_names[bit]);
+	return refuse(EINVAL, "QP %#x: %s to %s is no transition, or needs other attributes than %#x",
+		      qp.qp_num, state_names[from], state_names[to], mask);
+}
+
+// These are the values that the stock drivers refuse.
+Status check_values(u32 qp, const ib_qp_attr &attributes, int mask, const Capabilities &can)
+{
+	if (mask & IB_QP_PATH_MTU)
+		TRY(require(attributes.path_mtu >= IB_MTU_256 && attributes.path_mtu <= can.max_mtu, EINVAL,
+			    "QP %#x: path_mtu %u is not from %u to %u", qp, attributes.path_mtu, IB_MTU_256,
+			    can.max_mtu));
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		TRY(require(attributes.max_rd_atomic <= can.max_initiator_reads, EINVAL,
+			    "QP %#x: max_rd_atomic %u is above the limit of %u", qp, attributes.max_rd_atomic,
+			    can.max_initiator_reads));
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		TRY(require(attributes.max_dest_rd_atomic <= can.max_responder_reads, EINVAL,
+			    "QP %#x: max_dest_rd_atomic %u is above the limit of %u", qp,
+			    attributes.max_dest_rd_atomic, can.max_responder_reads));
+	return {};
+}
+
+// The stock drivers take any value for the rest, and programs count on that. Too large a count or time
+// becomes the largest, and too wide a number keeps its low bits.
+ib_qp_attr fitted(ib_qp_attr attributes)
+{
 	constexpr u32 most_rnr_retries = 7;
-	return check(IB_QP_PATH_MTU,
-		     attributes.path_mtu >= IB_MTU_256 && attributes.path_mtu <= can.max_mtu) &&
-	       check(IB_QP_PATH_MIG_STATE, attributes.path_mig_state <= IB_MIG_ARMED) &&
-	       check(IB_QP_DEST_QPN, Context::remote_qp.fits(attributes.dest_qp_num)) &&
-	       check(IB_QP_TIMEOUT, hw::QpPath::ack_timeout.fits(attributes.timeout)) &&
-	       check(IB_QP_ALT_PATH, hw::QpPath::ack_timeout.fits(attributes.alt_timeout)) &&
-	       check(IB_QP_RETRY_CNT, Context::retry_count.fits(attributes.retry_cnt)) &&
-	       check(IB_QP_RNR_RETRY, attributes.rnr_retry <= most_rnr_retries) &&
-	       check(IB_QP_MIN_RNR_TIMER, Context::min_rnr_timer.fits(attributes.min_rnr_timer)) &&
-	       check(IB_QP_MAX_QP_RD_ATOMIC, attributes.max_rd_atomic <= can.max_initiator_reads) &&
-	       check(IB_QP_MAX_DEST_RD_ATOMIC, attributes.max_dest_rd_atomic <= can.max_responder_reads);
+	const auto clamp = [](u8 &value, u32 most) { value = min(u32{value}, most); };
+	clamp(attributes.timeout, hw::QpPath::ack_timeout.max);
+	clamp(attributes.alt_timeout, hw::QpPath::ack_timeout.max);
+	clamp(attributes.retry_cnt, Context::retry_count.max);
+	clamp(attributes.rnr_retry, most_rnr_retries);
+	clamp(attributes.min_rnr_timer, Context::min_rnr_timer.max);
+	if (raw(attributes.path_mig_state) > IB_MIG_ARMED)
+		attributes.path_mig_state = IB_MIG_ARMED;
+	attributes.dest_qp_num &= Context::remote_qp.max;
+	attributes.sq_psn &= Context::send_psn.max;
+	attributes.rq_psn &= Context::receive_psn.max;
+	return attributes;
 }
 
 } // namespace
 
-Status Qp::modify(const ib_qp_attr &attributes, int mask, ib_udata *udata)
+Status Qp::modify(const ib_qp_attr &given, int mask, ib_udata *udata)
 {
+	const ib_qp_attr attributes = fitted(given);
 	const auto held = lock_.hold();
 	const QpChange change = TRY(check_change(attributes, mask));
 	// An XRC target's doorbells would be those of whichever process sets it up.
@@ -44,17 +109,20 @@ Status Qp::modify(const ib_qp_attr &attributes, int mask, ib_udata *udata)
 
 Result<QpChange> Qp::check_change(const ib_qp_attr &attributes, int mask) const
 {
-	TRY(require((mask & ~IB_QP_ATTR_STANDARD_BITS) == 0, EOPNOTSUPP));
+	TRY(require((mask & ~IB_QP_ATTR_STANDARD_BITS) == 0, EOPNOTSUPP,
+		    "QP %#x: there are no attributes %#x", core().qp_num,
+		    static_cast<u32>(mask & ~IB_QP_ATTR_STANDARD_BITS)));
 	const auto given_or = [mask](int attribute, auto given, auto current) {
 		return mask & attribute ? static_cast<decltype(current)>(given) : current;
 	};
 	const ib_qp_state from = given_or(IB_QP_CUR_STATE, attributes.cur_qp_state, state_);
 	const ib_qp_state to = given_or(IB_QP_STATE, attributes.qp_state, from);
-	TRY(require(from <= IB_QPS_ERR && to <= IB_QPS_ERR &&
-		    ib_modify_qp_is_ok(from, to, spec_.type, static_cast<ib_qp_attr_mask>(mask))));
-	TRY(require(values_fit(attributes, mask, device_.capabilities())));
+	TRY(check_mask(core(), from, to, mask));
+	TRY(check_values(core().qp_num, attributes, mask, device_.capabilities()));
 	const u32 port = given_or(IB_QP_PORT, attributes.port_num, u32{port_.load()});
-	TRY(check_paths(attributes, mask, port));
+	if (mask & IB_QP_PORT)
+		TRY(require(device_.capabilities().has_port(port), EINVAL, "QP %#x: there is no port %u",
+			    core().qp_num, port));
 
 	QpChange change{
 		.attributes = attributes,
@@ -66,30 +134,33 @@ Result<QpChange> Qp::check_change(const ib_qp_attr &attributes, int mask) const
 		.responder_reads =
 			given_or(IB_QP_MAX_DEST_RD_ATOMIC, attributes.max_dest_rd_atomic, responder_reads_),
 	};
-	if (change.has(IB_QP_AV))
-		change.rate_code = device_.port(port).encode_rate(attributes.ah_attr.static_rate);
-	if (change.has(IB_QP_ALT_PATH))
-		change.alternate_rate_code =
-			device_.port(attributes.alt_port_num).encode_rate(attributes.alt_ah_attr.static_rate);
+	TRY(check_paths(change));
 	return change;
 }
 
-Status Qp::check_paths(const ib_qp_attr &attributes, int mask, u32 port) const
+// Fills in those that are given.
+Status Qp::check_paths(QpChange &change) const
 {
-	const Capabilities &can = device_.capabilities();
-	if (mask & (IB_QP_PORT | IB_QP_PKEY_INDEX | IB_QP_AV))
-		TRY(require(can.has_port(port)));
-	if (mask & IB_QP_PKEY_INDEX)
-		TRY(require(attributes.pkey_index < can.port(port).pkeys));
-	if (mask & IB_QP_AV)
-		TRY(device_.port(port).check(attributes.ah_attr));
-	if (mask & IB_QP_ALT_PATH) {
-		const u32 alternate = attributes.alt_port_num;
-		TRY(require(can.has_port(alternate) &&
-			    attributes.alt_pkey_index < can.port(alternate).pkeys));
-		TRY(device_.port(alternate).check(attributes.alt_ah_attr));
+	const ib_qp_attr &attributes = change.attributes;
+	if (change.has(IB_QP_PKEY_INDEX))
+		TRY(check_pkey(change.port, attributes.pkey_index));
+	if (change.has(IB_QP_AV))
+		change.path = TRY(path_of(device_, change.port, attributes.ah_attr));
+	if (change.has(IB_QP_ALT_PATH)) {
+		TRY(check_pkey(attributes.alt_port_num, attributes.alt_pkey_index));
+		change.alternate_path =
+			TRY(path_of(device_, attributes.alt_port_num, attributes.alt_ah_attr));
 	}
 	return {};
+}
+
+Status Qp::check_pkey(u32 port, u32 index) const
+{
+	const Capabilities &can = device_.capabilities();
+	TRY(require(can.has_port(port), EINVAL, "QP %#x: there is no port %u", core().qp_num, port));
+	return require(index < can.port(port).pkeys, EINVAL,
+		       "QP %#x: P_Key index %u is beyond port %u's table of %u", core().qp_num, index, port,
+		       can.port(port).pkeys);
 }
 
 Status Qp::transition(const QpChange &change)

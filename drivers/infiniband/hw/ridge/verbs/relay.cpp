@@ -15,7 +15,7 @@ int relay_requests(Client client, const Request *requests, const Request **refus
 {
 	if (client != Client::relayed) {
 		*refused = requests;
-		return -EINVAL;
+		return to_errno(refuse(EINVAL, "the queue's process posts for itself"));
 	}
 	for (const Request *request = requests; request; request = request->next)
 		trace(request);
@@ -62,7 +62,7 @@ int Srq::relay(const ib_recv_wr *requests, const ib_recv_wr **refused)
 int Cq::relay_poll(int wanted, ib_wc *completions)
 {
 	if (client_ != Client::relayed)
-		return -EINVAL;
+		return to_errno(refuse(EINVAL, "CQ %#x is polled by its process", raw(number())));
 	// The core copies every field to the process, also those that a poll leaves as they were.
 	__builtin_memset(static_cast<void *>(completions), 0, wanted * sizeof(ib_wc));
 

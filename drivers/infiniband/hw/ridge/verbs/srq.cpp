@@ -15,12 +15,17 @@ Status Srq::start(ib_srq_init_attr &init, ib_udata *udata)
 	const bool is_direct = client_ == Client::direct;
 	const bool is_xrc = init.srq_type == IB_SRQT_XRC && is_direct && capabilities.has(IB_DEVICE_XRC);
 	TRY(require((init.srq_type == IB_SRQT_BASIC || is_xrc) && capabilities.srqs.available() > 0,
-		    EOPNOTSUPP));
-	TRY(require(pd.client() == client_));
+		    EOPNOTSUPP, "this card and client have no SRQs of type %u", init.srq_type));
+	TRY(require(pd.client() == client_, EINVAL, "PD %#x is for another kind of client",
+		    raw(pd.number())));
 	if (client_ == Client::relayed)
 		TRY(abi::decode_nothing(*udata));
-	geometry_ = TRY(
-		abi::feasible(queue::plan_srq(capabilities.srq_limits, init.attr.max_wr, init.attr.max_sge)));
+	const queue::Limits &limits = capabilities.srq_limits;
+	const auto geometry = queue::plan_srq(limits, init.attr.max_wr, init.attr.max_sge);
+	TRY(require(geometry.has_value(), EINVAL,
+		    "an SRQ of %u requests with %u entries; the limits are %u and %u", init.attr.max_wr,
+		    init.attr.max_sge, limits.max_requests, limits.max_entries));
+	geometry_ = *geometry;
 	const auto user = is_direct ? TRY(device_.abi().decode_srq(*udata, capabilities)) : abi::UserSrq{};
 
 	number_ = TRY(adapter.srqs.take());
@@ -74,13 +79,15 @@ Status Srq::adopt_memory(Context &context, const abi::UserSrq &user)
 	return {};
 }
 
-// An SRQ cannot be resized.
+// Like the stock drivers, it ignores bits of the mask that mean nothing.
 Status Srq::modify(const ib_srq_attr &attributes, int mask)
 {
-	TRY(require((mask & ~IB_SRQ_LIMIT) == 0));
-	if (mask == 0)
+	TRY(require(!(mask & IB_SRQ_MAX_WR), EINVAL, "SRQ %#x cannot be resized", raw(number())));
+	if (!(mask & IB_SRQ_LIMIT))
 		return {};
-	TRY(require(attributes.srq_limit <= geometry_.capacity));
+	const u32 most = queue::max_srq_limit(device_.capabilities().format(), geometry_);
+	TRY(require(attributes.srq_limit <= most, EINVAL, "a limit of %u is above SRQ %#x's size of %u",
+		    attributes.srq_limit, raw(number()), most));
 	return device_.adapter().firmware.run(command::ArmSrq{number()}, attributes.srq_limit);
 }
 

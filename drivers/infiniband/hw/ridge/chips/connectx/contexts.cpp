@@ -34,13 +34,12 @@ ScheduleQueue schedule(u32 traffic_class, PortNumber port, u8 service_level)
 // A path's port and SL are in its schedule queue.
 void set_schedules(const QpSpec &spec, const QpChange &change, QpImage &image)
 {
-	const ib_qp_attr &attributes = change.attributes;
 	const bool moves_port = change.has(IB_QP_PORT) && change.is(IB_QPS_SQD, IB_QPS_SQD);
 	image.mailbox.set(Optional::schedule_queue, change.has(IB_QP_AV) || moves_port);
 
 	if (change.has(IB_QP_AV))
-		image.context.set(Context::primary_schedule,
-				  schedule(ScheduleQueue::usual_class, change.port, attributes.ah_attr.sl));
+		image.context.set(Context::primary_schedule, schedule(ScheduleQueue::usual_class, change.port,
+								      change.path.service_level));
 	else if (moves_port)
 		image.context.set(Context::primary_schedule, schedule(0, change.port, 0));
 
@@ -51,8 +50,8 @@ void set_schedules(const QpSpec &spec, const QpChange &change, QpImage &image)
 	}
 	if (change.has(IB_QP_ALT_PATH))
 		image.context.set(Context::alternate_schedule,
-				  schedule(ScheduleQueue::usual_class, attributes.alt_port_num,
-					   attributes.alt_ah_attr.sl));
+				  schedule(ScheduleQueue::usual_class, change.alternate_path.port,
+					   change.alternate_path.service_level));
 }
 
 void set_message_limits(const QpSpec &spec, const QpChange &change, const Capabilities &can,

@@ -23,10 +23,10 @@ void complete_paths(const QpSpec &spec, const QpChange &change, QpImage &image)
 	image.mailbox.set(Optional::port, !spec.is_special() && change.has(IB_QP_PORT));
 
 	if (change.has(IB_QP_AV))
-		image.primary.set(Path::service_level, attributes.ah_attr.sl);
+		image.primary.set(Path::service_level, change.path.service_level);
 	if (change.has(IB_QP_ALT_PATH))
-		image.alternate.set(Path::port, attributes.alt_port_num)
-			.set(Path::service_level, attributes.alt_ah_attr.sl);
+		image.alternate.set(Path::port, change.alternate_path.port)
+			.set(Path::service_level, change.alternate_path.service_level);
 	if (change.has(IB_QP_RNR_RETRY)) {
 		image.primary.set(Path::rnr_retry, attributes.rnr_retry);
 		image.alternate.set(Path::rnr_retry, attributes.rnr_retry);
