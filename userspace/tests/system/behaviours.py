@@ -5,7 +5,8 @@ import googletest
 from ridgelab import paths
 
 ALL = googletest.listed_tests(paths.BUILD / "bin/ridge-verbs-test")
-UNFIT = {"connectx3": ("OnInfiniHost.",), "connectx2": ("OnInfiniHost.", "OnConnectX3.")}
+UNFIT = {"connectx3": ("OnInfiniHost.",), "connectx3-pro": ("OnInfiniHost.",),
+         "connectx2": ("OnInfiniHost.", "OnConnectX3.")}
 
 
 class Behaviours:
