@@ -3,7 +3,7 @@
 
 import contextlib
 
-from . import conversation
+from . import conversation, module, port_settings
 from .cards import RIDGE, Card
 from .host import Host
 from .outcome import Exit, Failure
@@ -40,6 +40,7 @@ def move(host: Host, card: Card, driver: str) -> None:
         with contextlib.suppress(OSError):
             bind(host, card, old_driver)
         host.control(card.folder / "driver_override", old_override)
+        reasons += port_settings.restore(host, card)
         if not isinstance(error, OSError):
             raise
         place = f"It is back on {card.driver}" if card.driver else "It has no driver"
@@ -51,10 +52,14 @@ def to_ridge(host: Host, card: Card) -> None:
     if card.driver == RIDGE:
         host.control(card.folder / "driver_override", RIDGE)
         return
+    port_settings.remember(host, card)
     with conversation.recorded(host, conversation.of_probe(host, card)):
         move(host, card, RIDGE)
 
 
-def to_stock(host: Host, card: Card) -> None:
+def to_stock(host: Host, card: Card) -> list[str]:
+    """Returns a line for each setting that was lost."""
+    module.keep_to_chosen_cards(host)
     move(host, card, card.stock_driver)
     host.control(card.folder / "driver_override", "")
+    return port_settings.restore(host, card)

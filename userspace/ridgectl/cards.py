@@ -79,6 +79,16 @@ class Card:
         by_core = {number for number in (1, 2) if "eth" in read(self.folder / f"mlx4_port{number}")}
         return sorted(by_core | {port.number for port in self.ports if port.link_layer == "Ethernet"})
 
+    @property
+    def hides_port_types(self) -> bool:
+        """Only a driver can ask a ConnectX for them."""
+        return self.stock_driver == "mlx4_core" and self.driver not in (self.stock_driver, RIDGE)
+
+    def pcie_figure(self, name: str) -> float:
+        """Lanes, or GT/s. Zero if unknown."""
+        found = re.match(r"[\d.]+", read(self.folder / name))
+        return float(found[0]) if found else 0
+
     def pcie_link(self, which: str) -> str | None:
         """`which` is current or max. A PCI-X card has neither."""
         width = read(self.folder / f"{which}_link_width")
@@ -106,5 +116,7 @@ def select(host: Host, name: str | None) -> list[Card]:
     raise Failure(Exit.NO_CARD, f"there is no card '{name}'; this machine has {known}")
 
 
-def as_address(name: str) -> str:
-    return f"0000:{name.lower()}" if re.fullmatch(r"\w\w:\w\w\.\d", name) else name.lower()
+def as_address(name: str) -> str | None:
+    """As sysfs spells it. lspci leaves out a domain of zero."""
+    found = re.fullmatch(r"([0-9a-f]{4,8}:)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", name.lower())
+    return f"{found[1] or '0000:'}{found[2]}" if found else None

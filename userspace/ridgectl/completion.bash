@@ -18,10 +18,12 @@ _ridgectl() {
 	choices="status enable disable selftest boot refresh forget --version"
 	for word in "${words[@]:1}"; do
 		case $word in
-		status) choices="--check $(_ridgectl_cards)" ;;
+		status) choices="--check --report --unmasked $(_ridgectl_cards)" ;;
 		enable | disable) choices="--once --force $(_ridgectl_cards)" ;;
-		selftest) choices="--listen --peer --port --tcp-port --report $(_ridgectl_cards)" ;;
-		boot | refresh | forget) choices= ;;
+		selftest) choices="--listen --peer --port --tcp-port --report --unmasked $(_ridgectl_cards)" ;;
+		forget) choices=--keep-list ;;
+		boot) choices=--guarded ;;
+		refresh) choices=--withdraw ;;
 		esac
 	done
 	case ${words[-1]} in

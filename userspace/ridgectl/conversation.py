@@ -3,13 +3,20 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from .cards import RIDGE, Card
 from .host import Host, read
 
 BUFFER_KIB = 2048  # for each CPU
+SUCCESS = "ok"
+MESSAGE = re.compile(
+    r"ridge_(?P<kind>command|answer|event): (?P<card>\S+) "
+    r"(?:(?P<command>[^.]+)\.(?P<modifier>\d+) subject=(?P<subject>\w+) immediate=\w+|type=\w+ object=\w+)"
+    r"(?: \((?P<status>.*)\))? ?(?P<bytes>[0-9a-f]*)")
 
 
 def of_probe(host: Host, card: Card) -> Path:
@@ -42,3 +49,11 @@ def recorded(host: Host, into: Path) -> Iterator[None]:
             instance.rmdir()
         into.touch(0o600)  # it holds bus addresses and memory keys
         into.write_text(text + "\n")
+
+
+def answers(trace: str, card: Card) -> list[dict[str, Any]]:
+    """The mailboxes that the card filled."""
+    return [{"command": found["command"], "modifier": int(found["modifier"]),
+             "subject": int(found["subject"], 0), "mailbox": found["bytes"]}
+            for found in MESSAGE.finditer(trace)
+            if found["card"] == card.address and found["status"] == SUCCESS and found["bytes"]]

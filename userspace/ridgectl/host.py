@@ -1,15 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The machine: its files, its programs and its libibverbs. Tests put a fake in its place."""
 
+import ctypes
+import json
 import os
 import shutil
+import stat
+import struct
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import verbs
 
 NOT_FOUND, TIMED_OUT = 127, 124
+PATIENCE = 60  # seconds, for a program that only asks the kernel
+
+LIBC = ctypes.CDLL(None)
+AT_FDCWD, AT_STATX_DONT_SYNC, STATX_TYPE = -100, 0x4000, 0x1
+STATX = struct.Struct("=28xH98xII120x")  # stx_mode, stx_rdev_major and stx_rdev_minor
+
+
+class Unanswered(Exception):
+    """The machine would not say."""
 
 
 @dataclass
@@ -42,11 +56,12 @@ def link_target(link: Path) -> str:
 
 def replace(file: Path, lines: list[str]) -> None:
     """A crash leaves the old text or the new."""
+    file = file.resolve()
     if not file.parent.exists():
         file.parent.mkdir()
         file.parent.chmod(0o755)
     draft = file.with_name(f".{file.name}.new")
-    with draft.open("w") as stream:
+    with draft.open("w", encoding="utf-8", errors="surrogateescape") as stream:
         stream.writelines(f"{line}\n" for line in lines)
         stream.flush()
         os.fsync(stream.fileno())
@@ -74,6 +89,18 @@ class Host:
         finally:
             os.close(descriptor)
 
+    def character_device(self, file: Path) -> int | None:
+        """Its number, if it is one. os.stat would wait for ever on a file whose NFS server has gone."""
+        found = ctypes.create_string_buffer(STATX.size)
+        if LIBC.statx(AT_FDCWD, bytes(file), AT_STATX_DONT_SYNC, STATX_TYPE, found):
+            return None
+        mode, major, minor = STATX.unpack(found.raw)
+        return os.makedev(major, minor) if stat.S_ISCHR(mode) else None
+
+    def hides_entries(self, folder: Path) -> bool:
+        """sysfs lists the devices of one network namespace, but a folder's link count has those of all."""
+        return folder.exists() and folder.stat().st_nlink - 2 > len(names_in(folder))
+
     def helper(self, name: str) -> str | None:
         """One of Ridge's own programs, installed or in a checkout."""
         folders = [self.home, self.home.parent / "packaging", self.home.parent / "build/bin"]
@@ -86,13 +113,30 @@ class Host:
                                   stderr=subprocess.STDOUT, env={**os.environ, "PATH": path, "LC_ALL": "C"})
         except FileNotFoundError:
             return Ran(NOT_FOUND, f"{command[0]} is not installed")
+        except OSError as error:
+            return Ran(NOT_FOUND, f"{command[0]} cannot be run: {error.strerror}")
         except subprocess.TimeoutExpired as late:
             so_far = (late.stdout or b"").decode(errors="replace")
             return Ran(TIMED_OUT, f"{so_far}{command[0]} did not finish in {timeout} s")
         return Ran(done.returncode, done.stdout.decode(errors="replace").strip())
+
+    def ask(self, *command: str) -> list[dict[str, Any]]:
+        """Each JSON object in a program's output, at any depth: iproute2's releases nest them differently."""
+        ran = self.run(*command, timeout=PATIENCE)
+        if ran.status:
+            raise Unanswered(ran.output or f"{command[0]} ended with status {ran.status}")
+        objects: list[dict[str, Any]] = []
+        try:
+            json.loads(ran.output, object_hook=objects.append)
+        except ValueError:
+            raise Unanswered(f"{command[0]} answered {ran.output[:80]!r}") from None
+        return objects
 
     def libibverbs(self) -> str | None:
         return verbs.library_file()
 
     def providers(self) -> dict[str, str]:
         return verbs.providers()
+
+    def limits(self, device: str) -> tuple[verbs.Limits, dict[int, verbs.Limits]]:
+        return verbs.limits(device)

@@ -8,7 +8,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import VERSION, selftest, status, switch
+from . import VERSION, report, selftest, status, switch
 from .host import Host
 from .outcome import Exit, Failure, Outcome
 
@@ -40,7 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
         epilog=EPILOG, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"ridgectl {VERSION}")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.set_defaults(card=None, check=False)
+    parser.set_defaults(card=None, check=False, report=None)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, purpose: str, takes_card: bool = True) -> argparse.ArgumentParser:
@@ -51,8 +51,10 @@ def make_parser() -> argparse.ArgumentParser:
             added.add_argument("card", nargs="?", metavar="CARD", help="a PCI address or an RDMA device")
         return added
 
-    command("status", "show each card, and explain what is wrong (the default)").add_argument(
-        "--check", action="store_true", help="exit with 1 if there is any trouble")
+    look = command("status", "show each card, and explain what is wrong (the default)")
+    look.add_argument("--check", action="store_true", help="exit with 1 if there is any trouble")
+    look.add_argument("--report", type=Path, nargs="?", const=report.default_file("status"), metavar="FILE",
+                      help="also write all that can be read of the card; default: ridge-status-DATE-TIME.txt")
     for name, purpose in (("enable", "switch to Ridge"), ("disable", "switch back to the stock driver")):
         switcher = command(name, f"{purpose}, now and at every boot")
         switcher.add_argument("--once", action="store_true", help="only until the next boot")
@@ -65,28 +67,39 @@ def make_parser() -> argparse.ArgumentParser:
     test.add_argument("--port", type=int, choices=(1, 2), help="the card's port")
     test.add_argument("--tcp-port", type=tcp_port, default=18600, metavar="N",
                       help="where the two hosts meet (default: %(default)s)")
-    test.add_argument("--report", type=Path, metavar="FILE", help="default: ridge-selftest-DATE-TIME.txt")
+    test.add_argument("--report", type=Path, default=report.default_file("selftest"), metavar="FILE",
+                      help="default: ridge-selftest-DATE-TIME.txt")
+    for reporter in (look, test):
+        reporter.add_argument("--unmasked", action="store_true", help="report GUIDs, MACs and keys too")
 
-    command("boot", "take the enabled cards; ridge.service runs this", False)
-    command("refresh", "offer or withdraw the provider, after it or rdma-core has changed", False)
-    command("forget", "undo every change, before Ridge is removed", False)
+    boot = command("boot", "take the enabled cards; ridge.service runs this", False)
+    boot.add_argument("--guarded", action="store_true", help="but not if the last boot did not finish")
+    refresh = command("refresh", "offer or withdraw the provider, after it or rdma-core has changed", False)
+    refresh.add_argument("--withdraw", action="store_true", help="withdraw it until the next refresh")
+    forget = command("forget", "undo every change, before Ridge is removed", False)
+    forget.add_argument("--keep-list", action="store_true", help="but leave /etc/ridge/cards")
     return parser
 
 
 def perform(host: Host, options: argparse.Namespace) -> Outcome:
     if options.command in (None, "status"):
+        if options.report:
+            return status.with_report(host, options.card, options.check, options.report, not options.unmasked)
         return status.status(host, options.card, options.check)
     if not host.is_root():
         raise Failure(Exit.NOT_ROOT, f"{options.command} needs root")
     if options.command == "selftest":
         plan = selftest.Plan(options.port, options.listen, options.peer, options.tcp_port)
-        return selftest.selftest(host, options.card, plan, options.report)
+        return selftest.selftest(host, options.card, plan, options.report, not options.unmasked)
     with switch.exclusively(host):
         if options.command in ("enable", "disable"):
             switcher = switch.enable if options.command == "enable" else switch.disable
             return switcher(host, options.card, options.once, options.force)
-        chores = {"boot": switch.boot, "refresh": switch.refresh, "forget": switch.forget}
-        return chores[options.command](host)
+        if options.command == "forget":
+            return switch.forget(host, options.keep_list)
+        if options.command == "refresh":
+            return switch.refresh(host, options.withdraw)
+        return switch.boot(host, options.guarded)
 
 
 def main(arguments: list[str], host: Host | None = None) -> int:

@@ -22,14 +22,22 @@ def built_for(host: Host) -> list[str]:
     return sorted(library.parent.name.removeprefix("rdma-core-") for library in libraries)
 
 
+def can_be_named(host: Host) -> bool:
+    """libibverbs' configuration has no quoting."""
+    return not re.search(r"\s", str(host.home))
+
+
 def matching(host: Host) -> Path | None:
     release = rdma_core_release(host)
-    return host.home / f"rdma-core-{release}/libridge" if release in built_for(host) else None
+    is_usable = release in built_for(host) and can_be_named(host)
+    return host.home / f"rdma-core-{release}/libridge" if is_usable else None
 
 
 def offer(host: Host, wanted: bool) -> None:
     folder = host.root / "etc/libibverbs.d"
-    library = matching(host) if wanted else None
+    # dpkg is about to compare these files with the packaged ones, and would ask about any difference.
+    is_upgrading = any((folder / f"{name}.dpkg-new").exists() for name in STOCK_FILES)
+    library = matching(host) if wanted and not is_upgrading else None
     ours = [f"driver {library} # added by ridgectl"] if library else []
     stock = [folder / name for name in STOCK_FILES if (folder / name).exists()]
     for file in stock:

@@ -3,15 +3,15 @@
 
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import binding, cards, conversation, provider, status
+from . import cards, conversation, provider, status
 from .cards import RIDGE, Card
 from .host import Host, read
 from .outcome import Exit, Failure, Outcome
+from .report import Report
 
 LOOPBACK_SECONDS = 900
 
@@ -80,39 +80,25 @@ class Selftest:
         self.outcome.lines += [f"{card.address} is not tested: it has no ACTIVE InfiniBand port."
                                for card in chosen if card not in tested]
 
-    def add_background(self, card: Card) -> None:
-        commands = [["lspci", "-vvv", "-nn", "-s", card.address]]
-        commands += [["ibv_devinfo", "-v", "-d", card.device]] if card.device else []
-        commands += [["devlink", "dev", "info", f"pci/{card.address}"], ["devlink", "health", "show"]]
-        for command in commands:
-            self.sections[" ".join(command)] = self.host.run(*command, timeout=120).output
-        self.sections[f"Kernel log: {card.address}"] = "\n".join(binding.kernel_log(self.host, card))
-        self.sections[f"Firmware conversation: Ridge's last probe of {card.address}"] = (
-            read(conversation.of_probe(self.host, card)) or "ridgectl has not bound it since the boot")
 
-
-def selftest(host: Host, name: str | None, plan: Plan, report: Path | None) -> Outcome:
+def selftest(host: Host, name: str | None, plan: Plan, file: Path, is_masked: bool) -> Outcome:
     """The report is written whatever happens, since a card that does not work needs it most."""
     chosen = [card for card in cards.select(host, name) if card.is_known or card.in_flash_recovery]
     if not chosen:
         raise Failure(Exit.NO_CARD, "there is no ConnectX or InfiniHost card to test")
-    report = report or Path(time.strftime("ridge-selftest-%Y%m%d-%H%M%S.txt"))
-    test = Selftest(host, plan)
-    with report.open("w") as stream:
-        try:
-            test.check_all(chosen)
-        except Failure as failure:
-            test.outcome.fail(failure)
-        except KeyboardInterrupt:
-            test.outcome.fail(Failure(Exit.FAILED, "interrupted"))
-        for card in chosen:
-            test.add_background(card)
-        verdict = "FAILED" if test.outcome.code else "passed"
-        sections = {"Result": "\n".join([verdict, *test.outcome.errors]),
-                    "Status": "\n".join(status.status(host, name).lines), **test.sections}
-        stream.writelines(f"==== {title}\n{text}\n\n" for title, text in sections.items())
-    test.outcome.data.update(passed=not test.outcome.code, report=str(report))
+    report, test = Report(host, file, is_masked), Selftest(host, plan)
+    try:
+        test.check_all(chosen)
+    except Failure as failure:
+        test.outcome.fail(failure)
+    except KeyboardInterrupt:
+        test.outcome.fail(Failure(Exit.FAILED, "interrupted"))
+    verdict = "FAILED" if test.outcome.code else "passed"
+    summary = {"Result": "\n".join([verdict, *test.outcome.errors]),
+               "Status": "\n".join(status.status(host, name).lines)}
+    report.write(summary | test.sections, chosen, test.outcome)
+    test.outcome.data["passed"] = not test.outcome.code
     if any(run["driver"] != RIDGE for run in test.outcome.data["runs"]):
         test.outcome.lines.append("That tested the stock module. `ridgectl enable` switches to Ridge's.")
-    test.outcome.lines.append(f"Selftest {verdict}. The report is in {report}.")
+    test.outcome.lines.append(f"Selftest {verdict}. The report is in {file}.")
     return test.outcome

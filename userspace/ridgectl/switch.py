@@ -3,15 +3,16 @@
 
 import contextlib
 import fcntl
+import os
 import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from signal import SIGHUP, SIGTERM
 
-from . import binding, cards, choices, module, provider, users
+from . import binding, boot_guard, cards, choices, module, provider, stock_settings, users, veto
 from .cards import RIDGE, Card
-from .host import Host
+from .host import Host, Unanswered
 from .outcome import Exit, Failure, Outcome
 
 
@@ -19,7 +20,9 @@ from .outcome import Exit, Failure, Outcome
 def exclusively(host: Host) -> Iterator[None]:
     """A switch outlives its terminal, which may be behind the card, and rolls back if it is told to stop."""
     host.runtime.mkdir(parents=True, exist_ok=True)
-    with (host.runtime / "lock").open("w") as lock, contextlib.ExitStack() as restore:
+    lock = os.open(host.runtime / "lock", os.O_CREAT | os.O_WRONLY, 0o600)  # any reader could hold it
+    with contextlib.ExitStack() as restore:
+        restore.callback(os.close, lock)
         restore.callback(signal.signal, SIGHUP, signal.signal(SIGHUP, signal.SIG_IGN))
         restore.callback(signal.signal, SIGTERM, signal.signal(SIGTERM, signal.default_int_handler))
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -45,13 +48,32 @@ def is_held_by_stranger(card: Card) -> bool:
     return card.driver not in (None, RIDGE, card.stock_driver)
 
 
+def reason_to_pass_over(host: Host, card: Card) -> str | None:
+    """Why an enable that names no card leaves this one. force_ib is for all cards, but was set for one."""
+    if objection := objection_to(host, card):
+        return objection
+    if is_held_by_stranger(card):
+        return f"{card.driver} holds it"
+    may_change_type = card.ethernet_ports or card.hides_port_types
+    if may_change_type and card.address not in choices.load(host) and module.forces_infiniband(host):
+        which = f"port {card.ethernet_ports[0]} is" if card.ethernet_ports else "a port may be"
+        return f"{which} Ethernet, and force_ib would make it InfiniBand. Name the card if you want that"
+    return None
+
+
 def require_suitable(host: Host, card: Card) -> None:
     if objection := objection_to(host, card):
         raise Failure(Exit.NO_CARD, f"Ridge cannot take {card.address}: {objection}. See `ridgectl status`.")
 
 
 def require_idle(host: Host, card: Card, force: bool = False) -> None:
-    holders = [f"the driver {card.driver}"] if is_held_by_stranger(card) else users.of(host, card)
+    try:
+        holders = [f"the driver {card.driver}"] if is_held_by_stranger(card) else users.of(host, card)
+    except Unanswered as why:
+        if force:
+            return
+        raise Failure(Exit.IN_USE, f"cannot tell whether {card.address} is in use ({why}). "
+                                   "Mend that, or give --force.") from why
     if holders and not force:
         raise Failure(Exit.IN_USE,
                       f"{card.address} is in use by {', '.join(holders)}. Stop that, or give --force.")
@@ -59,9 +81,10 @@ def require_idle(host: Host, card: Card, force: bool = False) -> None:
         print("ridgectl: ib_mthca lets go only when verbs programs have closed the card", file=sys.stderr)
 
 
-def refresh(host: Host) -> Outcome:
+def refresh(host: Host, withdraws: bool = False) -> Outcome:
     """Offers the provider for as long as a card is Ridge's, now or at the next boot."""
-    provider.offer(host, bool(choices.load(host)) or any(c.driver == RIDGE for c in cards.find_all(host)))
+    is_wanted = bool(choices.load(host)) or any(card.driver == RIDGE for card in cards.find_all(host))
+    provider.offer(host, is_wanted and not withdraws)
     return Outcome()
 
 
@@ -81,14 +104,16 @@ def conclude(host: Host, chosen: list[Card], before: list[str | None], outcome: 
                              f"{'Ridge' if enabled else 'the stock driver'}.")
     if any(moved):
         outcome.lines.append("If opensm or IPoIB ran here, start and configure them again.")
+    outcome.lines += choices.mistakes(host)
     return outcome
 
 
 def enable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
     outcome, chosen = Outcome(), cards.select(host, name)
+    if not once and choices.is_wide_text(host):
+        raise Failure(Exit.FAILED, choices.mistakes(host)[0])
     if name is None:
-        reasons = {card: objection_to(host, card) or (is_held_by_stranger(card) and f"{card.driver} holds it")
-                   for card in chosen}
+        reasons = {card: reason_to_pass_over(host, card) for card in chosen}
         outcome.lines += [f"Leaving {card.address} alone: {why}." for card, why in reasons.items() if why]
         chosen = [card for card in chosen if not reasons[card]]
         if not chosen:
@@ -98,6 +123,8 @@ def enable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
         if card.driver != RIDGE:
             require_suitable(host, card)
             require_idle(host, card, force)
+            for setting in stock_settings.without_effect(host, card):
+                print(f"ridgectl: under Ridge, {setting} has no effect on {card.address}", file=sys.stderr)
     module.load(host)
     for card in chosen:
         try:
@@ -110,6 +137,8 @@ def enable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
             choices.save(host, choices.load(host) | {card.address})
     if not provider.matching(host) and any(card.driver == RIDGE for card in chosen):
         outcome.lines.append("Ridge's provider is not installed for this rdma-core, so the stock one serves.")
+    if not once and module.is_blacklisted(host):
+        outcome.lines.append(f"{RIDGE} is blacklisted, so every card will boot on the stock driver.")
     return conclude(host, chosen, before, outcome)
 
 
@@ -131,13 +160,15 @@ def disable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
     for card in chosen:
         try:
             if card.driver == RIDGE or (not card.driver and card.override == RIDGE):
-                binding.to_stock(host, card)
+                outcome.lines += binding.to_stock(host, card)
         except Failure as failure:
             outcome.fail(failure)
     return conclude(host, chosen, before, outcome)
 
 
-def take_at_boot(host: Host, card: Card) -> None:
+def take_at_boot(host: Host, card: Card, is_cautious: bool) -> None:
+    if is_cautious:
+        raise Failure(Exit.FAILED, boot_guard.UNFINISHED)
     if card.driver != RIDGE:
         require_suitable(host, card)
         require_idle(host, card)  # the root file system may be behind it
@@ -145,16 +176,24 @@ def take_at_boot(host: Host, card: Card) -> None:
     binding.to_ridge(host, card)
 
 
-def boot(host: Host) -> Outcome:
-    """Takes the listed cards, also from a stock driver that the initramfs loaded. It writes only to /run."""
-    if choices.are_overruled(host):
-        return Outcome(lines=[f"{choices.KERNEL_SWITCH} is on the kernel's command line."])
+def boot(host: Host, is_guarded: bool) -> Outcome:
+    """Takes the listed cards, also from the initramfs's stock driver. The root may be read-only."""
+    if reason := veto.reason(host):
+        return Outcome(lines=[reason])
     outcome, listed = Outcome(), choices.load(host)
+    for mistake in choices.mistakes(host):
+        outcome.fail(Failure(Exit.FAILED, mistake))
+    outcome.lines += [f"{address} is listed, but holds no card." for address in choices.vacant(host)]
+    is_cautious = is_guarded and boot_guard.mark_of(host).exists()
+    if is_guarded and listed:
+        boot_guard.arm(host)
+        with contextlib.suppress(OSError):
+            refresh(host)  # the list may have been written by hand
     for card in cards.find_all(host):
         if card.address not in listed:
             continue
         try:
-            take_at_boot(host, card)
+            take_at_boot(host, card, is_cautious)
             outcome.lines.append(f"{card.address} is on {RIDGE}.")
         except Failure as failure:
             outcome.fail(failure)
@@ -166,19 +205,22 @@ def boot(host: Host) -> Outcome:
     return outcome
 
 
-def forget(host: Host) -> Outcome:
+def forget(host: Host, keeps_list: bool) -> Outcome:
     """Before Ridge is removed. A card that is in use keeps working, and is stock's from the next boot."""
     outcome = Outcome()
-    choices.save(host, set())
+    boot_guard.disarm(host)
+    if not keeps_list:
+        choices.delete(host)
+    module.keep_to_chosen_cards(host)
     provider.offer(host, False)
     for card in cards.find_all(host):
         if card.driver == RIDGE:
             try:
                 require_idle(host, card)
-                binding.to_stock(host, card)
-            except Failure:
+                outcome.lines += binding.to_stock(host, card)
+            except Failure as failure:
                 host.control(card.folder / "driver_override", "")
-                outcome.lines.append(f"{card.address} is busy, and stays on {RIDGE} until the next boot.")
+                outcome.lines.append(f"{card.address} stays on {RIDGE} until the next boot: {failure}")
     module.unload_if_idle(host)
     for file in host.runtime.iterdir():
         file.unlink()

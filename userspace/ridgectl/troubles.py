@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from . import choices, module, provider, switch
+from . import cards, choices, module, provider, switch, veto
 from .cards import RIDGE, Card
+from .health import Health
 from .host import Host, read
 
 MIB = 1 << 20
@@ -21,7 +22,23 @@ class Trouble:
     card: str | None = None
 
 
+def of_list(host: Host) -> Iterator[Trouble]:
+    for mistake in choices.mistakes(host):
+        yield Trouble("bad-list", mistake, "Mend the line, or put # before it.")
+    listed = choices.load(host)
+    unlisted = [card.address for card in cards.find_all(host) if card.is_known and card.address not in listed]
+    for address in choices.vacant(host):
+        moved = f" If it has moved to {' or '.join(unlisted)}, enable it there." if unlisted else ""
+        yield Trouble("card-moved", f"/{choices.FILE} lists {address}, and no card is in that slot.",
+                      f"`ridgectl disable {address}` strikes it off.{moved}")
+
+
 def of_host(host: Host, is_built: bool) -> Iterator[Trouble]:
+    yield from of_list(host)
+    for kernel, cause in module.failed_builds(host).items():
+        if kernel != host.kernel_release():
+            yield Trouble("build-failed", f"Ridge's build for Linux {kernel} failed: {cause}",
+                          f"Mend that or upgrade Ridge, then run {module.build_command(kernel)}.")
     if not module.is_loaded(host):
         if not is_built:
             yield Trouble("module-missing", f"Ridge's module is not built for Linux {host.kernel_release()}.",
@@ -36,6 +53,9 @@ def of_host(host: Host, is_built: bool) -> Iterator[Trouble]:
                       f"Ridge's provider is built for rdma-core {', '.join(built_for)}, but this machine has "
                       f"{release or 'none'}. The stock provider serves meanwhile.",
                       "Rebuild it: `make deb` and install ridge-provider, or `make install`.")
+    elif built_for and not provider.can_be_named(host):
+        yield Trouble("provider-path", f"libibverbs cannot load a provider from '{host.home}'.",
+                      "Install Ridge under a PREFIX that has no spaces.")
 
     limit = re.search(r"^Max locked memory +(\d+)", read(host.root / "proc/self/limits"), re.M)
     if limit and int(limit[1]) < ENOUGH_LOCKED_MEMORY:
@@ -47,7 +67,8 @@ def of_host(host: Host, is_built: bool) -> Iterator[Trouble]:
 def of_ports(card: Card) -> Iterator[Trouble]:
     for number in card.ethernet_ports:
         yield Trouble("ethernet-port", f"Port {number} is Ethernet, and Ridge drives only InfiniBand.",
-                      f"Put `options {RIDGE} force_ib=1` in /etc/modprobe.d/ridge.conf. Or, on ConnectX-3, "
+                      f"Put `options {RIDGE} force_ib=1` in /etc/modprobe.d/ridge.conf, and run "
+                      f"`ridgectl enable {card.address}`. Or, on ConnectX-3, "
                       f"run `mstconfig -d {card.address} set LINK_TYPE_P{number}=IB` and reboot. "
                       "Neither helps a card that has only Ethernet.")
     ports = [port for port in card.ports if port.link_layer != "Ethernet"]
@@ -61,7 +82,30 @@ def of_ports(card: Card) -> Iterator[Trouble]:
                       "Check the cable, and that the other end is on and has its driver loaded.")
 
 
-def of_card(host: Host, card: Card) -> Iterator[Trouble]:
+def of_health(card: Card, health: Health) -> Iterator[Trouble]:
+    if health.is_failed:
+        yield Trouble("card-failed", "The card has failed, and has not been restarted.",
+                      f"Run `devlink health recover pci/{card.address} reporter fw_fatal`.")
+    if health.overheated_celsius is not None:
+        yield Trouble("overheated", f"The card overheated, at {health.overheated_celsius} degrees Celsius.",
+                      "These cards need a server's airflow. Point a fan at the heat sink.")
+    for port, fault in health.cable_faults.items():
+        yield Trouble("bad-cable", f"The card reports that {fault}{f', on port {port}' if port else ''}.",
+                      "Plug the cable in again, or try another.")
+
+
+def of_slot(card: Card) -> Iterator[Trouble]:
+    width, widest = card.pcie_figure("current_link_width"), card.pcie_figure("max_link_width")
+    if 0 < width < widest:
+        yield Trouble("narrow-pcie", f"The slot gives {width:g} of the card's {widest:g} PCIe lanes.",
+                      "For full bandwidth, move the card to a wider slot.")
+    speed, fastest = card.pcie_figure("current_link_speed"), card.pcie_figure("max_link_speed")
+    if 0 < speed < fastest:
+        yield Trouble("slow-pcie", f"The PCIe link runs at {speed:g} GT/s, and the card can do {fastest:g}.",
+                      "For full bandwidth, use a faster slot, or raise this one's speed in the BIOS.")
+
+
+def of_card(host: Host, card: Card, health: Health | None) -> Iterator[Trouble]:
     if card.in_flash_recovery:
         yield Trouble("flash-recovery", "The card is in flash-recovery mode, so no driver can use it.",
                       "Take off its recovery jumper, if any. Otherwise burn its firmware with mstflint: "
@@ -69,16 +113,13 @@ def of_card(host: Host, card: Card) -> Iterator[Trouble]:
     if not card.is_known:
         return
     yield from of_ports(card)
-
-    width, widest = (read(card.folder / f"{which}_link_width") for which in ("current", "max"))
-    if width.isdecimal() and widest.isdecimal() and 0 < int(width) < int(widest):
-        yield Trouble("narrow-pcie", f"The slot gives {width} of the card's {widest} PCIe lanes.",
-                      "For full bandwidth, move the card to a wider slot.")
+    yield from of_slot(card)
+    if health:
+        yield from of_health(card, health)
 
     if card.driver != RIDGE and card.address in choices.load(host):
         if reason := read(switch.boot_failure_file(host, card)):
             yield Trouble("fell-back", f"The card fell back to the stock driver at boot: {reason}",
                           "Mend that, then run `ridgectl enable`.")
-        elif choices.are_overruled(host):
-            yield Trouble("switched-off", f"{choices.KERNEL_SWITCH} is on the kernel's command line.",
-                          "Boot without it, or run `ridgectl enable`.")
+        elif vetoed := veto.reason(host):
+            yield Trouble("switched-off", vetoed, "Boot without that, or run `ridgectl enable`.")

@@ -3,6 +3,7 @@
 
 import errno
 import json
+import os
 import shutil
 
 from ridgectl.host import Host, Ran, read
@@ -10,6 +11,7 @@ from ridgectl.host import Host, Ran, read
 RELEASE = "6.12.0-test"
 FIRST, SECOND = "0000:01:00.0", "0000:02:00.0"
 DRIVER_OF = {"ib_ridge": "ib_ridge", "mlx4_ib": "mlx4_core", "ib_mthca": "ib_mthca"}
+VERBS_MAJOR, FIRST_VERBS_MINOR = 231, 192
 
 
 class FakeHost(Host):
@@ -20,8 +22,13 @@ class FakeHost(Host):
         self.load_error, self.module_options, self.signer = "", "", "DKMS module signing key"
         self.refusing = set()  # (driver, address)
         self.cards, self.log, self.probes, self.commands, self.qps = {}, [], [], [], []
+        self.contexts, self.nodes, self.elsewhere, self.answers = [], {}, set(), {}
+        self.is_blacklisted, self.trace, self.stock_plan = False, "command QUERY_FW", ""
+        self.reporters = {"fw_fatal": {"fault": "none"}, "hardware": {}}
+        self.counts = {"state": "healthy", "error": 0, "recover": 0}
         self.datacheck = Ran(0, "ok   RC")
         self.put("proc/sys/kernel/osrelease", RELEASE)
+        self.put("proc/1/comm", "init")
         self.put("lib/modules/ib_ridge.ko", "")
         self.put("etc/libibverbs.d/mlx4.driver", "driver mlx4")
         self.put("etc/libibverbs.d/mthca.driver", "driver mthca")
@@ -34,7 +41,7 @@ class FakeHost(Host):
         file.write_text(f"{text}\n")
 
     def snapshot(self, *folders):
-        return {path: path.readlink() if path.is_symlink() else path.is_file() and path.read_text()
+        return {path: path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
                 for folder in folders or [""] for path in (self.root / folder).rglob("*")}
 
     def add_card(self, address=FIRST, product="1003", ports=("ACTIVE", "DOWN"), ethernet=(), bound=True):
@@ -42,7 +49,7 @@ class FakeHost(Host):
         self.cards[address] = {"stock": stock, "ports": ports, "ethernet": ethernet}
         files = {"vendor": "0x15b3", "device": f"0x{product}", "class": "0x028000",
                  "driver_override": "(null)", "current_link_width": 8, "max_link_width": 8,
-                 "current_link_speed": "5.0 GT/s PCIe", "max_link_speed": "8.0 GT/s PCIe"}
+                 "current_link_speed": "8.0 GT/s PCIe", "max_link_speed": "8.0 GT/s PCIe"}
         for name, text in files.items():
             self.put(self.devices / address / name, text)
         if stock and bound:
@@ -64,19 +71,26 @@ class FakeHost(Host):
         return bool(stock) and driver in ("ib_ridge", DRIVER_OF[stock])
 
     def probe(self, driver, address):
+        if driver == "ib_ridge" and self.is_set("only_chosen") and self.override_of(address) != driver:
+            return False
         self.probes.append((driver, address))
         if (driver, address) in self.refusing:
             self.log.append(f"[{len(self.log)}] {driver} {address}: the firmware does not answer")
             return False
         card, folder, number = self.cards[address], self.devices / address, list(self.cards).index(address)
+        if driver == "ib_ridge" and card["ethernet"] and not self.is_set("force_ib"):
+            return False
         (folder / "driver").symlink_to(self.drivers / driver)
         device = folder / "infiniband" / f"{'mlx4_' if card['stock'] == 'mlx4_ib' else 'mthca'}{number}"
         self.put(device / "fw_ver", "2.42.5000")
         self.put(device / "board_id", "MT_1090120019")
-        self.put(folder / f"infiniband_verbs/uverbs{number}/dev", "")
-        self.put(folder / f"infiniband_mad/umad{number}/dev", "")
+        for node, minor in (("infiniband_verbs/uverbs", FIRST_VERBS_MINOR), ("infiniband_mad/umad", 0)):
+            self.put(folder / f"{node}{number}/dev", f"{VERBS_MAJOR}:{minor + number}")
         for port, state in enumerate(card["ports"], 1):
             is_ethernet = port in card["ethernet"] and driver != "ib_ridge"
+            if driver == "mlx4_core":
+                self.put(folder / f"mlx4_port{port}", f"auto ({'eth' if is_ethernet else 'ib'})")
+                self.put(folder / f"mlx4_port{port}_mtu", 4096)
             files = {"state": f"4: {state}", "phys_state": "2: Polling" if state == "DOWN" else "5: LinkUp",
                      "link_layer": "Ethernet" if is_ethernet else "InfiniBand", "rate": "56 Gb/sec (4X FDR)",
                      "lid": "0x1a"}
@@ -84,17 +98,45 @@ class FakeHost(Host):
                 self.put(device / f"ports/{port}" / name, text)
         return True
 
+    def is_set(self, parameter):
+        return read(self.root / "sys/module/ib_ridge/parameters" / parameter) == "Y"
+
+    def probe_again(self, address):
+        """As drivers_probe or a rescan does, if Ridge is asked first."""
+        self.unbind(address)
+        for driver in ("ib_ridge", DRIVER_OF[self.cards[address]["stock"]]):
+            if self.matches(driver, address) and self.probe(driver, address):
+                return
+
+    def open_node(self, path="/dev/infiniband/uverbs0", minor=FIRST_VERBS_MINOR, thread=42):
+        self.put("proc/42/comm", "opensm")
+        for folder in {42, thread}:
+            (self.root / f"proc/42/task/{folder}/fd").mkdir(parents=True)
+        (self.root / f"proc/42/task/{thread}/fd/3").symlink_to(path)
+        self.nodes[path] = os.makedev(VERBS_MAJOR, minor)
+
+    def add_link(self, name, index, parent=None, up=False, visible=True):
+        """An IPoIB interface of the first card."""
+        self.qps.append({"type": "UD", "comm": "ib_ipoib"})
+        folder = self.root / "sys/devices/virtual/net" if parent else self.devices / FIRST / "net"
+        files = {"type": 32, "ifindex": index, "iflink": parent or index, "flags": hex(0x1002 | up)}
+        for file, text in files.items() if visible else ():
+            self.put(folder / name / file, text)
+
     def unbind(self, address):
+        for file in (self.devices / address).glob("mlx4_port*"):
+            file.unlink()
         (self.devices / address / "driver").unlink()
         for name in ("infiniband", "infiniband_verbs", "infiniband_mad", "net"):
             shutil.rmtree(self.devices / address / name, ignore_errors=True)
 
-    def insert(self, module):
+    def insert(self, module, *options):
         driver = DRIVER_OF[module]
         if (self.drivers / driver).exists():
             return
         (self.drivers / driver).mkdir(parents=True)
         self.put(f"sys/module/{module}/parameters/force_ib", "NY"["force_ib=1" in self.module_options])
+        self.put(f"sys/module/{module}/parameters/only_chosen", "NY"["only_chosen=1" in options])
         for address in self.cards:
             if not self.driver_of(address) and self.matches(driver, address):
                 self.probe(driver, address)
@@ -115,6 +157,15 @@ class FakeHost(Host):
     def is_root(self):
         return self.root_user
 
+    def character_device(self, file):
+        return self.nodes.get(str(file.readlink()))
+
+    def hides_entries(self, folder):
+        return folder.name in self.elsewhere
+
+    def limits(self, device):
+        return {"max_qp": 262076}, {1: {"gid_tbl_len": 128}}
+
     def helper(self, name):
         return name
 
@@ -130,6 +181,12 @@ class FakeHost(Host):
     def control(self, file, text):
         if file.name == "driver_override":
             self.put(file, text or "(null)")
+        elif file.name == "only_chosen":
+            file.write_text("NY"[int(text)] + "\n")
+        elif file.name.startswith("mlx4_port"):
+            if (file.name, text) in self.refusing:
+                raise OSError(errno.EINVAL, "Invalid argument")
+            self.put(file, text)
         elif file.name == "unbind":
             assert self.driver_of(text) == file.parent.name
             self.unbind(text)
@@ -140,21 +197,27 @@ class FakeHost(Host):
         elif file.name == "enable":
             if not (self.root / "sys/module/ib_ridge").exists():
                 raise FileNotFoundError(errno.ENOENT, "No such file or directory")
-            self.put(file.parents[2] / "trace", "command QUERY_FW")
+            self.put(file.parents[2] / "trace", self.trace)
 
     def run(self, *command, timeout=None):
         self.commands.append(command)
         match command:
+            case (program, *_) if program in self.answers:
+                return self.answers[program]
             case ("modinfo", "-n", _):
                 return Ran(0, "/lib/modules/ib_ridge.ko") if self.is_built else Ran(1, "not found")
             case ("modinfo", "-F", "signer", _):
                 return Ran(0, self.signer)
             case ("modprobe", "--show-depends", _):
                 return Ran(0, f"insmod ib_ridge.ko {self.module_options}")
-            case ("modprobe", "-a", "ib_ridge", _) if self.load_error:
+            case ("modprobe", "--show-depends", "--all", *_):
+                return Ran(0, f"{self.stock_plan}\ninsmod /updates/ib_ridge.ko.xz {self.module_options}")
+            case ("modprobe", "--use-blacklist", "--show-depends", _):
+                return Ran(0, "" if self.is_blacklisted else "insmod ib_ridge.ko")
+            case ("modprobe", "ib_ridge", *_) if self.load_error:
                 return Ran(1, f"modprobe: ERROR: could not insert 'ib_ridge': {self.load_error}")
-            case ("modprobe", "-a", module, _) | ("modprobe", module):
-                self.insert(module)
+            case ("modprobe", module, *options) if module in DRIVER_OF:
+                self.insert(module, *options)
             case ("rmmod", module):
                 assert all(self.driver_of(address) != module for address in self.cards)
                 shutil.rmtree(self.root / "sys/module" / module)
@@ -162,7 +225,11 @@ class FakeHost(Host):
             case ("dmesg",):
                 return Ran(0, "\n".join(self.log))
             case ("rdma", *_):
-                return Ran(0, json.dumps(self.qps))
+                return Ran(0, json.dumps(self.qps if "qp" in command else self.contexts))
+            case ("devlink", "-j", "health", "show", card, "reporter", name):
+                return Ran(0, json.dumps({"health": {card: [{"reporter": name, **self.counts}]}}))
+            case ("devlink", "-j", "health", "diagnose", _, "reporter", name):
+                return Ran(0, json.dumps(self.reporters[name]))
             case ("check-kernel", _):
                 return Ran(1, "Ridge's module cannot be built: g++-14 is missing.")
             case ("ridge-datacheck", *_):

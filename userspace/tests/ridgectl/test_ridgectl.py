@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """ridgectl on a fake machine. `make test-install` runs it on a real kernel."""
 
-import json
 import re
 import signal
 import subprocess
@@ -9,58 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from fake_host import FIRST, SECOND, FakeHost
+from fake_host import FIRST, RELEASE, SECOND
+from fake_usage import MLX4, MTHCA, RIDGE, reboot, serving, troubles
 from ridgectl import cards
 from ridgectl.host import Ran
 from ridgectl.main import main, make_parser
 from ridgectl.outcome import Exit
 
 SOURCE = Path(cards.__file__).parent
-
-
-@pytest.fixture
-def host(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return FakeHost(tmp_path / "root")
-
-
-@pytest.fixture
-def ridgectl(host, capsys):
-    def run(*arguments, expect=Exit.OK):
-        code = main([*arguments, "--json"], host)
-        answer = json.loads(capsys.readouterr().out)
-        assert code == answer["exit_status"] == expect, answer
-        return answer
-
-    return run
-
-
-def troubles(ridgectl):
-    return {trouble["kind"]: f"{trouble['problem']} {trouble['cure']}"
-            for trouble in ridgectl("status")["troubles"]}
-
-
-def serving(ridgectl):
-    return [(card["driver"], card["provider"]) for card in ridgectl("status")["cards"]]
-
-
-def reboot(host, ridgectl, initramfs=False, expect=Exit.OK):
-    host.power_cycle()
-    if initramfs:
-        host.load_stock()
-    before = host.snapshot("etc")
-    ridgectl("boot", expect=expect)
-    assert host.snapshot("etc") == before, "the root may still be read-only"
-    host.load_stock()
-
-
-def open_by_process(host, node="uverbs0"):
-    host.put("proc/42/comm", "opensm")
-    (host.root / "proc/42/fd").mkdir()
-    (host.root / "proc/42/fd/3").symlink_to(f"/dev/infiniband/{node}")
-
-
-RIDGE, MLX4, MTHCA = ("ib_ridge", "ridge"), ("mlx4_core", "stock"), ("ib_mthca", "stock")
 
 
 def test_knows_the_same_cards_as_the_module():
@@ -74,7 +29,7 @@ def test_status_describes_a_card_and_changes_nothing(host, ridgectl, capsys):
     before = host.snapshot()
     answer = ridgectl("status", "01:00.0", "--check")
     assert answer["cards"][0].items() >= {
-        "chip": "ConnectX-3", "ridge_would_take": True, "firmware": "2.42.5000", "pcie_link": "5.0 GT/s x8",
+        "chip": "ConnectX-3", "ridge_would_take": True, "firmware": "2.42.5000", "pcie_link": "8.0 GT/s x8",
         "driver": "mlx4_core", "provider": "stock", "device": "mlx4_0", "enabled_at_boot": False}.items()
     assert [port["state"] for port in answer["cards"][0]["ports"]] == ["ACTIVE", "DOWN"]
     assert main([], host) == Exit.OK
@@ -99,6 +54,8 @@ def secure_boot(host):
     ("provider-mismatch", "has 56.2", {}, lambda host: setattr(host, "rdma_core", "56.2")),
     ("secure-boot", "mokutil --import", {}, secure_boot),
     ("narrow-pcie", "4 of", {}, lambda host: host.put(host.devices / FIRST / "current_link_width", 4)),
+    ("slow-pcie", "2.5 GT/s, and the card can do 8", {},
+     lambda host: host.put(host.devices / FIRST / "current_link_speed", "2.5 GT/s PCIe")),
 ])
 def test_status_explains(host, ridgectl, kind, cure, card, spoil):
     host.add_card(**card)
@@ -213,40 +170,48 @@ def test_a_signal_never_leaves_the_card_between_drivers(host, capsys, ridgectl, 
     assert (*serving(ridgectl), host.override_of()) == result
 
 
-def test_the_kernel_command_line_overrules(host, ridgectl):
+@pytest.mark.parametrize("words, overrules", [
+    *((f"ridge.disable{value}", True) for value in ("", "=1", "=y", "=Y", "=yes", "=on", "=true", '="1"')),
+    *((f"ridge.disable={value}", False) for value in ("0", "n", "No", "off", "false", "1 ridge.disable=0")),
+    ("modprobe.blacklist=ib_ridge", True), ("modprobe.blacklist=nouveau,ib-ridge", True),
+    ("module_blacklist=ib_ridge", True), ("rd.driver.blacklist=ib_ridge", True),
+    ("modprobe.blacklist=bridge,ib_ridge_kunit", False), ("bridge.disable=1", False)])
+def test_the_kernel_command_line_overrules(host, ridgectl, words, overrules):
     host.add_card()
     ridgectl("enable")
-    host.put("proc/cmdline", "ro ridge.disable quiet")
+    host.put("proc/cmdline", f"ro {words} quiet")
     reboot(host, ridgectl)
-    assert serving(ridgectl) == [MLX4] and "switched-off" in troubles(ridgectl)
+    assert serving(ridgectl) == [MLX4 if overrules else RIDGE]
+    assert ("switched-off" in troubles(ridgectl)) == overrules
 
 
-@pytest.mark.parametrize("command, driver", [("enable", "ib_ridge"), ("disable", "mlx4_core")])
-@pytest.mark.parametrize("user, occupy", [
-    ("opensm (process 42)", open_by_process),
-    ("opensm (process 42)", lambda host: open_by_process(host, "umad0")),
-    ("ib0", lambda host: host.put(host.devices / FIRST / "net/ib0/flags", "0x1003")),
-    ("rdma_cm", lambda host: host.qps.append({"type": "RC", "comm": "rdma_cm"})),
-    ("virtual functions", lambda host: host.put(host.devices / FIRST / "virtfn0/x", "")),
-])
-def test_a_card_in_use_moves_only_by_force(host, ridgectl, command, driver, user, occupy):
+def test_a_blacklist_in_modprobe_d_overrules(host, ridgectl):
     host.add_card()
-    if command == "disable":
-        ridgectl("enable")
-    occupy(host)
-    before = host.snapshot("etc", "sys")
-    assert user in ridgectl(command, expect=Exit.IN_USE)["errors"][0]
-    assert host.snapshot("etc", "sys") == before
-    ridgectl(command, "--force")
-    assert host.driver_of() == driver
-
-
-def test_bystanders_do_not_count_as_users(host, ridgectl):
-    host.add_card()
-    open_by_process(host, "uverbs1")
-    host.put(host.devices / FIRST / "net/ib0/flags", "0x1002")
-    host.qps = [{"type": "GSI", "comm": "ib_core"}, {"type": "RC", "comm": "ib_ipoib"}]
     ridgectl("enable")
+    host.is_blacklisted = True
+    reboot(host, ridgectl)
+    assert serving(ridgectl) == [MLX4] and "modprobe.d" in troubles(ridgectl)["switched-off"]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_card_that_is_probed_again_goes_to_ridge_only_if_chosen(host, ridgectl, by_hand):
+    host.add_card()
+    host.add_card(SECOND)
+    if by_hand:
+        host.insert("ib_ridge")
+    ridgectl("enable", FIRST)
+    for address in (FIRST, SECOND):
+        host.probe_again(address)
+    assert serving(ridgectl) == [RIDGE, MLX4]
+
+
+def test_a_card_that_was_disabled_stays_so_under_a_module_loaded_by_hand(host, ridgectl):
+    host.add_card(bound=False)
+    host.add_card(SECOND, bound=False)
+    host.insert("ib_ridge")
+    ridgectl("disable", SECOND)
+    host.probe_again(SECOND)
+    assert serving(ridgectl) == [RIDGE, MLX4]
 
 
 def test_a_root_file_system_behind_the_card_keeps_it(host, ridgectl):
@@ -267,11 +232,76 @@ def test_an_unsuitable_card_is_never_bound(host, ridgectl, card):
     assert ("ib_ridge", FIRST) not in host.probes
 
 
-def test_force_ib_admits_an_ethernet_port(host, ridgectl):
+@pytest.mark.parametrize("bound", [True, False])
+def test_force_ib_changes_only_a_card_that_was_named(host, ridgectl, bound):
     host.add_card(ethernet=(1,))
+    host.add_card(SECOND, ethernet=(2,), bound=bound)
     host.module_options = "force_ib=1"
+    assert "Name the card" in ridgectl("enable", expect=Exit.NO_CARD)["errors"][0]
+    ridgectl("enable", FIRST)
+    ridgectl("disable", "--once")
     ridgectl("enable")
-    assert serving(ridgectl) == [RIDGE]
+    assert host.driver_of() == "ib_ridge" and ("ib_ridge", SECOND) not in host.probes
+
+
+@pytest.mark.parametrize("options, forces", [
+    ("force_ib", True), ("force-ib=Y msi_x=0", True), ("force_ib=on", True), ("force_ib=true", True),
+    ("force_ib=0", False), ("force_ib=1 force_ib=off", False), ("msi_x=1", False)])
+def test_force_ib_is_read_as_the_kernel_reads_it(host, ridgectl, options, forces):
+    host.add_card(ethernet=(1,))
+    host.module_options = options
+    assert ridgectl("status")["cards"][0]["ridge_would_take"] == forces
+
+
+OWNERS_SETTINGS = {"mlx4_port1_mtu": "2048", "mlx4_port2": "ib"}
+
+
+@pytest.mark.parametrize("fails", [True, False])
+def test_the_owners_port_settings_return_with_the_stock_driver(host, ridgectl, fails):
+    host.add_card()
+    for name, value in OWNERS_SETTINGS.items():
+        host.put(host.devices / FIRST / name, value)
+    before = host.snapshot("sys/bus")
+    host.refusing = {("ib_ridge", FIRST)} if fails else set()
+    ridgectl("enable", expect=Exit.FAILED if fails else Exit.OK)
+    ridgectl("disable")
+    assert host.snapshot("sys/bus") == before
+
+
+def test_a_port_setting_that_is_lost_is_named(host, ridgectl):
+    host.add_card()
+    host.put(host.devices / FIRST / "mlx4_port2", "ib")
+    host.refusing = {("ib_ridge", FIRST), ("mlx4_port2", "ib")}
+    assert f"mlx4_port2 of {FIRST} was 'ib'" in ridgectl("enable", expect=Exit.FAILED)["errors"][0]
+
+
+def test_the_boot_after_an_unfinished_one_is_on_stock(host, ridgectl):
+    host.add_card()
+    ridgectl("enable")
+    for finishes, driver in ((True, RIDGE), (False, RIDGE), (False, MLX4), (True, MLX4), (True, RIDGE)):
+        host.power_cycle()
+        ridgectl("boot", "--guarded", expect=Exit.OK if driver == RIDGE else Exit.FAILED)
+        assert serving(ridgectl) == [driver]
+        assert ("did not finish" in troubles(ridgectl).get("fell-back", "")) == (driver == MLX4)
+        if finishes:
+            (mark,) = re.findall("ExecStart=rm -f /(.*)", (SOURCE / "ridge-booted.service").read_text())
+            (host.root / mark).unlink()
+
+
+def test_settings_for_the_stock_driver_are_named(host, capsys):
+    host.add_card()
+    host.stock_plan = "insmod /a/ib_core.ko netns_mode=0\ninsmod /a/mlx4_core.ko.xz num_vfs=4 msi_x=0 "
+    host.module_options = "msi_x=0"
+    host.put("etc/udev/rules.d/70-ib.rules", 'SUBSYSTEM=="net", DRIVERS=="mlx4_core", NAME="storage"')
+    host.put("etc/udev/rules.d/71-old.rules", '# DRIVERS=="mlx4_core"\nDRIVERS=="?*", KERNEL=="mlx4_0"')
+    assert main(["enable"], host) == Exit.OK
+    assert re.findall("under Ridge, (.*) has no effect", capsys.readouterr().err) == [
+        "the option mlx4_core num_vfs=4", "the driver's name in /etc/udev/rules.d/70-ib.rules"]
+
+
+def test_only_root_can_hold_the_lock(host, ridgectl):
+    ridgectl("refresh")
+    assert (host.runtime / "lock").stat().st_mode & 0o077 == 0
 
 
 def test_a_card_that_another_driver_holds_is_passed_over(host, ridgectl):
@@ -309,10 +339,60 @@ def test_forget_restores_the_system_but_spares_a_busy_card(host, ridgectl):
     host.add_card(SECOND, "6274")
     before = host.snapshot("etc", "run/ridge")
     ridgectl("enable")
-    open_by_process(host)
+    host.open_node()
     ridgectl("forget")
     assert host.snapshot("etc", "run/ridge") == before
     assert serving(ridgectl) == [("ib_ridge", "stock"), MTHCA] and host.override_of() == "(null)"
+
+
+def test_removal_keeps_the_list_for_a_later_install(host, ridgectl):
+    host.add_card()
+    before = host.snapshot("etc/libibverbs.d")
+    ridgectl("enable")
+    ridgectl("forget", "--keep-list")
+    assert host.snapshot("etc/libibverbs.d") == before and serving(ridgectl) == [MLX4]
+    reboot(host, ridgectl)
+    assert host.driver_of() == "ib_ridge"
+
+
+def test_a_provider_under_a_path_with_a_space_is_not_offered(host, ridgectl):
+    host.add_card()
+    host.home = host.home.rename(host.home.with_name("my ridge"))
+    before = host.snapshot("etc/libibverbs.d")
+    ridgectl("enable")
+    assert host.snapshot("etc/libibverbs.d") == before and "provider-path" in troubles(ridgectl)
+
+
+def test_status_says_why_a_build_failed(host, ridgectl):
+    host.add_card()
+    host.is_built = False
+    for release in (RELEASE, "7.0", "6.2-removed"):
+        host.put(f"var/lib/dkms/ridge/0.1.0/failed-{release}.log", f"CC\na.c:1: error: in {release}\n***")
+    for release in (RELEASE, "7.0"):
+        (host.root / f"lib/modules/{release}/kernel").mkdir(parents=True)
+    found = troubles(ridgectl)
+    assert f"error: in {RELEASE}" in found["module-missing"] and "error: in 7.0" in found["build-failed"]
+    assert "removed" not in str(ridgectl("status"))
+
+
+def test_status_shows_what_happened_to_the_card(host, ridgectl, capsys):
+    host.add_card()
+    ridgectl("enable")
+    ridgectl("status", "--check")
+    host.counts |= {"error": 2, "recover": 2}
+    host.reporters = {"fw_fatal": {"fault": "catastrophic error", "detail": "parity"},
+                      "hardware": {"overheated_celsius": 105, "port2_cable": "the cable is bad"}}
+    found = troubles(ridgectl)
+    assert list(found) == ["overheated", "bad-cable"] and "105 degrees" in found["overheated"]
+    assert "the cable is bad, on port 2" in found["bad-cable"]
+    main([], host)
+    assert "2, 2 recovered; the last was catastrophic error: parity" in capsys.readouterr().out
+
+    host.root_user = False
+    host.counts |= {"error": 3, "state": "error"}
+    assert list(troubles(ridgectl)) == ["card-failed"]
+    main([], host)
+    assert re.search("3, 2 recovered\n.*only root", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("options, wanted", [
