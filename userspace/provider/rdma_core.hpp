@@ -14,6 +14,8 @@ extern "C" {
 #include <infiniband/driver.h>
 }
 
+#include "releases.hpp"
+
 namespace ridge::provider {
 
 // A uverbs command or response: the core's part, then the driver's.

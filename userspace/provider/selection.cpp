@@ -25,12 +25,29 @@ bool leads_to(const char *link, std::string_view ending)
 	return realpath(link, target.data()) && std::string_view{target.data()}.ends_with(ending);
 }
 
+// As libibverbs takes it (ridge, or /folder/libridge), or as the loader does (libridge-rdmav34.so).
+bool names_ridge(std::string_view entry)
+{
+	entry.remove_prefix(entry.rfind('/') + 1);
+	return entry == "ridge" || entry == "libridge" || entry.starts_with("libridge-rdmav");
+}
+
+bool lists_ridge(const char *variable, const char *separators)
+{
+	for (const char *rest = std::getenv(variable); rest && *rest;) {
+		const std::string_view entry{rest, std::strcspn(rest, separators)};
+		if (names_ridge(entry))
+			return true;
+		rest += entry.size();
+		rest += std::strspn(rest, separators);
+	}
+	return false;
+}
+
 bool is_named_in_environment()
 {
-	for (const char *variable : {"RDMAV_DRIVERS", "IBV_DRIVERS", "LD_PRELOAD"})
-		if (const char *value = std::getenv(variable); value && std::strstr(value, "ridge"))
-			return true;
-	return false;
+	return lists_ridge("RDMAV_DRIVERS", ":;") || lists_ridge("IBV_DRIVERS", ":;") ||
+	       lists_ridge("LD_PRELOAD", ": ");
 }
 
 } // namespace

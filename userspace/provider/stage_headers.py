@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Copies the private headers that a provider needs out of rdma-core's source, and makes them valid C++.
+"""Copies the headers that a provider needs out of rdma-core's source, and makes them valid C++.
 
 usage: stage_headers.py RDMA_CORE_SRC OUTPUT
 """
@@ -9,16 +9,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-PRIVATE_ABI = "34"
+OLDEST_RELEASE = 34
 
-# Folder in the output: folder in the source, and the headers to take from it.
-HEADERS = {
-    "infiniband": ("libibverbs", "driver cmd_ioctl kern-abi"),
-    "ccan": ("ccan", "list container_of check_type str str_debug build_assert"),
-    "util": ("util", "compiler"),
-    "rdma": ("kernel-headers/rdma",
-             "ib_user_verbs ib_user_ioctl_cmds ib_user_ioctl_verbs rdma_user_ioctl_cmds mlx4-abi mthca-abi"),
-}
+# The folder in the output, the folder in the source, and the headers to take from it. The public ones are
+# taken too, so that nothing depends on which release is installed.
+HEADERS = [
+    ("infiniband", "libibverbs", "driver cmd_ioctl kern-abi verbs verbs_api"),
+    ("infiniband", "kernel-headers/rdma", "ib_user_ioctl_verbs"),
+    ("ccan", "ccan", "list container_of check_type str str_debug build_assert"),
+    ("util", "util", "compiler"),
+    ("rdma", "kernel-headers/rdma",
+     "ib_user_verbs ib_user_ioctl_cmds ib_user_ioctl_verbs rdma_user_ioctl_cmds mlx4-abi mthca-abi"),
+]
 
 FLEXIBLE_ARRAY = (r"\[\];", "[0];")
 # No edit changes a layout.
@@ -32,22 +34,30 @@ EDITS = {
     # Only pointers to ioctl command buffers are used, and the code that builds one is not C++.
     "infiniband/cmd_ioctl.h": (r"(?s)\A.*\Z", "#include <rdma/ib_user_ioctl_verbs.h>\n"
                                "struct ibv_command_buffer;\n"),
+    "infiniband/driver.h": (r"(?ms)^static inline void\nfill_attr_\w+\(.*?^\}\n", ""),
 }
 
 
-def check_source(source: Path) -> None:
+def configuration(source: Path) -> str:
+    """The config.h that rdma-core's own build would write, as far as a provider needs it."""
     project = source / "CMakeLists.txt"
-    found = project.is_file() and re.search(r'IBVERBS_PABI_VERSION "(\d+)"', project.read_text())
-    if not found:
+    text = project.read_text() if project.is_file() else ""
+    settings = dict(re.findall(r'^set\((\w+) "([\d.]+)"', text, re.M))
+    if not {"IBVERBS_PABI_VERSION", "PACKAGE_VERSION"} <= settings.keys():
         sys.exit(f"RDMA_CORE_SRC={source} is not the top folder of rdma-core's source.")
-    if found[1] != PRIVATE_ABI:
-        sys.exit(f"The provider needs rdma-core's private ABI {PRIVATE_ABI} (releases 34 to 56), "
-                 f"but {source} has ABI {found[1]}.")
+    release = settings["PACKAGE_VERSION"]
+    major = int(release.partition(".")[0])
+    if major < OLDEST_RELEASE:
+        sys.exit(f"The provider needs rdma-core {OLDEST_RELEASE} or later, but {source} is {release}.")
+    return (f"#define IBVERBS_PABI_VERSION {settings['IBVERBS_PABI_VERSION']}\n"
+            f'#define RDMA_CORE_RELEASE "{release}"\n'
+            f"#define RDMA_CORE_MAJOR {major}\n")
 
 
 def stage(source: Path, output: Path) -> None:
-    for folder, (origin, names) in HEADERS.items():
-        (output / folder).mkdir(parents=True)
+    config = configuration(source)
+    for folder, origin, names in HEADERS:
+        (output / folder).mkdir(parents=True, exist_ok=True)
         for name in names.split():
             header = source / origin / f"{name}.h"
             if header.exists():
@@ -56,9 +66,7 @@ def stage(source: Path, output: Path) -> None:
     (output / "kernel-abi").mkdir()
     subprocess.run([sys.executable, source / "buildlib/make_abi_structs.py", output / "rdma/ib_user_verbs.h",
                     output / "kernel-abi/ib_user_verbs.h"], check=True)
-    release = re.findall(r'set\(PACKAGE_VERSION ("[\d.]+")', (source / "CMakeLists.txt").read_text())[0]
-    (output / "config.h").write_text(f"#define IBVERBS_PABI_VERSION {PRIVATE_ABI}\n"
-                                     f"#define RDMA_CORE_RELEASE {release}\n")
+    (output / "config.h").write_text(config)
 
     for name, (pattern, replacement) in EDITS.items():
         header = output / name
@@ -68,5 +76,4 @@ def stage(source: Path, output: Path) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    check_source(Path(sys.argv[1]))
     stage(Path(sys.argv[1]), Path(sys.argv[2]))
