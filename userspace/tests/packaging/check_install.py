@@ -29,8 +29,11 @@ BOOTS = {
                        "an_upgrade_of_rdma_core_brings_the_stock_provider"]),
     "again": ([], ["ridge_has_both_after_a_reboot", "ridge_works", "lose_the_module"]),
     "no-module": ([], ["the_cards_fell_back", "restore_the_module"]),
-    "switched-off": (["ridge.disable"], ["the_kernel_switch_holds", "enable_takes_both",
-                                         "disable_returns_both", "purge_leaves_nothing", "stock_works"]),
+    "cut-short": (["systemd.mask=ridge-booted.service"], ["ridge_has_both_after_a_reboot"]),
+    "cautious": ([], ["the_cards_fell_back", "status_names_the_unfinished_boot"]),
+    "switched-off": (["ridge.disable=y"], [
+        "the_kernel_switch_holds", "enable_takes_both", "disable_returns_both", "removal_keeps_the_list",
+        "purge_leaves_nothing", "stock_works"]),
 }
 
 

@@ -9,6 +9,7 @@ run_steps() {
 	export DEBIAN_FRONTEND=noninteractive
 	cd /share || exit
 	udevadm settle --timeout=600
+	systemctl start ridge-booted.service || true # it would race with this job
 	for step; do
 		(
 			set -euxo pipefail
@@ -103,6 +104,7 @@ ridge_works() {
 	[[ $(grep -c '^==== Traffic: .* on ib_ridge and the ridge provider' report.txt) == 2 ]]
 	grep -q QUERY_FW report.txt
 	grep -q RST2INIT_QP report.txt
+	[[ $(stat -c %a report.txt) == 600 ]]
 }
 
 # A real upgrade through dpkg, to a libibverbs1 that is the installed one under the next release's names.
@@ -143,15 +145,24 @@ the_cards_fell_back() {
 	[[ $(ridgectl status --json | grep -c '"fell-back"') == 2 ]]
 }
 
+status_names_the_unfinished_boot() { ridgectl status --json | grep 'did not finish'; }
+
 the_kernel_switch_holds() {
 	on_stock
 	[[ $(ridgectl status --json | grep -c '"switched-off"') == 2 ]]
 }
 
 disable_returns_both() {
-	ridgectl disable
+	ridgectl disable --once
 	on_stock
 	providers_are stock
+}
+
+removal_keeps_the_list() {
+	apt remove --yes 'ridge*'
+	on_stock
+	sha256sum --check --quiet /root/before.sha256
+	grep 0000:01:00.0 /etc/ridge/cards
 }
 
 purge_leaves_nothing() {

@@ -2,6 +2,7 @@
 """The check before a build, and `make install`. `make test-install` and `make test-kernels` go further."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,10 @@ GOOD = {"MODULES": "y", "64BIT": "y", "PCI": "y", "INFINIBAND": "m", "INFINIBAND
 
 def run(*command):
     return subprocess.run(command, capture_output=True, text=True)
+
+
+def files_in(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_symlink() or path.is_file())
 
 
 def headers(folder, release="6.12.0", **changes):
@@ -37,6 +42,7 @@ def test_a_good_kernel_passes_in_silence(tmp_path, release):
     ("(CONFIG_INFINIBAND)", {"INFINIBAND": ""}),
     ("(CONFIG_64BIT)", {"64BIT": ""}),
     ("not built with GCC", {"CC_IS_GCC": ""}),
+    *((f"(CONFIG_{option})", {option: "y"}) for option in ("LTO", "CFI", "RANDSTRUCT", "PREEMPT_RT")),
     ("GCC older than 12", {"GCC_VERSION": "110400"}),
     ("Install g++-99", {"CC_VERSION_TEXT": '"x86_64-linux-gnu-gcc-99 (Debian 99.1) 99.1"'})])
 def test_a_build_that_cannot_work_gets_one_message(tmp_path, message, changes):
@@ -62,4 +68,57 @@ def test_install_and_uninstall(tmp_path):
     assert "built for rdma-core" in status and "Rebuild it" not in status
 
     make("uninstall")
-    assert [path for path in tmp_path.rglob("*") if path.is_symlink() or path.is_file()] == []
+    assert files_in(tmp_path) == []
+
+
+@pytest.mark.parametrize("stage, prefix, in_unit", [
+    ("{0}/keep {0}/stage", "/opt/ridge", "/opt/ridge"),
+    ("{0}", "/keep {0}/ridge", r"/keep\x20{0}/ridge"),
+    ("{0}/k*p", "/a&b|50%'", "/a&b|50%%'")])
+def test_a_path_stays_one_path(tmp_path, stage, prefix, in_unit):
+    """Split or expanded, each would name what must be kept."""
+    stage, prefix, in_unit = (text.format(tmp_path) for text in (stage, prefix, in_unit))
+    places = [f"DESTDIR={stage}", f"PREFIX={prefix}"]
+    kept = tmp_path / "keep/usr/src/ridge-0.1.0/file"
+    kept.parent.mkdir(parents=True)
+    kept.touch()
+
+    assert run("make", "-s", "install-ridgectl", "install-dkms", *places).returncode == 0
+    unit = Path(f"{stage}{prefix}/lib/systemd/system/ridge.service").read_text()
+    assert f"ExecStart={in_unit}/bin/ridgectl boot" in unit
+    assert run("make", "-s", "uninstall", *places).returncode == 0
+    assert files_in(tmp_path) == [kept]
+
+
+@pytest.mark.parametrize("place", ["PREFIX=~/ridge", "PREFIX=ridge", "DESTDIR=~/stage"])
+def test_a_place_that_the_shell_did_not_expand_is_refused(tmp_path, place):
+    made = run("make", "-s", "check-places", f"DESTDIR={tmp_path}", place)
+    assert made.returncode and "must" in made.stderr
+
+
+@pytest.mark.parametrize("project, message", [
+    ("", "not the top folder"),
+    ('set(PACKAGE_VERSION "33.2")\nset(IBVERBS_PABI_VERSION "33")', "34 or later")])
+def test_a_wrong_source_of_rdma_core_gets_one_message(tmp_path, project, message):
+    source = tmp_path / "it's rdma-core"
+    source.mkdir()
+    (source / "CMakeLists.txt").write_text(project)
+    built = run("make", "-s", "provider-objects", f"BUILD={tmp_path}/build", f"RDMA_CORE_SRC={source}")
+    said = [line for line in built.stderr.splitlines() if not line.startswith("make")]
+    assert built.returncode and len(said) == 1 and message in said[0] and str(source) in said[0]
+
+
+@pytest.mark.soak
+def test_each_commit_has_a_higher_version(tmp_path):
+    for file in ("packaging/version", "userspace/ridgectl/__init__.py"):
+        (tmp_path / file).parent.mkdir(parents=True)
+        shutil.copy(file, tmp_path / file)
+        os.utime(tmp_path / file, (0, 0))
+    git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    versions = ["0.1.0", run(tmp_path / "packaging/version").stdout.strip()]
+    run(*git, "init")
+    for _ in range(11):
+        assert run(*git, "commit", "--allow-empty", "--message", "next").returncode == 0
+        versions.append(run(tmp_path / "packaging/version").stdout.strip())
+    for older, newer in zip(versions, versions[1:]):
+        assert run("dpkg", "--compare-versions", older, "lt", newer).returncode == 0, versions
