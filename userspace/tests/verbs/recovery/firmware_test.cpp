@@ -27,6 +27,20 @@ protected:
 
 using FirmwareOnConnectX = Firmware;
 
+TEST_F(Firmware, MayKeepARegionThatItSaysHasWindows)
+{
+	const Port port{device};
+	Memory memory{port.pd.get(), page_size};
+	const u64 regions = card.get("mpts");
+	card.ask("fail on=HW2SW_MPT status=33 times=2");
+	for (int attempt = 0; attempt < 2; ++attempt)
+		ASSERT_EQ(ibv_dereg_mr(memory.region.get()), EBUSY);
+	EXPECT_EQ(card.get("mpts"), regions);
+	EXPECT_EQ(ibv_dereg_mr(memory.region.release()), 0);
+	EXPECT_EQ(card.get("mpts"), regions - 1);
+	EXPECT_EQ(logged("stopping the card"), 0);
+}
+
 // Nobody is left to try again.
 TEST_F(Firmware, IsFencedIfItKeepsTheRegionOfAProcessThatHasEnded)
 {

@@ -89,7 +89,7 @@ Status Regions::withdraw(Region &region)
 {
 	if (region.live) {
 		const auto withdrawn = firmware_.execute(*region.live);
-		TRY(require(withdrawn.error().number != EBUSY, EBUSY));
+		TRY(require(withdrawn.error().number != EBUSY, EBUSY, "windows are bound to the region"));
 		if (withdrawn)
 			region.live.forget();
 	}

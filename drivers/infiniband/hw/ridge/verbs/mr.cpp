@@ -84,12 +84,12 @@ Result<Mr::Pages> Mr::translate(UserMemory memory, std::size_t size)
 	return Pages{std::move(memory), std::move(translation)};
 }
 
-// The firmware may refuse only for windows. Any other refusal is a failed teardown, which the destructor
-// deals with.
-Status Mr::remove(ib_mr *mr)
+// The firmware may refuse for windows. Without any, that is believed only if a process is there to try again.
+// Any other refusal is a failed teardown, which the destructor deals with.
+Status Mr::remove(ib_mr *mr, ib_udata *udata)
 {
 	Mr &self = of(mr);
-	if (Pd::of(mr->pd).has_windows())
+	if (Pd::of(mr->pd).has_windows() || (udata && ib_is_process_request(udata)))
 		TRY(self.regions().withdraw(self.region_));
 	destroy(mr);
 	kvfree(mr);

@@ -32,14 +32,14 @@ public:
 	static Result<ib_mr *> add(ib_pd &pd, const Source &source, const Range &range, int access)
 	{
 		TRY(check_access(access));
-		Handle<ib_mr, kvfree> mr{static_cast<ib_mr *>(kvzalloc(allocation_size(), GFP_KERNEL))};
+		Handle<ib_mr, kvfree> mr{static_cast<ib_mr *>(allocate_zeroed(allocation_size()))};
 		TRY(require(bool{mr}, ENOMEM, "no memory for a region"));
 		mr->device = pd.device;
 		TRY(create(mr.get(), Pd::of(&pd), source, range, access));
 		return mr.leak();
 	}
 	// Fails only with EBUSY, while windows are bound to the region.
-	static Status remove(ib_mr *mr);
+	static Status remove(ib_mr *mr, ib_udata *udata);
 
 	explicit Mr(ib_mr &mr) : Embedded(mr), device_(Device::of(mr.device)) {}
 	template <class Source>

@@ -116,7 +116,7 @@ constexpr void add_memory_operations(ib_device_ops &ops)
 		return to_error_pointer(
 			Mr::add(*pd, Mr::DmaBuf{descriptor, offset}, {start, length}, access));
 	};
-	ops.dereg_mr = [](ib_mr *mr, ib_udata *) { return to_errno(Mr::remove(mr)); };
+	ops.dereg_mr = [](ib_mr *mr, ib_udata *udata) { return to_errno(Mr::remove(mr, udata)); };
 }
 
 constexpr void add_ah_operations(ib_device_ops &ops)

@@ -154,15 +154,6 @@ Status Port::modify(int mask, const ib_port_modify &change)
 	return adapter_.firmware.run(command::SetPort{number_}, settings);
 }
 
-Status Port::check(const rdma_ah_attr &address) const
-{
-	using Vector = hw::AddressVector;
-	TRY(require(address.type == RDMA_AH_ATTR_TYPE_IB && Vector::service_level.fits(address.sl) &&
-		    Vector::source_path_bits.fits(address.ib.src_path_bits)));
-	return require(!(address.ah_flags & IB_AH_GRH) || (address.grh.sgid_index < capabilities().gids &&
-							   Vector::flow_label.fits(address.grh.flow_label)));
-}
-
 u8 Port::encode_rate(u8 static_rate) const
 {
 	return adapter_.chip.encode_rate(static_cast<ib_rate>(static_rate), link_rate_.load());

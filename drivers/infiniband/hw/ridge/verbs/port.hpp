@@ -29,8 +29,6 @@ public:
 	Result<u16> pkey(u16 index) const;
 	Status modify(int mask, const ib_port_modify &change);
 
-	// Refuses an address that the card's fields cannot hold. It works in any context.
-	Status check(const rdma_ah_attr &address) const;
 	u8 encode_rate(u8 static_rate) const;
 	u8 decode_rate(u8 code) const;
 	u8 lane_of(u8 service_level) const;

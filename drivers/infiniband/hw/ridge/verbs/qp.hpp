@@ -92,8 +92,8 @@ private:
 	Array<u64> request_ids_;
 	Kernel::QpTable::Entry pollable_;
 	EventRouter::Quarantine quarantine_;
-	Undo live_;	 // Outside the reset state.
-	Undo open_port_; // QP0 keeps its port's link up.
+	Undo live_;		 // Outside the reset state.
+	Port::Opened open_port_; // QP0 keeps its port's link up.
 	EventRouter::Subscription subscription_;
 };
 

@@ -211,13 +211,10 @@ Status Qp::follow_with_port(const QpChange &change)
 {
 	if (spec_.type != IB_QPT_SMI)
 		return {};
-	Adapter &adapter = device_.adapter();
 	if (change.to == IB_QPS_RESET || change.to == IB_QPS_ERR)
 		open_port_ = {};
-	if (change.to == IB_QPS_RTR) {
-		TRY(adapter.chip.open_port(change.port));
-		open_port_ = adapter.firmware.on_release(command::ClosePort{change.port});
-	}
+	if (change.to == IB_QPS_RTR)
+		open_port_ = device_.port(change.port).open();
 	return {};
 }
 
