@@ -6,11 +6,11 @@ driver := drivers/infiniband/hw/ridge
 
 objects-in = $(patsubst $(root)/%.$(1),%.o,$(sort $(wildcard $(addprefix $(root)/,$(2:%=%/*.$(1))))))
 
-runtime-c := $(filter-out %bindings.o,$(call objects-in,c,$(driver)/runtime $(driver)/firmware))
-driver-c := $(call objects-in,c,$(addprefix $(driver)/,verbs device))
+runtime-c := $(filter-out %bindings.o,$(call objects-in,c,$(driver)/runtime $(driver)/core/*))
+driver-c := $(call objects-in,c,$(addprefix $(driver)/,rdma device))
 kunit-c := kunit/support.o
-core-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,runtime firmware))
-driver-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,chips chips/* abi verbs device))
+core-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,runtime core core/*))
+driver-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,chips chips/* rdma rdma/* device))
 kunit-cxx := $(call objects-in,cpp,kunit)
 
 obj-m := ib_ridge.o
@@ -50,14 +50,19 @@ quiet_cmd_dwarf = CC      $@
 		  -DMODULE -gdwarf-5 -c -o $@ $<
 $(obj)/bindings.o: $(root)/$(binding-list) FORCE
 	$(call if_changed_dep,dwarf)
+$(obj)/net_bindings.o $(obj)/rdma_bindings.o: $(obj)/%.o: $(root)/$(driver)/runtime/%.c FORCE
+	$(call if_changed_dep,dwarf)
 
+# One run writes all three headers, since each builds on the one before.
+bindings := bindings net_bindings rdma_bindings
 quiet_cmd_bindgen = BINDGEN $@
-      cmd_bindgen = $(PYTHON3) $(root)/scripts/bindgen.py --readelf $(READELF) $< $@
-$(obj)/bindings.hpp: $(obj)/bindings.o $(root)/scripts/bindgen.py FORCE
+      cmd_bindgen = $(PYTHON3) $(root)/scripts/bindgen.py --readelf $(READELF) \
+		    $(foreach name,$(bindings),$(obj)/$(name).o $(obj)/$(name).hpp)
+$(obj)/bindings.hpp: $(bindings:%=$(obj)/%.o) $(root)/scripts/bindgen.py FORCE
 	$(call if_changed,bindgen)
 
-targets += bindings.o bindings.hpp
-clean-files += bindings.hpp
+targets += $(bindings:=.o) bindings.hpp
+clean-files += $(bindings:=.hpp)
 
 # C++ inherits every code generation flag, but not the C dialect, its warnings or its include paths.
 KCXX ?= $(subst gcc,g++,$(CC))

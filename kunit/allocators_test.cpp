@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "firmware/object_table.hpp"
-#include "firmware/runs.hpp"
+#include "core/memory/object_table.hpp"
+#include "core/memory/runs.hpp"
 #include "harness.hpp"
 
 namespace ridge::test {
@@ -35,6 +35,31 @@ Status an_empty_range_has_no_numbers()
 	NumberPool pool;
 	pool.start(5, 5);
 	EXPECT_ERROR(pool.take(), ENOSPC);
+	return {};
+}
+
+Status a_range_is_aligned_and_avoids_what_is_taken()
+{
+	NumberPool pool;
+	pool.start(3, 30, Reuse::late);
+	auto high = TRY(pool.take_range(8));
+	EXPECT_EQ(high->first, 16);
+	std::array<NumberPool::Number, 11> singles;
+	for (auto &single : singles)
+		single = TRY(pool.take());
+	EXPECT_EQ(*singles.back(), 13);
+	EXPECT_ERROR(pool.take_range(8), ENOSPC);
+	EXPECT_ERROR(pool.take_range(6), EINVAL);
+
+	// A search that fails halfway keeps nothing.
+	for (auto &single : std::span{singles}.first(10))
+		single = {};
+	EXPECT_ERROR(pool.take_range(8), ENOSPC);
+	const auto top = TRY(pool.take_range(4));
+	EXPECT_EQ(top->first, 24);
+	EXPECT_EQ(TRY(pool.take_range(4))->first, 8);
+	high = {};
+	EXPECT_EQ(TRY(pool.take_range(8))->first, 16);
 	return {};
 }
 
@@ -119,8 +144,9 @@ Status a_full_table_is_out_of_memory()
 
 SUITE(allocators, CASE(numbers_keep_to_their_range_and_come_back),
       CASE(late_reuse_goes_round_and_skips_what_is_held), CASE(an_empty_range_has_no_numbers),
-      CASE(runs_fill_the_pool_exactly_and_gaps_merge), CASE(each_run_is_the_lowest_that_fits),
-      CASE(absurd_runs_are_refused), CASE(a_full_table_is_out_of_memory));
+      CASE(a_range_is_aligned_and_avoids_what_is_taken), CASE(runs_fill_the_pool_exactly_and_gaps_merge),
+      CASE(each_run_is_the_lowest_that_fits), CASE(absurd_runs_are_refused),
+      CASE(a_full_table_is_out_of_memory));
 
 } // namespace
 } // namespace ridge::test

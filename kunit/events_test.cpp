@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "core/events/router.hpp"
 #include "fake_card.hpp"
-#include "firmware/events.hpp"
 
 namespace ridge::test {
 namespace {

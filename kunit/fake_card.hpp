@@ -2,7 +2,7 @@
 // A command register that checks how it is written, and answers when and how a test says.
 #pragma once
 
-#include "firmware/firmware.hpp"
+#include "core/command/firmware.hpp"
 #include "harness.hpp"
 #include "ridge/hw/firmware.hpp"
 

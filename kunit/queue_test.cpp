@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The shared data path on the kernel's own requests, completions and paged buffers.
 #include "harness.hpp"
+#include "rdma/environment.hpp"
 #include "ridge/queue/queue_pair.hpp"
-#include "verbs/environment.hpp"
 
 namespace ridge::test {
 namespace {
 
 // These suites post to connected QPs only.
-struct Kernel : verbs::Kernel {
+struct Kernel : rdma::Kernel {
 	using QpTable = Table<queue::QueuePair<Kernel>>;
 
 	static queue::QueuePair<Kernel> *find(QpTable *table, QpNumber qp) { return table->find(raw(qp)); }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Tavor sits behind a PCI-X bridge of its own, which its reset wipes too. QEMU has no such bridge.
-#include "firmware/saved_config.hpp"
+#include "core/reset/saved_config.hpp"
 #include "harness.hpp"
 
 namespace ridge::test {

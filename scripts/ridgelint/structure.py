@@ -12,13 +12,14 @@ LEAST_CXX_SHARE = 0.9
 
 LAYERS_BELOW = {
     "runtime": set(),
-    "firmware": {"runtime"},
-    "chips": {"firmware", "runtime"},
-    "abi": {"firmware", "runtime"},
-    "verbs": {"abi", "chips", "firmware", "runtime"},
-    "device": {"verbs", "abi", "chips", "firmware", "runtime"},
+    "core": {"runtime"},
+    "chips": {"core", "runtime"},
+    "rdma": {"core", "runtime"},
+    "device": {"rdma", "chips", "core", "runtime"},
 }
 CHIP_HEADER = re.compile(r"(^|/)(connectx|infinihost|mlx4|mthca|arbel|tavor)\b")
+BASE_ONLY = ("core", "chips")
+UPPER_BINDINGS = re.compile(r"runtime/(rdma|net)|(rdma|net)_bindings")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.M)
 
 
@@ -35,8 +36,12 @@ def objection_to(file: Path, included: str) -> str | None:
     if file.is_relative_to(MODULE) and (layer := file.relative_to(MODULE).parts[0]) in LAYERS_BELOW:
         if top in LAYERS_BELOW and top != layer and top not in LAYERS_BELOW[layer]:
             return f"{layer}/ is not above {top}/"
-        if layer not in ("chips", "abi") and file.suffix in CXX and CHIP_HEADER.search(included):
-            return "only chips/ and abi/ know which chip they run on"
+        sees_only_base = layer in BASE_ONLY or (layer == "runtime" and not file.name.startswith(("rdma", "net")))
+        if sees_only_base and UPPER_BINDINGS.match(included):
+            return "it sees only the base bindings"
+        knows_chips = layer == "chips" or file.is_relative_to(MODULE / "rdma/abi")
+        if not knows_chips and file.suffix in CXX and CHIP_HEADER.search(included):
+            return "only chips/ and rdma/abi/ know which chip they run on"
     if file.is_relative_to("userspace/model") and included.startswith(("ridge/queue/", "drivers/")):
         return "the model checks the driver, so it shares only hw/ with it"
     if file.is_relative_to("include/ridge/hw") and included.startswith("ridge/queue/"):

@@ -78,7 +78,7 @@ def test_racing_commands_each_get_their_own_result(boot, device):
 @pytest.mark.soak
 def test_the_race_is_caught_without_the_register_lock():
     folder = RESULTS / "no-register-lock"
-    build_mutant(folder, "firmware/command_engine.cpp", r".*register_lock_\.hold\(\);\n", "")
+    build_mutant(folder, "core/command/engine.cpp", r".*register_lock_\.hold\(\);\n", "")
     script = """
         modprobe -a ib_uverbs ib_umad && insmod ib_ridge.ko && opensm --once >/dev/null &&
         echo racing && timeout 120 ridge-command-stress"""

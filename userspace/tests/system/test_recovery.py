@@ -129,8 +129,8 @@ def test_shutdown_stops_dma_under_stopped_processes():
 
 
 # What is cut out of the module.
-MUTANTS = {"no_wait": ("firmware/events.cpp", r"(?s)asynchronous->drain\(\);.*?completions->drain\(\);"),
-           "no_token_check": ("firmware/command_engine.cpp", "slot.token == token && ")}
+MUTANTS = {"no_wait": ("core/events/router.cpp", r"(?s)asynchronous->drain\(\);.*?completions->drain\(\);"),
+           "no_token_check": ("core/command/engine.cpp", "slot.token == token && ")}
 
 
 @pytest.mark.soak

@@ -152,5 +152,25 @@ TEST_F(NeighbourOnConnectX, GetsNoMoreKernelQueuesThanItsCgroupHolds)
 	});
 }
 
+TEST_F(NeighbourOnConnectX, PaysForTheKernelsAddressHandles)
+{
+	constexpr rlimit lockable{megabyte, megabyte};
+	constexpr u64 least_size_of_each = 300;
+	constexpr uid_t nobody = 65534;
+	in_cgroup(32 * megabyte, [&] {
+		setenv("RIDGE_DATAPATH", "kernel", 1);
+		const Port port{device};
+		check_errno(setrlimit(RLIMIT_MEMLOCK, &lockable) == 0 && seteuid(nobody) == 0,
+			    "give up root");
+		ibv_ah_attr path = port.path_to(port.address);
+		u64 count = 0;
+		while (count * least_size_of_each < megabyte && ibv_create_ah(port.pd.get(), &path))
+			++count;
+		EXPECT_EQ(errno, ENOMEM);
+		EXPECT_GT(count, 500);
+		expect_charged(megabyte * 3 / 4);
+	});
+}
+
 } // namespace
 } // namespace ridge::test

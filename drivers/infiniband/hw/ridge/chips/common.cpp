@@ -9,19 +9,6 @@ using Limits = hw::DeviceLimits;
 
 namespace {
 
-u64 device_flags(const Limits &limits)
-{
-	const auto flag_if = [&](auto field, ib_device_cap_flags flag) {
-		return limits.get(field) ? u64{flag} : 0;
-	};
-	return u64{IB_DEVICE_CHANGE_PHY_PORT | IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
-		   IB_DEVICE_RC_RNR_NAK_GEN} |
-	       flag_if(Limits::bad_pkey_counter, IB_DEVICE_BAD_PKEY_CNTR) |
-	       flag_if(Limits::bad_qkey_counter, IB_DEVICE_BAD_QKEY_CNTR) |
-	       flag_if(Limits::path_migration, IB_DEVICE_AUTO_PATH_MIG) |
-	       flag_if(Limits::av_port_check, IB_DEVICE_UD_AV_PORT_ENFORCE);
-}
-
 // Every logarithm is about to be used as a shift.
 bool is_plausible(const Limits &limits)
 {
@@ -63,9 +50,12 @@ Status read_device_limits(PciFunction &pci, const Limits &limits, Capabilities &
 	capabilities.max_initiator_reads = 1U << limits.get(Limits::log_max_initiator_reads);
 	capabilities.min_page_size = 1U << limits.get(Limits::log_min_page_size);
 	capabilities.ack_delay = limits.get(Limits::ack_delay);
-	capabilities.device_flags = device_flags(limits);
 	capabilities.page_sizes = page_size;
-	capabilities.has_atomics = limits.get(Limits::atomics);
+	capabilities.has = {.counts_bad_pkeys = limits.get(Limits::bad_pkey_counter),
+			    .counts_bad_qkeys = limits.get(Limits::bad_qkey_counter),
+			    .migrates_paths = limits.get(Limits::path_migration),
+			    .checks_vector_port = limits.get(Limits::av_port_check),
+			    .atomics = limits.get(Limits::atomics)};
 	return {};
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "chips/table_sizes.hpp"
-#include "firmware/chip.hpp"
+#include "core/chip.hpp"
 
 namespace ridge::chips {
 
@@ -71,6 +71,24 @@ public:
 private:
 	Mmio register_;
 	u32 pin_ = 0;
+};
+
+// What a chip's facets share. Bring-up fills it in.
+struct CommonFacts {
+	PciFunction &pci;
+	Firmware &firmware;
+	hw::DeviceLimits limits{};
+	Capabilities capabilities{};
+	InterruptClear interrupt_clear{};
+};
+
+// A chip's side of one of the core's interfaces.
+template <class Interface, class Facts> class FacetOf : public Interface {
+public:
+	explicit FacetOf(Facts &chip) : chip_(chip) {}
+
+protected:
+	Facts &chip_;
 };
 
 } // namespace ridge::chips

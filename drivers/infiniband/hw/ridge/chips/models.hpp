@@ -2,7 +2,7 @@
 // The kinds of chip that the module drives.
 #pragma once
 
-#include "firmware/chip.hpp"
+#include "core/chip.hpp"
 
 namespace ridge::chips {
 

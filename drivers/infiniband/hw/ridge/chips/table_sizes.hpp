@@ -2,7 +2,7 @@
 // How large the card's tables are to be: what the administrator asked for, or else the chip's defaults.
 #pragma once
 
-#include "firmware/regions.hpp"
+#include "core/memory/regions.hpp"
 
 namespace ridge::chips {
 

@@ -106,6 +106,7 @@ Status Card::restart()
 
 Status Card::bring_up()
 {
+	lock_.assert_held();
 	FenceListener &owner = *this;
 	const RunningCard::Parts parts{pci_, resetter_, health_, owner, product_, parameters_};
 	auto started = make_started<RunningCard>(parts, name_);
@@ -119,6 +120,7 @@ Status Card::bring_up()
 
 void Card::shut_down()
 {
+	lock_.assert_held();
 	announce_failure();
 	snprintf(name_, sizeof(name_), "%s", running_->name());
 	health_.name_device(nullptr);
@@ -127,6 +129,7 @@ void Card::shut_down()
 
 void Card::announce_failure()
 {
+	lock_.assert_held();
 	if (running_ && running_->announce_failure())
 		is_report_due_ = true;
 }

@@ -24,12 +24,11 @@ private:
 	void attend();
 	Status restart() override;
 
-	// Under lock_.
 	Status bring_up();
 	void shut_down();
 	void announce_failure();
 
-	const Product &product_;
+	const Product product_;
 	ridge_parameters parameters_;
 	PciFunction pci_;
 	Resetter resetter_;

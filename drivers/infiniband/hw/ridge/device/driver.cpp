@@ -2,36 +2,14 @@
 // The PCI driver: which cards it takes, and binding to them.
 #include "chips/models.hpp"
 #include "device/card.hpp"
+#include "ridge/hw/products.hpp"
 
 namespace ridge {
 namespace {
 
 constexpr char driver_name[] = "ib_ridge";
 
-constexpr u16 mellanox = PCI_VENDOR_ID_MELLANOX;
-constexpr u16 topspin = PCI_VENDOR_ID_TOPSPIN;
-
-// The physical functions that can run InfiniBand.
-constexpr Product products[] = {
-	{mellanox, 0x6340, chips::connectx_model, abi::mlx4},  // MT25408, SDR
-	{mellanox, 0x634a, chips::connectx_model, abi::mlx4},  // MT25418, DDR
-	{mellanox, 0x6354, chips::connectx_model, abi::mlx4},  // MT25428, QDR
-	{mellanox, 0x6732, chips::connectx_model, abi::mlx4},  // MT26418, DDR and PCIe 2.0
-	{mellanox, 0x673c, chips::connectx_model, abi::mlx4},  // MT26428, QDR and PCIe 2.0
-	{mellanox, 0x6746, chips::connectx_model, abi::mlx4},  // MT26438, QDR and 10GigE
-	{mellanox, 0x1003, chips::connectx3_model, abi::mlx4}, // MT27500
-	{mellanox, 0x1007, chips::connectx3_model, abi::mlx4}, // MT27520, ConnectX-3 Pro
-	{mellanox, 0x5a44, chips::tavor_model, abi::mthca},
-	{topspin, 0x5a44, chips::tavor_model, abi::mthca},
-	{mellanox, 0x6278, chips::arbel_compat_model, abi::mthca},
-	{topspin, 0x6278, chips::arbel_compat_model, abi::mthca},
-	{mellanox, 0x6282, chips::arbel_model, abi::mthca},
-	{topspin, 0x6282, chips::arbel_model, abi::mthca},
-	{mellanox, 0x6274, chips::sinai_model, abi::mthca},
-	{topspin, 0x6274, chips::sinai_model, abi::mthca},
-	{mellanox, 0x5e8c, chips::sinai_model, abi::mthca}, // Sinai's first ID
-	{topspin, 0x5e8c, chips::sinai_model, abi::mthca},
-};
+using hw::products;
 constexpr std::size_t product_count = std::extent_v<decltype(products)>;
 
 // The first entry matches a function whose driver_override names this driver, and the last is zeroes.
@@ -52,11 +30,15 @@ constexpr auto pci_ids = [] {
 constinit const ridge_parameters *parameters = nullptr;
 
 // An administrator can offer the driver any device, through new_id or driver_override.
-Result<const Product *> identify(const pci_dev &pci)
+Result<Product> identify(const pci_dev &pci)
 {
-	for (const Product &product : products)
+	// By ChipKind.
+	constexpr std::array models{&chips::connectx_model,	&chips::connectx3_model, &chips::tavor_model,
+				    &chips::arbel_compat_model, &chips::arbel_model,	 &chips::sinai_model};
+	for (const hw::Product &product : products)
 		if (product.vendor == pci.vendor && product.device == pci.device)
-			return &product;
+			return Product{*models[raw(product.kind)],
+				       product.is_connectx() ? abi::mlx4() : abi::mthca()};
 	return Error{ENODEV};
 }
 
@@ -64,8 +46,7 @@ Status probe(pci_dev &pci, const pci_device_id &match)
 {
 	TRY(require(match.override_only || !__atomic_load_n(&parameters->only_chosen, __ATOMIC_RELAXED),
 		    ENODEV));
-	const Product *product = TRY(identify(pci));
-	auto card = TRY(make<Card>(pci, *product, *parameters));
+	auto card = TRY(make<Card>(pci, TRY(identify(pci)), *parameters));
 	TRY(card->start(driver_name));
 	pci_set_drvdata(&pci, card.leak());
 	return {};
@@ -134,18 +115,18 @@ constinit pci_driver driver = [] {
 extern "C" int ridge_register_driver(const ridge_parameters *given)
 {
 	parameters = given;
-	if (const int error = ib_register_client(&verbs::trap_client))
+	if (const int error = ib_register_client(&rdma::trap_client))
 		return error;
 	const int error = pci_register_driver(&driver);
 	if (error)
-		ib_unregister_client(&verbs::trap_client);
+		ib_unregister_client(&rdma::trap_client);
 	return error;
 }
 
 extern "C" void ridge_unregister_driver()
 {
 	pci_unregister_driver(&driver);
-	ib_unregister_client(&verbs::trap_client);
+	ib_unregister_client(&rdma::trap_client);
 }
 
 } // namespace ridge

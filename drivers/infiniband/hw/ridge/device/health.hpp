@@ -3,8 +3,8 @@
 // whether it is restarted.
 #pragma once
 
+#include "core/events/watchdog.hpp"
 #include "device/symptoms.hpp"
-#include "firmware/watchdog.hpp"
 
 namespace ridge {
 

@@ -38,7 +38,9 @@ Status RunningCard::start(const char *name)
 	TRY(watchdog_.start(adapter_->events, adapter_->interrupts().sources(0)));
 	symptoms_ = TRY(adapter_->events.subscribe({Subject::hardware, 0, adapter_->interrupts().sources()},
 						   parts_.health.symptoms()));
-	device_ = TRY(verbs::Device::add(*adapter_, parts_.product.abi(), name));
+	for (PortNumber port = 1; port <= capabilities.port_count; ++port)
+		link_changes_[port - 1] = TRY(adapter_->port(port).listen(parts_.health.symptoms()));
+	device_ = TRY(rdma::Device::add(*adapter_, parts_.product.abi, name));
 
 	const Identity &identity = capabilities.identity;
 	parts_.health.record(identity);
@@ -53,7 +55,7 @@ bool RunningCard::announce_failure()
 	const bool runs = firmware_.check_health([] { return std::optional<Fault>{}; });
 	if (runs || std::exchange(has_announced_failure_, true))
 		return false;
-	verbs::Device::of(device_.get()).liveness().announce_death(*device_);
+	rdma::Device::of(device_.get()).liveness().announce_death(*device_);
 	return true;
 }
 

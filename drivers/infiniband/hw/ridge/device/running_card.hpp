@@ -2,17 +2,15 @@
 // All that a reset wipes out, from the command engine up to the registered device.
 #pragma once
 
+#include "core/reset/reset.hpp"
 #include "device/health.hpp"
-#include "firmware/reset.hpp"
-#include "verbs/device.hpp"
+#include "rdma/device.hpp"
 
 namespace ridge {
 
 struct Product {
-	u16 vendor;
-	u16 device;
 	const ChipModel &model;
-	const abi::Abi &(&abi)();
+	const abi::Abi &abi;
 };
 
 class RunningCard final : CommandRegister, Pinned {
@@ -57,7 +55,8 @@ private:
 	Box<Adapter> adapter_;
 	Watchdog watchdog_;
 	EventRouter::Subscription symptoms_;
-	verbs::Device::Registered device_;
+	std::array<Port::Subscription, max_ports> link_changes_;
+	rdma::Device::Registered device_;
 };
 
 } // namespace ridge

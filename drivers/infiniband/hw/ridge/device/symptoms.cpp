@@ -17,23 +17,22 @@ const char *in_words(hw::CableFault fault)
 	return "the cable has a fault of an unknown kind";
 }
 
-u32 port_or_none(u32 port)
-{
-	return port <= max_ports ? port : 0;
-}
-
 } // namespace
 
 void Symptoms::on_event(const Eqe &event)
 {
 	if (event.get(Eqe::type) == hw::EventType::fatal_warning)
-		return on_warning(event);
-	if (event.get(Eqe::type) == hw::EventType::recoverable_error)
-		return on_cable_fault(event);
-	if (event.get(Eqe::port_change) == hw::PortChange::active) {
-		cables_[0].store(nullptr);
-		cables_[port_or_none(event.get(Eqe::changed_port))].store(nullptr);
-	}
+		on_warning(event);
+	else
+		on_cable_fault(event);
+}
+
+void Symptoms::on_port_event(PortNumber port, PortEvent event)
+{
+	if (event != PortEvent::active)
+		return;
+	cables_[0].store(nullptr);
+	cables_[port].store(nullptr);
 }
 
 void Symptoms::on_warning(const Eqe &event)
@@ -55,7 +54,7 @@ void Symptoms::on_warning(const Eqe &event)
 void Symptoms::on_cable_fault(const Eqe &event)
 {
 	const char *words = in_words(event.get(Eqe::cable_fault));
-	const u32 port = port_or_none(event.get(Eqe::cable_port));
+	const u32 port = event.get(Eqe::cable_port) <= max_ports ? event.get(Eqe::cable_port) : 0;
 	cables_[port].store(words);
 	if (!cable_faults_.allows())
 		return;

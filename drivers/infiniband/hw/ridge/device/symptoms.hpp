@@ -3,16 +3,17 @@
 // kept for devlink across restarts.
 #pragma once
 
-#include "firmware/capabilities.hpp"
-#include "firmware/events.hpp"
+#include "core/port.hpp"
+#include "runtime/net.hpp"
 
 namespace ridge {
 
-class Symptoms final : public EventListener, Pinned {
+class Symptoms final : public EventListener, public PortListener, Pinned {
 public:
 	explicit Symptoms(device *log) : log_(log) {}
 
 	void on_event(const hw::Eqe &event) override;
+	void on_port_event(PortNumber port, PortEvent event) override;
 	void describe(devlink_fmsg &message) const;
 
 private:

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * All that C++ may see of the kernel: these types, functions and constants, and every wrapper.
- * This file is compiled only for its DWARF, and is never linked.
+ * What all C++ may see of the kernel: these types, functions and constants, and the wrappers.
+ * Each list of bindings is compiled only for its DWARF, and is never linked.
  */
-#include "compat.c"
-#include "rdma_bindings.c"
 #include "wrappers.c"
 
 #include "bind.h"
 #include "parameters.h"
+
+#ifndef PCI_IRQ_INTX
+#define PCI_IRQ_INTX PCI_IRQ_LEGACY
+#endif
 
 TYPE(struct ridge_parameters);
 
@@ -18,6 +20,7 @@ CONSTANT(EBUSY);
 CONSTANT(EFAULT);
 CONSTANT(EINVAL);
 CONSTANT(EIO);
+CONSTANT(EMSGSIZE);
 CONSTANT(ENFILE);
 CONSTANT(ENODEV);
 CONSTANT(ENOMEM);
@@ -47,6 +50,8 @@ CONSTANT(__GFP_NOWARN);
 CONSTANT(__GFP_RETRY_MAYFAIL);
 
 /* Locks and time */
+enum { HAS_LOCKDEP = IS_ENABLED(CONFIG_LOCKDEP) };
+CONSTANT(HAS_LOCKDEP);
 TYPE(spinlock_t);
 TYPE(struct completion);
 TYPE(struct delayed_work);
@@ -104,31 +109,9 @@ CONSTANT(PCI_VENDOR_ID);
 CONSTANT(PCI_VENDOR_ID_MELLANOX);
 CONSTANT(PCI_VENDOR_ID_TOPSPIN);
 
-/* PCI errors, power and health */
+/* PCI errors and power */
 TYPE(enum pci_ers_result);
 TYPE(struct dev_pm_ops);
-TYPE(struct devlink_health_reporter_ops);
-TYPE(struct devlink_ops);
-TYPE(struct devlink_port);
 TYPE(struct pci_error_handlers);
-FUNCTION(devlink_fmsg_arr_pair_nest_end);
-FUNCTION(devlink_fmsg_arr_pair_nest_start);
-FUNCTION(devlink_fmsg_string_pair_put);
-FUNCTION(devlink_fmsg_string_put);
-FUNCTION(devlink_fmsg_u32_pair_put);
-FUNCTION(devlink_free);
-FUNCTION(devlink_health_report);
-FUNCTION(devlink_health_reporter_destroy);
-FUNCTION(devlink_health_reporter_priv);
-FUNCTION(devlink_health_reporter_recovery_done);
-FUNCTION(devlink_health_reporter_state_update);
-FUNCTION(devlink_info_version_fixed_put);
-FUNCTION(devlink_info_version_running_put);
-FUNCTION(devlink_port_type_clear);
-FUNCTION(devlink_port_type_ib_set);
-FUNCTION(devlink_port_unregister);
-FUNCTION(devlink_priv);
-FUNCTION(devlink_register);
-FUNCTION(devlink_unregister);
 CONSTANT(pci_channel_io_normal);
 CONSTANT(pci_channel_io_perm_failure);

@@ -3,6 +3,8 @@
 //
 //	SpinLock<"ridge.cq"> lock_;
 //	const auto held = lock_.hold();
+//
+// A function that needs its caller to hold a lock starts with lock_.assert_held().
 #pragma once
 
 #include "runtime/kernel.hpp"
@@ -35,6 +37,11 @@ template <LockName Name> class SpinLock : Pinned {
 public:
 	SpinLock() { spin_lock_init(&lock_, Name.text, &key_); }
 	SpinLockGuard hold() { return SpinLockGuard{lock_}; }
+	void assert_held()
+	{
+		if constexpr (HAS_LOCKDEP)
+			assert_spin_lock_held(&lock_);
+	}
 
 private:
 	static inline lock_class_key key_;
@@ -54,6 +61,11 @@ template <LockName Name> class Mutex : Pinned {
 public:
 	Mutex() { mutex_init(&lock_, Name.text, &key_); }
 	MutexGuard hold() { return MutexGuard{lock_}; }
+	void assert_held()
+	{
+		if constexpr (HAS_LOCKDEP)
+			assert_mutex_held(&lock_);
+	}
 
 private:
 	static inline lock_class_key key_;

@@ -42,6 +42,12 @@ template <class T, class... Arguments> Result<Box<T>> make(Arguments &&...argume
 	return Box<T>{new (memory) T(std::forward<Arguments>(arguments)...)};
 }
 
+// Moves any owner to the heap, for a layer that only has to keep it.
+template <class Owner> Result<AnyHandle> keep(Owner owner)
+{
+	return AnyHandle{TRY(make<Owner>(std::move(owner)))};
+}
+
 // Makes an object that acquires its resources in start(). If that fails, the destructor releases them.
 template <class T, class Parent, class... Arguments>
 Result<Box<T>> make_started(Parent &parent, Arguments &&...arguments)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The two shapes of ownership. Both are move-only, may be empty, and release what they hold exactly once.
+// The shapes of ownership. All are move-only, may be empty, and release what they hold exactly once.
 // Members are destroyed last to first, so a class lists its owners in the order that it acquires them.
 #pragma once
 
@@ -35,6 +35,37 @@ public:
 
 private:
 	T *pointer_ = nullptr;
+};
+
+// A Handle whose type is known only to the layer that made it.
+class AnyHandle {
+public:
+	AnyHandle() = default;
+	template <class T, auto Release>
+	explicit AnyHandle(Handle<T, Release> &&handle)
+		: release_([](void *pointer) { Release(static_cast<T *>(pointer)); }), pointer_(handle.leak())
+	{
+	}
+	AnyHandle(AnyHandle &&other) noexcept
+		: release_(other.release_), pointer_(std::exchange(other.pointer_, nullptr))
+	{
+	}
+	AnyHandle &operator=(AnyHandle &&other) noexcept
+	{
+		AnyHandle previous{std::move(*this)};
+		release_ = other.release_;
+		pointer_ = std::exchange(other.pointer_, nullptr);
+		return *this;
+	}
+	~AnyHandle()
+	{
+		if (pointer_)
+			release_(pointer_);
+	}
+
+private:
+	void (*release_)(void *) = nullptr;
+	void *pointer_ = nullptr;
 };
 
 // An item that goes back to the object that lent it, through Lender::take_back(item).

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-/* The part of bindings.c that is the RDMA core's. */
+/* As bindings.c, for the RDMA core. */
+#include "rdma_compat.c"
 #include "rdma_wrappers.c"
 
 #include "bind.h"
@@ -65,6 +66,7 @@ TYPE(struct ib_srq_init_attr);
 TYPE(struct ib_ucontext);
 TYPE(struct ib_ud_wr);
 TYPE(struct ib_udata);
+TYPE(struct ib_uobject);
 TYPE(struct ib_wc);
 TYPE(struct ib_xrcd);
 TYPE(struct rdma_ah_init_attr);
@@ -79,7 +81,6 @@ FUNCTION(ib_free_send_mad);
 FUNCTION(ib_get_cached_pkey);
 FUNCTION(ib_modify_qp_is_ok);
 FUNCTION(ib_post_send_mad);
-FUNCTION(ib_rate_to_mult);
 FUNCTION(ib_register_client);
 FUNCTION(ib_register_device);
 FUNCTION(ib_register_mad_agent);
@@ -90,14 +91,12 @@ FUNCTION(ib_unregister_client);
 FUNCTION(ib_unregister_device);
 FUNCTION(ib_unregister_mad_agent);
 FUNCTION(ib_wc_status_msg);
-FUNCTION(mult_to_ib_rate);
 FUNCTION(rdma_alloc_hw_stats_struct);
 FUNCTION(rdma_create_ah);
 FUNCTION(rdma_destroy_ah_user);
 CONSTANT(IB_DEVICE_NAME_MAX);
 FUNCTION(rdma_nl_put_driver_string);
 FUNCTION(rdma_nl_put_driver_u32);
-CONSTANT(EMSGSIZE);
 CONSTANT(IB_FW_VERSION_NAME_MAX);
 CONSTANT(IB_MGMT_BASE_VERSION);
 CONSTANT(IB_MGMT_MAD_DATA);

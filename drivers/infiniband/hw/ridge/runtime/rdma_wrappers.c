@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* As wrappers.c, for the RDMA core. */
-#include <linux/netdevice.h>
+#include <linux/pid_namespace.h>
 #include <linux/sched/mm.h>
 #include <net/netlink.h>
 #include <rdma/ib_umem.h>
@@ -22,6 +22,18 @@ struct ib_umem *wrap_ib_umem_get_dma_buf(struct ib_device *device, u64 offset, s
 }
 
 struct mm_struct *wrap_grab_current_mm(void) { mmgrab(current->mm); return current->mm; }
+int wrap_current_thread(void) { return task_pid_nr(current); }
+
+bool wrap_thread_exists(int thread)
+{
+	bool exists;
+
+	rcu_read_lock();
+	exists = find_pid_ns(thread, &init_pid_ns);
+	rcu_read_unlock();
+	return exists;
+}
+
 void wrap_mmdrop(struct mm_struct *mm) { mmdrop(mm); }
 bool wrap_ib_access_writable(int access) { return ib_access_writable(access); }
 struct ib_cq *wrap_ib_create_silent_cq(struct ib_device *device, const struct ib_cq_init_attr *attributes)
@@ -44,19 +56,6 @@ bool wrap_ib_is_process_request(struct ib_udata *udata)
 	const struct uverbs_attr_bundle *request = container_of(udata, struct uverbs_attr_bundle, driver_udata);
 
 	return request->ucore.inlen || !bitmap_empty(request->attr_present, UVERBS_API_ATTR_BKEY_LEN);
-}
-
-struct net_device *wrap_hold_netdev_of(const struct device *parent, unsigned int port_index)
-{
-	struct net_device *netdev, *found = NULL;
-
-	rcu_read_lock();
-	for_each_netdev_rcu(&init_net, netdev)
-		if (!found && netdev->dev.parent == parent && netdev->dev_port == port_index)
-			found = netdev;
-	dev_hold(found);
-	rcu_read_unlock();
-	return found;
 }
 
 void wrap_ib_flush_events(void) { flush_workqueue(ib_wq); }

@@ -12,7 +12,6 @@
 #include <linux/pci.h>
 #include <linux/ratelimit.h>
 #include <linux/semaphore.h>
-#include <net/devlink.h>
 
 /* clang-format off */
 
@@ -31,7 +30,7 @@
 
 WRAP_LOGGER(dev_err)
 WRAP_LOGGER(dev_info)
-WRAP_LOGGER(dev_notice_ratelimited)
+WRAP_LOGGER(dev_notice)
 WRAP_LOGGER(dev_warn)
 WRAP_LOGGER(dev_warn_ratelimited)
 
@@ -107,6 +106,8 @@ void wrap_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags) __releas
 void wrap_mutex_init(struct mutex *mutex, const char *name, struct lock_class_key *key)
 { __mutex_init(mutex, name, key); }
 void wrap_mutex_lock(struct mutex *mutex) { mutex_lock(mutex); }
+void wrap_assert_mutex_held(struct mutex *mutex) { lockdep_assert_held(mutex); }
+void wrap_assert_spin_lock_held(spinlock_t *lock) { lockdep_assert_held(lock); }
 void wrap_sema_init(struct semaphore *semaphore, int count) { sema_init(semaphore, count); }
 void wrap_init_completion(struct completion *completion) { init_completion(completion); }
 void wrap_reinit_completion(struct completion *completion) { reinit_completion(completion); }
@@ -159,10 +160,6 @@ int wrap_pci_irq_vector(struct pci_dev *pci, unsigned int vector) { return pci_i
 int wrap_request_irq(unsigned int irq, irq_handler_t handler, unsigned long flags, const char *name, void *cookie)
 { return request_irq(irq, handler, flags, name, cookie); }
 void *wrap_dev_get_drvdata(const struct device *device) { return dev_get_drvdata(device); }
-struct devlink *wrap_devlink_alloc(const struct devlink_ops *operations, size_t size, struct device *device)
-{ return devlink_alloc(operations, size, device); }
-int wrap_devlink_port_register(struct devlink *devlink, struct devlink_port *port, unsigned int index)
-{ return devlink_port_register(devlink, port, index); }
 const char *wrap_dev_name(const struct device *device) { return dev_name(device); }
 int wrap_dma_set_mask_and_coherent(struct device *device, u64 mask)
 { return dma_set_mask_and_coherent(device, mask); }

@@ -2,13 +2,9 @@
 // ConnectX, ConnectX-2, ConnectX-3 and ConnectX-3 Pro.
 #pragma once
 
-#include "chips/common.hpp"
-#include "ridge/hw/connectx/firmware.hpp"
-#include "ridge/hw/connectx/port.hpp"
+#include "chips/connectx/facets.hpp"
 
 namespace ridge::chips::connectx {
-
-namespace cx = hw::connectx;
 
 struct Options {
 	// Chips before ConnectX-3 can sense a port's link type, and do not say so.
@@ -23,51 +19,14 @@ Result<PortCapabilities> admit_port(Firmware &firmware, device *log, const hw::D
 
 class ConnectX final : public Chip {
 public:
-	ConnectX(PciFunction &pci, Firmware &firmware)
-		: pci_(pci), firmware_(firmware), memory_(firmware, pci.dma())
-	{
-	}
+	ConnectX(PciFunction &pci, Firmware &firmware) : chip_{pci, firmware}, memory_(firmware, pci.dma()) {}
 
-	// start.cpp
 	Status start(const Options &options);
-	const Capabilities &capabilities() const override { return capabilities_; }
-
-	// contexts.cpp
-	Keys keys_for(u32 tagged_index) const override;
-	void complete_mpt(const MptSpec &spec, hw::Mpt &entry) const override;
-	u64 mtt_address(u32 index) const override;
-	Status write_mtts(u32 first, std::span<const hw::Mtt> entries) override;
-	Result<Undo> create_cq(const CqSpec &spec) override;
-	Status resize_cq(CqNumber cq, u32 log_depth, const RingPlace &ring) override;
-	Status moderate_cq(CqNumber cq, u16 count, u16 microseconds) override;
-	Result<Undo> create_srq(const SrqSpec &spec) override;
-	Result<u32> query_srq_limit(SrqNumber srq) override;
-	void complete_qp(const QpSpec &spec, const QpChange &change, QpImage &image) const override;
-	void report_qp(QpImage &image, ib_qp_attr &attributes) const override;
-	Request reset_qp(QpNumber qp) const override;
-
-	// events.cpp
-	EqFormat eq_format() const override;
-	QueueCount eq_count() const override;
-	EqRole eq_role(u32 index) const override;
-	Result<Box<EqDoorbells>> eq_doorbells(const EqSpec &spec, const Mmio &kernel_uar) override;
-	Result<Undo> create_eq(const EqSpec &spec) override;
-	bool acknowledge_intx() override;
-
-	// features.cpp
-	std::span<const rdma_stat_desc> counters(PortNumber port) const override;
-	Status read_counters(PortNumber port, u64 *values) override;
-
-	// records.cpp
-	Result<Box<KernelRecords>> kernel_records(UarIndex uar) override;
-	Result<Box<UserRecords>> user_records(UarIndex uar, ib_device &device) override;
-
-	// ports.cpp
-	Result<SpecialQps> prepare_ports() override;
-	Status open_port(PortNumber port) override;
-	Status announce_description(const hw::ib::NodeDescription &text) override;
-	u8 encode_rate(ib_rate rate, u32 link_rate) const override;
-	ib_rate decode_rate(u8 code, u32 link_rate) const override;
+	const Capabilities &capabilities() const override { return chip_.capabilities; }
+	Facets facets() override
+	{
+		return {regions_, records_, events_, cqs_, srqs_, qps_, paths_, ports_, counters_};
+	}
 
 private:
 	struct Tables;
@@ -83,19 +42,24 @@ private:
 	void read_clock();
 	Status read_adapter();
 	Status configure_mad_demux();
-	Status configure_port(PortNumber port);
 
-	PciFunction &pci_;
-	Firmware &firmware_;
+	CommonFacts chip_;
 	hw::FirmwareInfo firmware_info_{};
-	hw::DeviceLimits limits_{};
 	TableSizes sizes_{};
-	Capabilities capabilities_{};
+
+	RegionFacet regions_{chip_};
+	RecordFacet records_{chip_};
+	EventFacet events_{chip_};
+	CqFacet cqs_{chip_};
+	SrqFacet srqs_{chip_};
+	QpFacet qps_{chip_};
+	PathFacet paths_{chip_};
+	PortFacet ports_{chip_};
+	CounterFacet counters_{chip_};
 
 	LentMemory firmware_area_;
 	ContextMemory memory_;
 	Undo running_;
-	InterruptClear interrupt_clear_;
 };
 
 } // namespace ridge::chips::connectx

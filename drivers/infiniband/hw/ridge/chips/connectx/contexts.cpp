@@ -2,7 +2,7 @@
 // How ConnectX describes regions, CQs, SRQs and QPs.
 #include "ridge/hw/connectx/contexts.hpp"
 
-#include "chips/connectx/connectx.hpp"
+#include "chips/connectx/facets.hpp"
 
 namespace ridge::chips::connectx {
 namespace {
@@ -32,61 +32,63 @@ ScheduleQueue schedule(u32 traffic_class, PortNumber port, u8 service_level)
 }
 
 // A path's port and SL are in its schedule queue.
-void set_schedules(const QpSpec &spec, const QpChange &change, QpImage &image)
+void set_schedules(const QpChange &change, QpImage &image)
 {
-	const bool moves_port = change.has(IB_QP_PORT) && change.is(IB_QPS_SQD, IB_QPS_SQD);
-	image.mailbox.set(Optional::schedule_queue, change.has(IB_QP_AV) || moves_port);
+	const QpSettings &given = change.given;
+	const bool moves_port = given.port && change.is(QpState::draining, QpState::draining);
+	image.mailbox.set(Optional::schedule_queue, given.path || moves_port);
 
-	if (change.has(IB_QP_AV))
+	if (given.path)
 		image.context.set(Context::primary_schedule, schedule(ScheduleQueue::usual_class, change.port,
-								      change.path.service_level));
+								      given.path->service_level));
 	else if (moves_port)
 		image.context.set(Context::primary_schedule, schedule(0, change.port, 0));
 
-	if (!spec.is_connected() && change.is(IB_QPS_INIT, IB_QPS_RTR)) {
-		const u32 traffic_class =
-			spec.type == IB_QPT_SMI ? ScheduleQueue::qp0_class : ScheduleQueue::usual_class;
+	if (!change.spec.is_connected() && change.is(QpState::init, QpState::ready_to_receive)) {
+		const u32 traffic_class = change.spec.kind == QpKind::smi ? ScheduleQueue::qp0_class
+									  : ScheduleQueue::usual_class;
 		image.context.set(Context::primary_schedule, schedule(traffic_class, change.port, 0));
 	}
-	if (change.has(IB_QP_ALT_PATH))
+	if (given.alternate) {
+		const Path &path = given.alternate->path;
 		image.context.set(Context::alternate_schedule,
-				  schedule(ScheduleQueue::usual_class, change.alternate_path.port,
-					   change.alternate_path.service_level));
+				  schedule(ScheduleQueue::usual_class, path.port, path.service_level));
+	}
 }
 
-void set_message_limits(const QpSpec &spec, const QpChange &change, const Capabilities &can,
-			hw::QpContext &context)
+void set_message_limits(const QpChange &change, const Capabilities &can, hw::QpContext &context)
 {
+	const QpSpec &spec = change.spec;
 	const u32 log_max_datagram = spec.segments_sends ? can.log_max_lso_size : log_max_datagram_message;
 	if (!spec.is_connected())
-		context.set(Context::mtu, IB_MTU_4096)
+		context.set(Context::mtu, raw(Mtu::of_4096))
 			.set(Context::log_max_message,
 			     spec.is_special() ? log_max_management_message : log_max_datagram);
-	else if (change.has(IB_QP_PATH_MTU))
+	else if (change.given.mtu)
 		context.set(Context::log_max_message, log2_up(can.max_message_size));
 }
 
-void report_schedule(const ScheduleQueue &schedule, rdma_ah_attr &address)
+void report_schedule(const ScheduleQueue &schedule, Path &path)
 {
-	address.port_num = schedule.get(ScheduleQueue::port_index) + 1;
-	address.sl = schedule.get(ScheduleQueue::service_level);
+	path.port = schedule.get(ScheduleQueue::port_index) + 1;
+	path.service_level = schedule.get(ScheduleQueue::service_level);
 }
 
 } // namespace
 
-Chip::Keys ConnectX::keys_for(u32 tagged_index) const
+RegionFormat::Keys RegionFacet::keys_for(u32 tagged_index) const
 {
 	return {.in_entry = tagged_index, .in_use = hw::rotated_key(tagged_index)};
 }
 
-void ConnectX::complete_mpt(const MptSpec &spec, hw::Mpt &entry) const
+void RegionFacet::complete_mpt(const MptSpec &spec, hw::Mpt &entry) const
 {
 	using cx::Mpt;
 	const bool can_be_invalidated = spec.kind != MptKind::type_1_window;
 	entry.set(Mpt::local_invalidate_enable, can_be_invalidated)
 		.set(Mpt::remote_invalidate_enable, can_be_invalidated)
 		.set(Mpt::binds_to_qp, spec.kind == MptKind::type_2_window)
-		.set(Mpt::bind_enable, spec.region.access & IB_ACCESS_MW_BIND);
+		.set(Mpt::bind_enable, (spec.region.access & access::bind_windows) != 0);
 
 	if (spec.kind == MptKind::fast)
 		entry.set(Mpt::fast_register_enable, true)
@@ -97,121 +99,122 @@ void ConnectX::complete_mpt(const MptSpec &spec, hw::Mpt &entry) const
 			  spec.translation ? spec.translation->log_page_size : hw::log_icm_page_size);
 }
 
-u64 ConnectX::mtt_address(u32 index) const
+u64 RegionFacet::mtt_address(u32 index) const
 {
 	return u64{index} * sizeof(hw::Mtt);
 }
 
-Status ConnectX::write_mtts(u32 first, std::span<const hw::Mtt> entries)
+Status RegionFacet::write_mtts(u32 first, std::span<const hw::Mtt> entries)
 {
-	capabilities_.mtts.tables[0]->write(first, std::as_bytes(entries));
+	chip_.capabilities.mtts.tables[0]->write(first, std::as_bytes(entries));
 	return {};
 }
 
-Result<Undo> ConnectX::create_cq(const CqSpec &spec)
+Result<Undo> CqFacet::create(const CqImage &cq)
 {
 	using cx::CqContext;
 	const auto context = CqContext{}
-				     .set(CqContext::timestamps, spec.has_timestamps)
-				     .set(CqContext::log_size, spec.log_depth)
-				     .set(CqContext::uar, spec.uar)
-				     .set(CqContext::eq, spec.completion_eq)
+				     .set(CqContext::timestamps, cq.has_timestamps)
+				     .set(CqContext::log_size, cq.log_depth)
+				     .set(CqContext::uar, cq.uar)
+				     .set(CqContext::eq, cq.completion_eq)
 				     .set(CqContext::log_page_size, log_icm_pages_per_page)
-				     .set(CqContext::mtt_offset, spec.ring.mtt_address)
-				     .set(CqContext::record, spec.index_record.bus);
-	return firmware_.hand_over(command::Sw2HwCq{spec.number}, context,
-				   Hw2SwCq{spec.number, hw::no_output_mailbox});
+				     .set(CqContext::mtt_offset, cq.ring.mtt_address)
+				     .set(CqContext::record, cq.index_record.bus);
+	return chip_.firmware.hand_over(command::Sw2HwCq{cq.number}, context,
+					Hw2SwCq{cq.number, hw::no_output_mailbox});
 }
 
-Status ConnectX::resize_cq(CqNumber cq, u32 log_depth, const RingPlace &ring)
+Status CqFacet::resize(CqNumber cq, u32 log_depth, const RingPlace &ring)
 {
 	using cx::CqContext;
-	return firmware_.run(command::ModifyCq{cq, CqContext::resize},
-			     CqContext{}
-				     .set(CqContext::log_size, log_depth)
-				     .set(CqContext::log_page_size, log_icm_pages_per_page)
-				     .set(CqContext::mtt_offset, ring.mtt_address));
+	return chip_.firmware.run(command::ModifyCq{cq, CqContext::resize},
+				  CqContext{}
+					  .set(CqContext::log_size, log_depth)
+					  .set(CqContext::log_page_size, log_icm_pages_per_page)
+					  .set(CqContext::mtt_offset, ring.mtt_address));
 }
 
-Status ConnectX::moderate_cq(CqNumber cq, u16 count, u16 microseconds)
+Status CqFacet::moderate(CqNumber cq, u16 count, u16 microseconds)
 {
 	using cx::CqContext;
-	return firmware_.run(command::ModifyCq{cq, CqContext::moderate},
-			     CqContext{}
-				     .set(CqContext::moderation_count, count)
-				     .set(CqContext::moderation_microseconds, microseconds));
+	return chip_.firmware.run(command::ModifyCq{cq, CqContext::moderate},
+				  CqContext{}
+					  .set(CqContext::moderation_count, count)
+					  .set(CqContext::moderation_microseconds, microseconds));
 }
 
-Result<Undo> ConnectX::create_srq(const SrqSpec &spec)
+Result<Undo> SrqFacet::create(const SrqImage &srq)
 {
 	using cx::SrqContext;
 	const auto context = SrqContext{}
-				     .set(SrqContext::number, spec.number)
-				     .set(SrqContext::log_size, spec.geometry.log_depth())
-				     .set(SrqContext::log_stride, log_stride_in_units(spec.geometry))
+				     .set(SrqContext::number, srq.number)
+				     .set(SrqContext::log_size, srq.geometry.log_depth())
+				     .set(SrqContext::log_stride, log_stride_in_units(srq.geometry))
 				     .set(SrqContext::log_page_size, log_icm_pages_per_page)
-				     .set(SrqContext::mtt_offset, spec.ring.mtt_address)
-				     .set(SrqContext::xrcd, raw(spec.xrcd))
-				     .set(SrqContext::xrc_cq, spec.xrc_cq)
-				     .set(SrqContext::pd, spec.pd)
-				     .set(SrqContext::record, spec.record.bus);
-	return firmware_.hand_over(Sw2HwSrq{spec.number}, context,
-				   Hw2SwSrq{spec.number, hw::no_output_mailbox});
+				     .set(SrqContext::mtt_offset, srq.ring.mtt_address)
+				     .set(SrqContext::xrcd, raw(srq.xrcd))
+				     .set(SrqContext::xrc_cq, srq.xrc_cq)
+				     .set(SrqContext::pd, srq.pd)
+				     .set(SrqContext::record, srq.record.bus);
+	return chip_.firmware.hand_over(Sw2HwSrq{srq.number}, context,
+					Hw2SwSrq{srq.number, hw::no_output_mailbox});
 }
 
-Result<u32> ConnectX::query_srq_limit(SrqNumber srq)
+Result<u32> SrqFacet::query_limit(SrqNumber srq)
 {
 	cx::SrqContext context;
-	TRY(firmware_.read(QuerySrq{srq}, context));
+	TRY(chip_.firmware.read(QuerySrq{srq}, context));
 	return context.get(cx::SrqContext::limit);
 }
 
-void ConnectX::complete_qp(const QpSpec &spec, const QpChange &change, QpImage &image) const
+void QpFacet::complete(const QpChange &change, QpImage &image) const
 {
+	const QpSpec &spec = change.spec;
 	hw::QpContext &context = image.context;
 	set_queue_sizes(context, spec.geometry);
 	if (!spec.has_receive_queue())
 		context.set(Context::receive_shape, Context::shape_with_srq);
-	set_message_limits(spec, change, capabilities_, context);
-	set_schedules(spec, change, image);
+	set_message_limits(change, chip_.capabilities, context);
+	set_schedules(change, image);
 	// The two privileges reach all of host memory, so only the kernel's QPs get them (rule 18).
 	context.set(Context::pd, spec.pd)
 		.set(Context::log_ack_request_interval, Context::usual_log_ack_request_interval)
 		.set(Context::fast_register_enable, spec.is_kernel);
 
-	if (change.is(IB_QPS_RESET, IB_QPS_INIT))
+	if (change.is(QpState::reset, QpState::init))
 		context.set(Context::reserved_lkey_enable, spec.is_kernel)
 			.set(Context::no_prefetch, spec.no_prefetch)
 			.set(Context::xrcd, raw(spec.xrcd))
-			.set(Context::record, spec.receive_record->bus)
+			.set(Context::record, change.receive_record.bus)
 			.set(Context::log_page_size, log_icm_pages_per_page)
-			.set(Context::mtt_offset, spec.ring.mtt_address);
+			.set(Context::mtt_offset, change.ring.mtt_address);
 
-	if (change.is(IB_QPS_INIT, IB_QPS_RTR)) {
+	if (change.is(QpState::init, QpState::ready_to_receive)) {
 		// Each port counts its traffic in the set of its own index. The highest index counts nothing.
-		const bool counts = limits_.get(cx::DeviceLimits::counters);
+		const bool counts = chip_.limits.get(cx::DeviceLimits::counters);
 		image.primary.set(cx::QpPath::counter_index,
 				  counts ? change.port - 1 : cx::QpPath::counter_index.max);
 		image.mailbox.set(Optional::counter_index, counts);
 	}
 
-	if (change.has(IB_QP_RNR_RETRY)) {
-		context.set(Context::rnr_retry, change.attributes.rnr_retry);
+	if (change.given.rnr_retries) {
+		context.set(Context::rnr_retry, *change.given.rnr_retries);
 		image.mailbox.set(Optional::rnr_retry, true);
 	}
 	context.set(Context::primary_path, image.primary).set(Context::alternate_path, image.alternate);
 }
 
-void ConnectX::report_qp(QpImage &image, ib_qp_attr &attributes) const
+void QpFacet::report(QpImage &image, QpSettings &found) const
 {
 	image.primary = image.context.get(Context::primary_path);
 	image.alternate = image.context.get(Context::alternate_path);
-	report_schedule(image.context.get(Context::primary_schedule), attributes.ah_attr);
-	report_schedule(image.context.get(Context::alternate_schedule), attributes.alt_ah_attr);
-	attributes.rnr_retry = image.context.get(Context::rnr_retry);
+	report_schedule(image.context.get(Context::primary_schedule), *found.path);
+	report_schedule(image.context.get(Context::alternate_schedule), found.alternate->path);
+	found.rnr_retries = image.context.get(Context::rnr_retry);
 }
 
-Request ConnectX::reset_qp(QpNumber qp) const
+Request QpFacet::reset(QpNumber qp) const
 {
 	return ToResetQp{qp, hw::from_any_state}.request({});
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // ConnectX event queues: one for asynchronous events and commands, and the rest for completions.
-#include "chips/connectx/connectx.hpp"
+#include "chips/connectx/facets.hpp"
 #include "ridge/hw/connectx/contexts.hpp"
 #include "ridge/hw/connectx/registers.hpp"
 
@@ -33,41 +33,41 @@ private:
 
 } // namespace
 
-EqFormat ConnectX::eq_format() const
+EqFormat EventFacet::eq_format() const
 {
-	return {.entry_size = limits_.get(Limits::large_eqes) ? 2 * hw::eqe_size : hw::eqe_size,
+	return {.entry_size = chip_.limits.get(Limits::large_eqes) ? 2 * hw::eqe_size : hw::eqe_size,
 		.hands_entries_back = false};
 }
 
-Chip::QueueCount ConnectX::eq_count() const
+EventHardware::QueueCount EventFacet::eq_count() const
 {
-	const u32 wanted = 1 + capabilities_.port_count * num_online_cpus();
-	return {.least = 2, .most = min(wanted, min(capabilities_.eqs.available(), max_vectors))};
+	const u32 wanted = 1 + chip_.capabilities.port_count * num_online_cpus();
+	return {.least = 2, .most = min(wanted, min(chip_.capabilities.eqs.available(), max_vectors))};
 }
 
-EqRole ConnectX::eq_role(u32 index) const
+EqRole EventFacet::eq_role(u32 index) const
 {
 	if (index > 0)
-		return completion_role(capabilities_);
+		return completion_role(chip_.capabilities);
 
 	u64 mask = object_and_port_events | srq_events |
 		   event_mask(hw::EventType::command, operation_required, communication_channel,
 			      function_reset, fatal_warning);
-	if (limits_.get(Limits::port_management_events))
+	if (chip_.limits.get(Limits::port_management_events))
 		mask |= event_mask(port_management);
-	if (limits_.get(Limits::recoverable_error_events))
+	if (chip_.limits.get(Limits::recoverable_error_events))
 		mask |= event_mask(recoverable_error);
-	return asynchronous_role(capabilities_, mask);
+	return asynchronous_role(chip_.capabilities, mask);
 }
 
-Result<Box<EqDoorbells>> ConnectX::eq_doorbells(const EqSpec &spec, const Mmio &)
+Result<Box<EqDoorbells>> EventFacet::eq_doorbells(const EqSpec &spec, const Mmio &)
 {
-	auto doorbell = TRY(
-		pci_.map(Bar::doorbells, cx::EqDoorbell::bar_offset(spec.number), sizeof(cx::EqDoorbell)));
+	auto doorbell = TRY(chip_.pci.map(Bar::doorbells, cx::EqDoorbell::bar_offset(spec.number),
+					  sizeof(cx::EqDoorbell)));
 	return TRY(make<Doorbells>(std::move(doorbell)));
 }
 
-Result<Undo> ConnectX::create_eq(const EqSpec &spec)
+Result<Undo> EventFacet::create_eq(const EqSpec &spec)
 {
 	using Context = cx::EqContext;
 	const auto context = Context{}
@@ -76,13 +76,13 @@ Result<Undo> ConnectX::create_eq(const EqSpec &spec)
 				     .set(Context::interrupt, spec.msi_x_vector.value_or(0))
 				     .set(Context::log_page_size, log_icm_pages_per_page)
 				     .set(Context::mtt_offset, spec.ring.mtt_address);
-	return firmware_.hand_over(command::Sw2HwEq{spec.number}, context,
-				   Hw2SwEq{spec.number, hw::no_output_mailbox});
+	return chip_.firmware.hand_over(command::Sw2HwEq{spec.number}, context,
+					Hw2SwEq{spec.number, hw::no_output_mailbox});
 }
 
-bool ConnectX::acknowledge_intx()
+bool EventFacet::acknowledge_intx()
 {
-	interrupt_clear_.write();
+	chip_.interrupt_clear.write();
 	return true;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // ConnectX ports: their link type, their configuration and their rates.
 #include "chips/connectx/connectx.hpp"
-#include "firmware/agents.hpp"
+#include "core/agents.hpp"
 #include "ridge/hw/connectx/wqe.hpp"
 
 namespace ridge::chips::connectx {
@@ -56,66 +56,68 @@ Result<PortCapabilities> admit_port(Firmware &firmware, device *log, const hw::D
 				.pkeys = 1U << port_limits.get(PortLimits::log_max_pkeys)};
 }
 
-Result<Chip::SpecialQps> ConnectX::prepare_ports()
+Result<PortHardware::SpecialQps> PortFacet::prepare()
 {
 	SpecialQps special;
-	special[0] = TRY(firmware_.hand_over(command::ConfSpecialQp{capabilities_.first_special_qp}, {},
-					     command::ConfSpecialQp{}));
-	for (PortNumber port = 1; port <= capabilities_.port_count; ++port)
-		TRY(configure_port(port));
+	special[0] = TRY(chip_.firmware.hand_over(command::ConfSpecialQp{chip_.capabilities.first_special_qp},
+						  {}, command::ConfSpecialQp{}));
+	for (PortNumber port = 1; port <= chip_.capabilities.port_count; ++port)
+		TRY(configure(port));
 	return special;
 }
 
 // Asks for the largest MTU, with as many virtual lanes as the port's buffers then allow.
-Status ConnectX::configure_port(PortNumber port)
+Status PortFacet::configure(PortNumber port)
 {
 	using hw::SetPort;
 	constexpr u32 most_lanes = 8;
-	auto info = query_port_info(firmware_, port);
+	auto info = query_port_info(chip_.firmware, port);
 	if (!info)
-		dev_warn(pci_.log(), "port %u does not say what it can do, so it will claim nothing\n", port);
+		dev_warn(chip_.pci.log(), "port %u does not say what it can do, so it will claim nothing\n",
+			 port);
 	auto settings = SetPort{}
 				.set(SetPort::capability_mask,
 				     info ? info->get(hw::ib::PortInfo::capability_mask) : 0)
 				.set(SetPort::change_mtu, true)
 				.set(SetPort::change_vls, true)
-				.set(SetPort::mtu, capabilities_.max_mtu);
+				.set(SetPort::mtu, raw(chip_.capabilities.max_mtu));
 
 	for (u32 lanes = most_lanes;; lanes /= 2) {
-		const Status set = firmware_.run(command::SetPort{port}, settings.set(SetPort::vls, lanes));
+		const Status set =
+			chip_.firmware.run(command::SetPort{port}, settings.set(SetPort::vls, lanes));
 		const bool too_many = set.error().number == ENOSPC || set.error().number == ENOMEM;
 		if (!too_many || lanes == 1)
 			return set;
 	}
 }
 
-Status ConnectX::open_port(PortNumber port)
+Status PortFacet::open(PortNumber port)
 {
-	return firmware_.run(InitPort{port});
+	return chip_.firmware.run(InitPort{port});
 }
 
 // So that the firmware can tell the subnet manager of the change.
-Status ConnectX::announce_description(const hw::ib::NodeDescription &text)
+Status PortFacet::announce_description(const hw::ib::NodeDescription &text)
 {
-	return firmware_.run(SetNode{cx::NodeDescription::input_modifier}, text);
+	return chip_.firmware.run(SetNode{cx::NodeDescription::input_modifier}, text);
 }
 
 // A rate that the chip lacks becomes the next code down that it has.
-u8 ConnectX::encode_rate(ib_rate rate, u32) const
+u8 PathFacet::encode_rate(Rate rate, u32) const
 {
-	if (rate == IB_RATE_PORT_CURRENT)
+	if (rate == Rate::of_the_port)
 		return 0;
-	const u32 supported = limits_.get(Limits::static_rates);
-	u32 code = min(rate + cx::static_rate_offset, hw::AddressVector::static_rate.max);
-	while (code > IB_RATE_2_5_GBPS + cx::static_rate_offset && !(supported >> code & 1))
+	const u32 supported = chip_.limits.get(Limits::static_rates);
+	u32 code = min(raw(rate) + cx::static_rate_offset, hw::AddressVector::static_rate.max);
+	while (code > raw(Rate::sdr_1x) + cx::static_rate_offset && !(supported >> code & 1))
 		--code;
 	return code;
 }
 
-ib_rate ConnectX::decode_rate(u8 code, u32) const
+Rate PathFacet::decode_rate(u8 code, u32) const
 {
-	return code > cx::static_rate_offset ? static_cast<ib_rate>(code - cx::static_rate_offset)
-					     : IB_RATE_PORT_CURRENT;
+	return code > cx::static_rate_offset ? static_cast<Rate>(code - cx::static_rate_offset)
+					     : Rate::of_the_port;
 }
 
 } // namespace ridge::chips::connectx

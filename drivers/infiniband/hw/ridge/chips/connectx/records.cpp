@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // ConnectX doorbell records, which contexts name by bus address.
-#include "chips/connectx/connectx.hpp"
-#include "chips/record_pages.hpp"
+#include "chips/connectx/facets.hpp"
 
 namespace ridge::chips::connectx {
 namespace {
@@ -23,7 +22,7 @@ public:
 			return Record{};
 		auto piece = TRY(pool_.allocate());
 		Record record{.cpu = piece->cpu, .bus = piece->bus};
-		TRY(record.keep(std::move(piece)));
+		record.backing = TRY(keep(std::move(piece)));
 		return record;
 	}
 
@@ -31,38 +30,24 @@ private:
 	DmaPool pool_;
 };
 
-class PinnedRecords final : public UserRecords {
-public:
-	explicit PinnedRecords(ib_device &device) : pages_(device, page_size) {}
-
-	Result<Record> adopt(RecordUse use, const UserRecord &place) override
-	{
-		if (!has_record(use))
-			return Record{};
-		const u64 number = raw(place.address) / page_size;
-		const auto tell_nobody = [](BusAddress) { return Result<Undo>{Undo{}}; };
-		auto page = TRY(pages_.share(number, UserAddress{number * page_size}, tell_nobody));
-		Record record{.bus = (*page)->bus + raw(place.address) % page_size};
-		TRY(record.keep(std::move(page)));
-		return record;
-	}
-
-private:
-	RecordPages pages_;
-};
-
 } // namespace
 
-Result<Box<KernelRecords>> ConnectX::kernel_records(UarIndex)
+Result<Box<KernelRecords>> RecordFacet::kernel_records(UarIndex)
 {
 	auto records = TRY(make<PooledRecords>());
-	TRY(records->start(pci_.dma()));
+	TRY(records->start(chip_.pci.dma()));
 	return records;
 }
 
-Result<Box<UserRecords>> ConnectX::user_records(UarIndex, ib_device &device)
+std::optional<RecordPlace> RecordFacet::locate(RecordUse use, const UserRecord &record) const
 {
-	return TRY(make<PinnedRecords>(device));
+	if (!has_record(use))
+		return std::nullopt;
+	const u64 page = raw(record.address) / page_size;
+	return RecordPlace{.page_key = page,
+			   .page = UserAddress{page * page_size},
+			   .page_size = page_size,
+			   .offset = static_cast<u32>(raw(record.address) % page_size)};
 }
 
 } // namespace ridge::chips::connectx

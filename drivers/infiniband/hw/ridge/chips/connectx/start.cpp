@@ -2,7 +2,7 @@
 // From a ConnectX that has just been reset to one whose tables are in place.
 #include "chips/connectx/connectx.hpp"
 #include "chips/models.hpp"
-#include "firmware/multicast.hpp"
+#include "core/multicast.hpp"
 #include "ridge/hw/connectx/contexts.hpp"
 #include "ridge/hw/connectx/registers.hpp"
 #include "ridge/hw/cqe.hpp"
@@ -67,7 +67,7 @@ Status ConnectX::start(const Options &options)
 
 	Tables tables{};
 	const u64 icm_size = plan(tables);
-	TRY(check_fit(pci_, icm_size, limits_.get(Limits::max_icm_size)));
+	TRY(check_fit(chip_.pci, icm_size, chip_.limits.get(Limits::max_icm_size)));
 	TRY(memory_.start(icm_size));
 	TRY(map(tables));
 	TRY(initialise(tables));
@@ -81,63 +81,65 @@ Status ConnectX::start(const Options &options)
 Status ConnectX::start_firmware()
 {
 	using Info = cx::FirmwareInfo;
-	TRY(firmware_.read(command::QueryFw{}, firmware_info_));
-	read_firmware_info(firmware_info_, capabilities_);
-	capabilities_.error_buffer = {.bar = 2 * firmware_info_.get(Info::error_buffer_bar),
-				      .offset = firmware_info_.get(Info::error_buffer),
-				      .dwords = firmware_info_.get(Info::error_buffer_dwords)};
+	TRY(chip_.firmware.read(command::QueryFw{}, firmware_info_));
+	read_firmware_info(firmware_info_, chip_.capabilities);
+	chip_.capabilities.error_buffer = {.bar = 2 * firmware_info_.get(Info::error_buffer_bar),
+					   .offset = firmware_info_.get(Info::error_buffer),
+					   .dwords = firmware_info_.get(Info::error_buffer_dwords)};
 	if (const u32 revision = firmware_info_.get(Info::interface_revision);
 	    revision != cx::newest_interface_revision) {
-		dev_err(pci_.log(), "the firmware has command interface %u, and this driver needs %u\n",
+		dev_err(chip_.pci.log(), "the firmware has command interface %u, and this driver needs %u\n",
 			revision, cx::newest_interface_revision);
 		return Error{ENODEV};
 	}
 
-	firmware_area_ =
-		TRY(LentMemory::firmware_area(firmware_, pci_.dma(), firmware_info_.get(Info::area_pages)));
-	TRY(firmware_.run(command::RunFw{}));
+	firmware_area_ = TRY(LentMemory::firmware_area(chip_.firmware, chip_.pci.dma(),
+						       firmware_info_.get(Info::area_pages)));
+	TRY(chip_.firmware.run(command::RunFw{}));
 
 	// Asks for 4 KiB pages. Firmware that refuses reports its least page size, which is checked next.
-	(void)firmware_.run(ModStatCfg{}, cx::StaticConfig{}.set(cx::StaticConfig::change_page_size, true));
+	(void)chip_.firmware.run(ModStatCfg{},
+				 cx::StaticConfig{}.set(cx::StaticConfig::change_page_size, true));
 	return {};
 }
 
 Status ConnectX::read_limits(const Options &options)
 {
-	Capabilities &can = capabilities_;
-	TRY(firmware_.read(command::QueryDevCap{}, limits_));
-	TRY(read_device_limits(pci_, limits_, can));
-	sizes_ = TRY(choose_table_sizes(pci_.log(), options.sizes, default_sizes(), limits_));
+	Capabilities &can = chip_.capabilities;
+	TRY(chip_.firmware.read(command::QueryDevCap{}, chip_.limits));
+	TRY(read_device_limits(chip_.pci, chip_.limits, can));
+	sizes_ = TRY(choose_table_sizes(chip_.pci.log(), options.sizes, default_sizes(), chip_.limits));
 	for (PortNumber port = 1; port <= can.port_count; ++port)
-		can.ports[port - 1] = TRY(admit_port(firmware_, pci_.log(), limits_, options, port));
+		can.ports[port - 1] =
+			TRY(admit_port(chip_.firmware, chip_.pci.log(), chip_.limits, options, port));
 
-	const u32 receive_entries = limits_.get(Limits::max_receive_entries);
+	const u32 receive_entries = chip_.limits.get(Limits::max_receive_entries);
 	can.qp_limits = {
 		.format = queue::Format::connectx,
-		.max_requests = (1U << limits_.get(Limits::log_max_qp_size)) -
+		.max_requests = (1U << chip_.limits.get(Limits::log_max_qp_size)) -
 				queue::send_headroom(queue::min_log_send_stride),
-		.max_entries = min(limits_.get(Limits::max_send_entries), receive_entries),
-		.max_wqe_size = limits_.get(Limits::max_send_wqe_size),
+		.max_entries = min(chip_.limits.get(Limits::max_send_entries), receive_entries),
+		.max_wqe_size = chip_.limits.get(Limits::max_send_wqe_size),
 	};
 	can.srq_limits = {
 		.format = queue::Format::connectx,
-		.max_requests = (1U << limits_.get(Limits::log_max_srq_size)) - 1,
+		.max_requests = (1U << chip_.limits.get(Limits::log_max_srq_size)) - 1,
 		.max_entries = max(receive_entries, 1) - 1,
 	};
 	can.max_read_entries = max_read_entries;
 	can.max_responder_reads = sizes_.responder_reads;
-	can.max_message_size = 1U << limits_.get(Limits::log_max_message);
-	can.max_mtu = IB_MTU_4096;
-	can.cqe_size = limits_.get(Limits::large_cqes) ? 2 * hw::cqe_size : hw::cqe_size;
-	if (limits_.get(Limits::has_reserved_lkey))
-		can.reserved_lkey = limits_.get(Limits::reserved_lkey);
+	can.max_message_size = 1U << chip_.limits.get(Limits::log_max_message);
+	can.max_mtu = Mtu::of_4096;
+	can.cqe_size = chip_.limits.get(Limits::large_cqes) ? 2 * hw::cqe_size : hw::cqe_size;
+	if (chip_.limits.get(Limits::has_reserved_lkey))
+		can.reserved_lkey = chip_.limits.get(Limits::reserved_lkey);
 
-	can.reports_port_changes = limits_.get(Limits::port_management_events);
+	can.reports_port_changes = chip_.limits.get(Limits::port_management_events);
 	can.gsi_needs_lane = true;
 	can.has_vendor_agents = true;
 	can.multicast = {sizes_.groups, log_group_entry_size, /* counts_members */ true,
 			 /* blocks_loopback */ true};
-	can.pds = {.first = limits_.get(Limits::reserved_pds), .end = pd_count};
+	can.pds = {.first = chip_.limits.get(Limits::reserved_pds), .end = pd_count};
 	read_uar_limits();
 	read_features();
 	return {};
@@ -145,38 +147,40 @@ Status ConnectX::read_limits(const Options &options)
 
 void ConnectX::read_uar_limits()
 {
-	UarCapabilities &uar = capabilities_.uar;
-	const u64 bytes = uar_bytes(limits_);
+	UarCapabilities &uar = chip_.capabilities.uar;
+	const u64 bytes = uar_bytes(chip_.limits);
 	uar.log_uars_per_page = log2_up(page_size / hw::uar_page_size);
-	const u32 reserved = max(limits_.get(Limits::reserved_uars), cx::eq_doorbell_pages);
-	capabilities_.doorbell_pages = {.first = divide_up(reserved, 1U << uar.log_uars_per_page),
-					.end = static_cast<u32>(bytes / page_size)};
+	const u32 reserved = max(chip_.limits.get(Limits::reserved_uars), cx::eq_doorbell_pages);
+	chip_.capabilities.doorbell_pages = {.first = divide_up(reserved, 1U << uar.log_uars_per_page),
+					     .end = static_cast<u32>(bytes / page_size)};
 
-	const u32 log_size = limits_.get(Limits::log_blueflame_size);
-	if (!limits_.get(Limits::blueflame) || log_size > page_shift ||
-	    pci_.size_of(Bar::doorbells) < 2 * bytes)
+	const u32 log_size = chip_.limits.get(Limits::log_blueflame_size);
+	if (!chip_.limits.get(Limits::blueflame) || log_size > page_shift ||
+	    chip_.pci.size_of(Bar::doorbells) < 2 * bytes)
 		return;
 	uar.blueflame_offset = bytes;
 	uar.blueflame_size = 1U << log_size;
 	// Some firmware claims more registers than a page can hold.
 	uar.blueflames_per_page =
-		1U << min(limits_.get(Limits::log_blueflames_per_page),
+		1U << min(chip_.limits.get(Limits::log_blueflames_per_page),
 			  log2_up(hw::uar_page_size) - min(log_size, log2_up(hw::uar_page_size)));
 }
 
 // Returns the size of the ICM space.
 u64 ConnectX::plan(Tables &tables) const
 {
-	tables.read_limits(limits_);
+	tables.read_limits(chip_.limits);
 	tables.set_counts(sizes_);
 
-	const u32 system_eqs = limits_.get(Limits::system_eqs);
+	const u32 system_eqs = chip_.limits.get(Limits::system_eqs);
 	tables.eq.count = tables.eq.reserved = system_eqs ? system_eqs : physical_eqs;
-	tables.responder.entry_size = u64{limits_.get(Limits::responder_entry_size)} * sizes_.responder_reads;
+	tables.responder.entry_size =
+		u64{chip_.limits.get(Limits::responder_entry_size)} * sizes_.responder_reads;
 	tables.responder.reserved = tables.qp.reserved;
-	tables.auxiliary = {limits_.get(Limits::auxiliary_entry_size), sizes_.qps, tables.qp.reserved};
+	tables.auxiliary = {chip_.limits.get(Limits::auxiliary_entry_size), sizes_.qps, tables.qp.reserved};
 	tables.group.entry_size = 1U << log_group_entry_size;
-	tables.cmpt = {limits_.get(Limits::cmpt_entry_size), cx::cmpt_ranges << cx::log_cmpt_range_entries};
+	tables.cmpt = {chip_.limits.get(Limits::cmpt_entry_size),
+		       cx::cmpt_ranges << cx::log_cmpt_range_entries};
 
 	std::array all{&tables.qp,   &tables.responder, &tables.alternate, &tables.auxiliary,
 		       &tables.srq,  &tables.cq,	&tables.eq,	   &tables.mpt,
@@ -193,7 +197,7 @@ Status ConnectX::map(const Tables &tables)
 	TRY(memory_.add(tables.cmpt_for(eq, tables.eq)));
 	TRY(memory_.add(tables.eq));
 
-	Capabilities &can = capabilities_;
+	Capabilities &can = chip_.capabilities;
 	can.mtts = supply_from(tables.mtt, {TRY(memory_.add(tables.mtt))});
 	can.mpts = supply_from(tables.mpt, {TRY(memory_.add(tables.mpt))});
 	can.qps = supply_from(tables.qp, {TRY(memory_.add(tables.qp)), TRY(memory_.add(tables.auxiliary)),
@@ -212,8 +216,8 @@ Status ConnectX::initialise(const Tables &tables)
 {
 	using Init = cx::InitHca;
 	constexpr u32 log_cache_line_unit = 4;
-	const u32 system_eqs = limits_.get(Limits::system_eqs);
-	const u32 log_eqs = log2_up(eq_count_of(1U << limits_.get(Limits::log_max_eqs)));
+	const u32 system_eqs = chip_.limits.get(Limits::system_eqs);
+	const u32 log_eqs = log2_up(eq_count_of(1U << chip_.limits.get(Limits::log_max_eqs)));
 
 	hw::InitHca init{};
 	tables.describe(init);
@@ -226,38 +230,39 @@ Status ConnectX::initialise(const Tables &tables)
 		.set(Init::system_eqs, system_eqs)
 		.set(Init::log_responder_entries, log2_up(sizes_.responder_reads))
 		.set(Init::log_group_buckets, log2_up(sizes_.groups / 2))
-		.set(Init::log_uars, log2_up(uar_bytes(limits_) / hw::uar_page_size));
+		.set(Init::log_uars, log2_up(uar_bytes(chip_.limits) / hw::uar_page_size));
 
 	// The card runs in the same modes as under the stock driver, also those that only Ethernet needs.
-	init.set(Init::ipoib_checksum, limits_.get(Limits::ipoib_checksum))
-		.set(Init::counters, limits_.get(Limits::counters))
-		.set(Init::rss_ip_fragments, limits_.get(Limits::rss_ip_fragments))
-		.set(Init::large_cqes, limits_.get(Limits::large_cqes))
-		.set(Init::large_eqes, limits_.get(Limits::large_eqes))
-		.set(Init::recoverable_error_events, limits_.get(Limits::recoverable_error_events))
-		.set(Init::unicast_steering,
-		     limits_.get(Limits::unicast_steering) && limits_.get(Limits::multicast_steering))
+	init.set(Init::ipoib_checksum, chip_.limits.get(Limits::ipoib_checksum))
+		.set(Init::counters, chip_.limits.get(Limits::counters))
+		.set(Init::rss_ip_fragments, chip_.limits.get(Limits::rss_ip_fragments))
+		.set(Init::large_cqes, chip_.limits.get(Limits::large_cqes))
+		.set(Init::large_eqes, chip_.limits.get(Limits::large_eqes))
+		.set(Init::recoverable_error_events, chip_.limits.get(Limits::recoverable_error_events))
+		.set(Init::unicast_steering, chip_.limits.get(Limits::unicast_steering) &&
+						     chip_.limits.get(Limits::multicast_steering))
 		.set(Init::memory_windows,
-		     limits_.get(Limits::memory_windows) || limits_.get(Limits::type_2_windows));
+		     chip_.limits.get(Limits::memory_windows) || chip_.limits.get(Limits::type_2_windows));
 
-	running_ = TRY(firmware_.hand_over(command::InitHca{}, init, command::CloseHca{}));
+	running_ = TRY(chip_.firmware.hand_over(command::InitHca{}, init, command::CloseHca{}));
 	return {};
 }
 
 Status ConnectX::read_eq_limits()
 {
-	if (limits_.get(Limits::system_eqs) == 0) {
+	if (chip_.limits.get(Limits::system_eqs) == 0) {
 		// A reserved UAR also takes the EQs whose doorbells lie on it (rule 13).
-		capabilities_.eqs = {.first = max(1U << limits_.get(Limits::log_reserved_eqs),
-						  limits_.get(Limits::reserved_uars) * cx::eqs_per_uar),
-				     .end = eq_count_of(1U << limits_.get(Limits::log_max_eqs))};
+		chip_.capabilities.eqs = {
+			.first = max(1U << chip_.limits.get(Limits::log_reserved_eqs),
+				     chip_.limits.get(Limits::reserved_uars) * cx::eqs_per_uar),
+			.end = eq_count_of(1U << chip_.limits.get(Limits::log_max_eqs))};
 		return {};
 	}
 
 	using Function = cx::FunctionLimits;
 	Function function;
-	TRY(firmware_.read(QueryFunc{0}, function));
-	capabilities_.eqs = {
+	TRY(chip_.firmware.read(QueryFunc{0}, function));
+	chip_.capabilities.eqs = {
 		.first = function.get(Function::reserved_eqs),
 		.end = min(function.get(Function::max_eqs), cx::eq_doorbell_pages * cx::eqs_per_uar)};
 	return {};
@@ -268,42 +273,44 @@ void ConnectX::read_clock()
 {
 	using Info = cx::FirmwareInfo;
 	hw::InitHca settings;
-	if (!limits_.get(Limits::timestamps) || !firmware_.read(QueryHca{}, settings))
+	if (!chip_.limits.get(Limits::timestamps) || !chip_.firmware.read(QueryHca{}, settings))
 		return;
 
-	ClockCapabilities &clock = capabilities_.clock;
+	ClockCapabilities &clock = chip_.capabilities.clock;
 	clock.kilohertz = settings.get(cx::InitHca::clock_megahertz) * 1000;
 	clock.timestamp_mask = (1ULL << cx::Clock::timestamp_bits) - 1;
 	const auto bar = static_cast<Bar>(2 * firmware_info_.get(Info::clock_bar));
 	const u64 offset = firmware_info_.get(Info::clock);
-	if (limits_.get(Limits::clock_for_users) && offset < pci_.size_of(bar))
-		clock.for_processes = pci_.address_in(bar, offset);
+	if (chip_.limits.get(Limits::clock_for_users) && offset < chip_.pci.size_of(bar))
+		clock.for_processes = chip_.pci.address_in(bar, offset);
 }
 
 Status ConnectX::read_adapter()
 {
 	hw::AdapterInfo adapter;
-	TRY(firmware_.read(command::QueryAdapter{}, adapter));
+	TRY(chip_.firmware.read(command::QueryAdapter{}, adapter));
 
-	Identity &identity = capabilities_.identity;
+	Identity &identity = chip_.capabilities.identity;
 	read_board_id(adapter, identity);
 
-	snprintf(identity.model, sizeof(identity.model), "MT%u", pci_.raw_device().device);
+	snprintf(identity.model, sizeof(identity.model), "MT%u", chip_.pci.raw_device().device);
 
 	const auto bar = static_cast<Bar>(2 * firmware_info_.get(cx::FirmwareInfo::interrupt_clear_bar));
-	return interrupt_clear_.map(pci_, bar, firmware_info_.get(cx::FirmwareInfo::interrupt_clear),
-				    adapter.get(hw::AdapterInfo::interrupt_pin));
+	return chip_.interrupt_clear.map(chip_.pci, bar,
+					 firmware_info_.get(cx::FirmwareInfo::interrupt_clear),
+					 adapter.get(hw::AdapterInfo::interrupt_pin));
 }
 
 // Firmware that shields its agent from the host keeps answering the MADs that it says it must.
 Status ConnectX::configure_mad_demux()
 {
 	using Demux = cx::MadDemux;
-	if (!limits_.get(Limits::mad_demux))
+	if (!chip_.limits.get(Limits::mad_demux))
 		return {};
 	Demux restrictions;
-	TRY(firmware_.read(QueryMadDemux{Demux::subnet_management, Demux::query_restrictions}, restrictions));
-	return firmware_.run(SetMadDemux{Demux::subnet_management, Demux::configure}, restrictions);
+	TRY(chip_.firmware.read(QueryMadDemux{Demux::subnet_management, Demux::query_restrictions},
+				restrictions));
+	return chip_.firmware.run(SetMadDemux{Demux::subnet_management, Demux::configure}, restrictions);
 }
 
 namespace {

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-#include "chips/infinihost/arbel_records.hpp"
-
-#include "chips/record_pages.hpp"
-#include "firmware/object_table.hpp"
+// Arbel's doorbell records.
+#include "chips/infinihost/arbel_facets.hpp"
 #include "ridge/hw/infinihost/doorbell.hpp"
 
-namespace ridge::chips::infinihost {
+namespace ridge::chips::infinihost::arbel {
 namespace {
 
 using hw::infinihost::DoorbellRecord;
@@ -16,13 +14,13 @@ constexpr u32 records_per_page = record_page_size / sizeof(DoorbellRecord);
 // CQ-arm and send records grow from the bottom of the context, and the others from its top (rule 38).
 class IndexedRecords final : public KernelRecords {
 public:
-	Status start(const UarContext &context, Dma &dma)
+	Status start(Firmware &firmware, Dma &dma, IcmAddress base, u32 size)
 	{
 		log_ = dma.owner();
-		count_ = context.size / sizeof(DoorbellRecord);
+		count_ = size / sizeof(DoorbellRecord);
 		from_bottom_.start(0, count_ / 2);
 		from_top_.start(0, count_ / 2);
-		return pages_.start(context.firmware, dma, {sizeof(DoorbellRecord), count_, 0, context.base},
+		return pages_.start(firmware, dma, {sizeof(DoorbellRecord), count_, 0, base},
 				    record_page_size);
 	}
 
@@ -36,8 +34,8 @@ public:
 		Record record{.index = is_low ? **number : count_ - 1 - **number};
 		auto page = TRY(pages_.pin(record.index));
 		record.cpu = pages_.entry(record.index);
-		TRY(record.keep(Slot{number.take(), std::move(page),
-				     Contents{static_cast<DoorbellRecord *>(record.cpu)}}));
+		record.backing = TRY(keep(Slot{number.take(), std::move(page),
+					       Contents{static_cast<DoorbellRecord *>(record.cpu)}}));
 		return record;
 	}
 
@@ -60,44 +58,33 @@ private:
 	IcmTable pages_;
 };
 
-class MappedRecords final : public UserRecords {
-public:
-	MappedRecords(const UarContext &context, ib_device &device)
-		: context_(context), pages_(device, record_page_size)
-	{
-	}
-
-	// The ABI has checked that the index is within the context, and that the page is aligned.
-	Result<Record> adopt(RecordUse, const UserRecord &place) override
-	{
-		const u64 page_index = place.index / records_per_page;
-		const auto map = [&](BusAddress page) {
-			return map_icm_page(context_.firmware, context_.base + page_index * record_page_size,
-					    page);
-		};
-		auto page = TRY(pages_.share(page_index, place.address, map));
-		Record record{.index = place.index};
-		TRY(record.keep(std::move(page)));
-		return record;
-	}
-
-private:
-	const UarContext context_;
-	RecordPages pages_;
-};
-
 } // namespace
 
-Result<Box<KernelRecords>> make_kernel_records(const UarContext &context, Dma &dma)
+Result<Box<KernelRecords>> Records::kernel_records(UarIndex uar)
 {
 	auto records = TRY(make<IndexedRecords>());
-	TRY(records->start(context, dma));
+	TRY(records->start(chip_.firmware, chip_.pci.dma(), context_of(uar),
+			   chip_.capabilities.uar.context_size));
 	return records;
 }
 
-Result<Box<UserRecords>> make_user_records(const UarContext &context, ib_device &device)
+// The ABI has checked that the index is within the context, and that the page is aligned.
+std::optional<RecordPlace> Records::locate(RecordUse, const UserRecord &record) const
 {
-	return TRY(make<MappedRecords>(context, device));
+	return RecordPlace{.page_key = record.index / records_per_page,
+			   .page = record.address,
+			   .page_size = record_page_size,
+			   .index = record.index};
 }
 
-} // namespace ridge::chips::infinihost
+Result<Undo> Records::announce(UarIndex uar, u64 page_key, BusAddress page)
+{
+	return map_icm_page(chip_.firmware, context_of(uar) + page_key * record_page_size, page);
+}
+
+IcmAddress Records::context_of(UarIndex uar) const
+{
+	return chip_.tables.uar_context.base + u64{raw(uar)} * chip_.capabilities.uar.context_size;
+}
+
+} // namespace ridge::chips::infinihost::arbel

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// What a running chip can do, in terms that are the same for every chip.
+#pragma once
+
+#include "core/memory/object_table.hpp"
+#include "ridge/queue/geometry.hpp"
+#include "runtime/mmio.hpp"
+
+namespace ridge::inline core {
+
+inline constexpr PortNumber max_ports = 2;
+
+// InfiniBand's codes.
+enum class Mtu : u8 { of_256 = 1, of_512, of_1024, of_2048, of_4096 };
+
+struct Features {
+	bool counts_bad_pkeys;
+	bool counts_bad_qkeys;
+	bool migrates_paths;
+	bool checks_vector_port;
+	bool atomics;
+	bool masked_atomics;
+	// Fast registration, and local and remote invalidation.
+	bool memory_management;
+	bool ipoib_checksums;
+	bool xrc;
+	bool type_1_windows;
+	bool type_2a_windows;
+	bool type_2b_windows;
+
+	bool type_2_windows() const { return type_2a_windows || type_2b_windows; }
+	bool windows() const { return type_1_windows || type_2_windows(); }
+};
+
+struct Identity {
+	u16 firmware_major;
+	u16 firmware_minor;
+	u16 firmware_subminor;
+	char model[32];
+	char board[64 + 1];
+};
+
+struct ErrorBufferPlace {
+	u32 bar;
+	u64 offset;
+	u32 dwords;
+	// Then any dword can show an error. Otherwise only the first does, in a code that is not published.
+	bool names_its_cause;
+};
+
+struct PortCapabilities {
+	u32 gids;
+	u32 pkeys;
+};
+
+struct UarCapabilities {
+	// A doorbell page is one host page, which may span several of the card's UARs.
+	u32 log_uars_per_page;
+	// Each doorbell page has a BlueFlame page this far into the BAR, if blueflame_size is not 0.
+	u64 blueflame_offset;
+	u32 blueflame_size;
+	u32 blueflames_per_page;
+	// The bytes of context memory for each UAR's doorbell records, if records are found by index.
+	u32 context_size;
+};
+
+struct MulticastCapabilities {
+	u32 entries; // Half are hash buckets.
+	u32 log_entry_size;
+	// An entry either counts its members, or marks each one valid.
+	bool counts_members;
+	bool blocks_loopback;
+};
+
+struct XrcCapabilities {
+	Supply domains;
+	// What the context of an SRQ that is in no domain names.
+	XrcdNumber no_domain;
+	// Set in a target QP's number, so that its completions are known to name their SRQ.
+	u32 target_qp_bit;
+	queue::QpGeometry target_geometry;
+};
+
+struct ClockCapabilities {
+	u32 kilohertz; // 0 without timestamps.
+	u64 timestamp_mask;
+	// The clock's register, if its page holds nothing that a process may not read.
+	std::optional<MmioAddress> for_processes;
+};
+
+struct Capabilities {
+	Identity identity;
+	u32 max_commands;
+	ErrorBufferPlace error_buffer;
+
+	Supply qps, cqs, srqs, eqs, pds, doorbell_pages, mpts, mtts;
+	// QP0 of each port, then QP1 of each.
+	QpNumber first_special_qp;
+
+	queue::Limits qp_limits;
+	queue::Limits srq_limits;
+	u32 max_read_entries;
+	u32 max_completions;
+	u32 cqe_size;
+	// A context names its queue's buffer either by a memory key, or by a place in the MTT.
+	bool queues_are_regions;
+
+	u32 max_initiator_reads;
+	u32 max_responder_reads;
+	u32 max_message_size;
+	Mtu max_mtu;
+	u32 min_page_size;
+	u64 page_sizes; // A bit for each size of page that a process's region is made of.
+	u8 ack_delay;
+	Features has;
+	// A region can be changed in place, and keep its key.
+	bool rewrites_regions;
+	// The kernel can post and poll for a process, since its queues need no region in that process's PD.
+	bool relays_requests;
+	// Each of these is 0 on a chip that lacks the feature.
+	u32 max_fast_pages;
+	u16 max_cq_moderation; // Both completions and microseconds.
+	u32 log_max_lso_size;
+	// The key with which a kernel QP reaches all of memory.
+	std::optional<u32> reserved_lkey;
+
+	PortNumber port_count;
+	std::array<PortCapabilities, max_ports> ports;
+	// Otherwise the driver learns of changes by watching the subnet manager's MADs.
+	bool reports_port_changes;
+	// QP1's packets must carry their service level's virtual lane, and not lane 0.
+	bool gsi_needs_lane;
+	// The firmware takes the vendor's subnet attributes, and the congestion class.
+	bool has_vendor_agents;
+	// MAD_IFC wants the source LID in its mailbox as well as in its modifier.
+	bool mad_details_repeat_slid;
+
+	UarCapabilities uar;
+	MulticastCapabilities multicast;
+	XrcCapabilities xrc;
+	ClockCapabilities clock;
+
+	queue::Format format() const { return qp_limits.format; }
+	bool has_port(u32 port) const { return port >= 1 && port <= port_count; }
+	const PortCapabilities &port(PortNumber number) const { return ports[number - 1]; }
+};
+
+} // namespace ridge::inline core

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The numbers of one kind of object, each with the context memory that the card needs for it.
+#pragma once
+
+#include "core/memory/icm.hpp"
+#include "core/memory/numbers.hpp"
+#include "runtime/rate_limit.hpp"
+
+namespace ridge::inline core {
+
+// What a chip has of one kind of object. The numbers below `first` are not for the driver to hand out.
+struct Supply {
+	static constexpr std::size_t max_tables = 5;
+
+	u32 first = 0;
+	u32 end = 0;
+	// The ICM tables that have an entry for each number. None if the card has memory of its own.
+	std::array<IcmTable *, max_tables> tables{};
+
+	u32 available() const { return end > first ? end - first : 0; }
+};
+
+// Turns a pool's ENOSPC into the ENOMEM that consumers expect, and says which table it was.
+class Shortage {
+public:
+	Error explain(device *log, const char *table, Error error)
+	{
+		if (error.number != ENOSPC)
+			return error;
+		if (limit_.allows())
+			dev_warn(log, "the %s table is full\n", table);
+		return Error{ENOMEM};
+	}
+
+private:
+	RateLimit limit_;
+};
+
+template <class Number> class ObjectTable : Pinned {
+public:
+	class Entry {
+	public:
+		Number operator*() const { return number_; }
+
+	private:
+		friend ObjectTable;
+
+		Number number_{};
+		NumberPool::Number taken_;
+		std::array<IcmTable::Pin, Supply::max_tables> pins_;
+	};
+
+	void start(device *log, const char *name, const Supply &supply, Reuse reuse = Reuse::soon)
+	{
+		log_ = log;
+		name_ = name;
+		tables_ = supply.tables;
+		numbers_.start(supply.first, supply.end, reuse);
+	}
+
+	Result<Entry> take()
+	{
+		auto taken = numbers_.take();
+		if (!taken)
+			return shortage_.explain(log_, name_, taken.error());
+		Entry entry = TRY(back(Number{**taken}));
+		entry.taken_ = taken.take();
+		return entry;
+	}
+
+	// As RSS needs. Each of the numbers is then backed when it comes into use.
+	Result<NumberPool::Range> set_aside(u32 count)
+	{
+		auto range = numbers_.take_range(count);
+		if (!range)
+			return shortage_.explain(log_, name_, range.error());
+		return range;
+	}
+
+	// For a number that is set aside, by the call above or by the firmware.
+	Result<Entry> back(Number number)
+	{
+		Entry entry;
+		entry.number_ = number;
+		for (std::size_t index = 0; index < tables_.size() && tables_[index]; ++index)
+			entry.pins_[index] = TRY(tables_[index]->pin(raw(number)));
+		return entry;
+	}
+
+private:
+	device *log_ = nullptr;
+	const char *name_ = nullptr;
+	std::array<IcmTable *, Supply::max_tables> tables_{};
+	NumberPool numbers_;
+	Shortage shortage_;
+};
+
+} // namespace ridge::inline core

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include "rdma/ah.hpp"
+
+namespace ridge::rdma {
+
+Result<Path> path_of(const Device &device, u32 port, const rdma_ah_attr &address)
+{
+	const Capabilities &can = device.capabilities();
+	TRY(require(can.has_port(port), EINVAL, "there is no port %u", port));
+	TRY(require(address.type == RDMA_AH_ATTR_TYPE_IB, EINVAL, "an address of type %u is not InfiniBand's",
+		    address.type));
+
+	const ib_global_route &grh = address.grh;
+	const auto path = queue::checked({
+		.port = static_cast<u8>(port),
+		.dlid = address.ib.dlid,
+		.source_path_bits = address.ib.src_path_bits,
+		.service_level = address.sl,
+		.rate_code = device.adapter().port(port).encode_rate(Rate{address.static_rate}),
+		.has_grh = (address.ah_flags & IB_AH_GRH) != 0,
+		.gid_index = grh.sgid_index,
+		.gids_per_port = can.port(port).gids,
+		.hop_limit = grh.hop_limit,
+		.traffic_class = grh.traffic_class,
+		.flow_label = grh.flow_label,
+		.dgid = std::bit_cast<hw::ib::Gid>(grh.dgid),
+	});
+	TRY(require(path.has_value(), EINVAL, "GID index %u is beyond port %u's table of %u", grh.sgid_index,
+		    port, can.port(port).gids));
+	return *path;
+}
+
+rdma_ah_attr address_of(const Device &device, const Path &path)
+{
+	rdma_ah_attr address{.sl = path.service_level, .port_num = path.port, .type = RDMA_AH_ATTR_TYPE_IB};
+	address.ib = {.dlid = path.dlid, .src_path_bits = path.source_path_bits};
+	if (device.capabilities().has_port(path.port))
+		address.static_rate = raw(device.adapter().port(path.port).decode_rate(path.rate_code));
+	if (!path.has_grh)
+		return address;
+	address.ah_flags = IB_AH_GRH;
+	address.grh = {.dgid = std::bit_cast<ib_gid>(path.dgid),
+		       .flow_label = path.flow_label,
+		       .sgid_index = path.gid_index,
+		       .hop_limit = path.hop_limit,
+		       .traffic_class = path.traffic_class};
+	return address;
+}
+
+Status Ah::start(const rdma_ah_init_attr &init)
+{
+	const Device &device = Device::of(ib().device);
+	const Pd &pd = Pd::of(ib().pd);
+	charge_ = TRY(pd.client().charge_for_address());
+	const Path path = TRY(path_of(device, init.ah_attr->port_num, *init.ah_attr));
+
+	const gfp_t flags = init.flags & RDMA_CREATE_AH_SLEEPABLE ? GFP_KERNEL : GFP_ATOMIC;
+	copy_ = TRY(device.adapter().chip.paths.place_vector(pd.has_special_qps.load(), flags));
+	handle_.address = raw(copy_.address);
+	handle_.key = ib().pd->local_dma_lkey;
+	adopt(*init.ah_attr, path);
+	return {};
+}
+
+Status Ah::modify(const rdma_ah_attr &address)
+{
+	adopt(address, TRY(path_of(Device::of(ib().device), address.port_num, address)));
+	return {};
+}
+
+void Ah::adopt(const rdma_ah_attr &address, Path path)
+{
+	const Device &device = Device::of(ib().device);
+	address_ = address;
+	path.pd = Pd::of(ib().pd).number();
+	handle_.vector = queue::encode_address_vector(device.capabilities().format(), path);
+	device.adapter().chip.paths.write_vector(copy_, handle_.vector);
+	if (path.has_grh && address.grh.sgid_attr)
+		source_gid_ = std::bit_cast<hw::ib::Gid>(address.grh.sgid_attr->gid);
+	// The reference is the caller's.
+	address_.grh.sgid_attr = nullptr;
+}
+
+void Ah::query(rdma_ah_attr &address) const
+{
+	address = address_;
+}
+
+} // namespace ridge::rdma

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Says in words why a work request failed or was refused, on the queues that the kernel posts to.
+#include "rdma/qp.hpp"
+#include "rdma/trace.hpp"
+
+namespace ridge::rdma {
+namespace {
+
+const char *likely_cause(ib_wc_status status)
+{
+	switch (status) {
+	case IB_WC_LOC_LEN_ERR:
+		return "the message does not fit its receive buffer, or the QP's limit";
+	case IB_WC_LOC_QP_OP_ERR:
+		return "the request does not suit this QP";
+	case IB_WC_LOC_PROT_ERR:
+		return "a local key does not cover its buffer, with these rights and in this PD";
+	case IB_WC_WR_FLUSH_ERR:
+		return "the QP is in the error state";
+	case IB_WC_MW_BIND_ERR:
+		return "the region or window cannot be bound, registered or invalidated so";
+	case IB_WC_BAD_RESP_ERR:
+		return "the peer's answer does not match the request";
+	case IB_WC_LOC_ACCESS_ERR:
+		return "the peer wrote where its key does not allow";
+	case IB_WC_REM_INV_REQ_ERR:
+		return "the peer's QP does not take this operation or length";
+	case IB_WC_REM_ACCESS_ERR:
+		return "the remote key does not cover the range, with these rights";
+	case IB_WC_REM_OP_ERR:
+		return "the peer's receive request is faulty";
+	case IB_WC_RETRY_EXC_ERR:
+		return "the peer does not answer";
+	case IB_WC_RNR_RETRY_EXC_ERR:
+		return "the peer has no receive posted";
+	case IB_WC_REM_ABORT_ERR:
+		return "the peer gave the operation up";
+	default:
+		return "the card gave no known reason";
+	}
+}
+
+} // namespace
+
+// Flushes only follow from another error, or from the consumer's own doing, so they are not logged.
+void Kernel::report_error(const ib_wc &completion)
+{
+	const char *cause = likely_cause(completion.status);
+	ridge_trace_error(&completion, cause);
+	Device &device = Device::of(completion.qp->device);
+	if (completion.status != IB_WC_WR_FLUSH_ERR && device.may_log_error(Qp::of(completion.qp).client()))
+		dev_notice(&device.ib().dev, "QP %#x: %s (vendor syndrome %#x): %s\n", completion.qp->qp_num,
+			   ib_wc_status_msg(completion.status), completion.vendor_err, cause);
+}
+
+void Kernel::report_refusal(const queue::Refusal &refusal)
+{
+	const queue::RingGeometry &ring = refusal.geometry;
+	(void)refuse(raw(refusal.error),
+		     "a request of %d entries to %s %#x, which takes %u requests of %u: %s", refusal.entries,
+		     ring.is_shared ? "SRQ" : "QP", refusal.queue, ring.capacity, ring.max_entries,
+		     refusal.reason);
+}
+
+void Kernel::report_stray(CqNumber cq, QpNumber qp)
+{
+	dev_warn_ratelimited(nullptr, "ib_ridge: CQ %#x has an entry for no request of QP %#x\n", raw(cq),
+			     raw(qp));
+}
+
+} // namespace ridge::rdma

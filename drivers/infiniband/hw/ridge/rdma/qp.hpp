@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// Queue pairs.
+#pragma once
+
+#include "core/qp.hpp"
+#include "rdma/pd.hpp"
+#include "ridge/queue/queue_pair.hpp"
+
+namespace ridge::rdma {
+
+class Cq;
+
+class Qp final : public Embedded<Qp, ib_qp>, QpListener {
+public:
+	// qp.cpp
+	explicit Qp(ib_qp &qp) : Embedded(qp), device_(Device::of(qp.device)) {}
+	~Qp();
+	Status start(ib_qp_init_attr &init, ib_udata *udata);
+
+	Status attach(const ib_gid &group)
+	{
+		return device_.adapter().steering().attach(match(group), number());
+	}
+	Status detach(const ib_gid &group)
+	{
+		return device_.adapter().steering().detach(match(group), number());
+	}
+
+	int post_send(const ib_send_wr *requests, const ib_send_wr **refused)
+	{
+		if (spec().is_kernel) [[likely]]
+			return -raw(data_path_.post_send(requests, refused));
+		return to_errno(client_->post(*this, requests, refused));
+	}
+	int post_receive(const ib_recv_wr *requests, const ib_recv_wr **refused)
+	{
+		if (spec().is_kernel) [[likely]]
+			return -raw(data_path_.post_receive(requests, refused));
+		return to_errno(client_->post(*this, requests, refused));
+	}
+	bool route(const ib_ud_wr &request, queue::ManagementRoute &route) const;
+
+	// The card's, which for QP0 and QP1 is not the one that consumers know.
+	QpNumber number() const { return qp_.number(); }
+	const QpSpec &spec() const { return qp_.spec(); }
+	Client &client() const { return *client_; }
+	queue::QueuePair<Kernel> &data_path() { return data_path_; }
+
+	// qp_state.cpp
+	Status modify(const ib_qp_attr &attributes, int mask, ib_udata *udata);
+	Status query(ib_qp_attr &attributes, ib_qp_init_attr &init);
+
+private:
+	Status check_kind(const ib_qp_init_attr &init, const QpSpec &spec) const;
+	Status check_parts(const ib_qp_init_attr &init, const QpSpec &spec) const;
+	Status prepare_queues(ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata);
+	Status prepare_xrc_target(const ib_qp_init_attr &init, QpSpec &spec);
+	Status start_data_path(Cq &send_cq, Cq &receive_cq, ib_srq *srq);
+	Match match(const ib_gid &group) const
+	{
+		return {std::bit_cast<hw::ib::Gid>(group), blocks_loopback_};
+	}
+	void on_qp_event(QpEvent event) override;
+
+	Status read_paths(const ib_qp_attr &attributes, int mask, QpSettings &settings) const;
+	Status check_pkey(u32 port, u32 index) const;
+	void follow(QpState state, const QpSettings &settings);
+
+	Device &device_;
+	Client *client_ = nullptr;
+	ib_qp_cap granted_{};
+	bool blocks_loopback_ = false;
+	queue::QueuePair<Kernel> data_path_;
+
+	Mutex<"ridge.qp"> lock_; // Serialises modify and query.
+	// For QP0's and QP1's posts.
+	Relaxed<u16> pkey_index_;
+	Relaxed<u32> qkey_;
+
+	AnyHandle charge_;
+	core::Qp qp_{device_.adapter(), *this};
+	Array<u64> request_ids_;
+	Kernel::QpTable::Entry pollable_;
+};
+
+} // namespace ridge::rdma

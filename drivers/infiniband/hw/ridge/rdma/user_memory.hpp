@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// A range of a process's memory, pinned, charged to its limit and mapped for the card.
+#pragma once
+
+#include "runtime/arithmetic.hpp"
+#include "runtime/dma.hpp"
+#include "runtime/rdma.hpp"
+
+namespace ridge::rdma {
+
+class UserMemory {
+public:
+	class Walk final : public PageWalk {
+	public:
+		Walk(ib_umem *umem, std::size_t size) : umem_(umem), size_(size)
+		{
+			ib_umem_first_page(&iterator_, umem, size);
+		}
+		std::size_t count() const override { return ib_umem_num_dma_blocks(umem_, size_); }
+		BusAddress next() override { return BusAddress{ib_umem_next_page(&iterator_)}; }
+
+	private:
+		ib_umem *umem_;
+		std::size_t size_;
+		ib_block_iter iterator_;
+	};
+
+	// A queue or a doorbell record is pinned writable even if the card only reads it. Otherwise the
+	// process's first store could move it to a page that the card does not see.
+	static Result<UserMemory> pin(ib_device &device, UserAddress address, std::size_t size,
+				      int access = IB_ACCESS_LOCAL_WRITE)
+	{
+		UserMemory memory;
+		memory.umem_ =
+			Umem{TRY(from_error_pointer(ib_umem_get(&device, raw(address), size, access)))};
+		return memory;
+	}
+
+	// Part of a dma-buf, which its exporter may then not move.
+	static Result<UserMemory> pin_shared(ib_device &device, int descriptor, u64 offset, std::size_t size,
+					     int access)
+	{
+		UserMemory memory;
+		memory.umem_ = Umem{TRY(
+			from_error_pointer(ib_umem_get_dma_buf(&device, offset, size, descriptor, access)))};
+		return memory;
+	}
+
+	bool is_writable() const { return ib_umem_is_writable(umem_.get()); }
+
+	// The best of `sizes` for a region that starts at `start`, or 0 if none will do.
+	std::size_t best_page_size(u64 sizes, u64 start)
+	{
+		return ib_umem_find_best_pgsz(umem_.get(), sizes, start);
+	}
+
+	// `size` is the host's page size, or the best one.
+	Walk pages(std::size_t size = page_size) const { return {umem_.get(), size}; }
+
+	// For the core, which only keeps the pages in place.
+	AnyHandle into_handle() && { return AnyHandle{std::move(umem_)}; }
+
+private:
+	using Umem = Handle<ib_umem, ib_umem_release>;
+
+	Umem umem_;
+};
+
+} // namespace ridge::rdma
