@@ -68,6 +68,7 @@ clean-files += $(bindings:=.hpp)
 KCXX ?= $(subst gcc,g++,$(CC))
 cxx-dialect := -std=gnu++20 -ffreestanding -fbuiltin -fno-exceptions -fno-rtti -fno-threadsafe-statics \
 	-Wall -Wextra $(RIDGE_WERROR) -Wno-invalid-offsetof -Wno-missing-field-initializers \
+	$(if $(CONFIG_KASAN),-DRIDGE_CHECK_FIELDS) \
 	-I$(root)/$(driver) -I$(root)/include -isystem $(obj)
 # pahole rejects C++ types when it makes a module's BTF, so there only line tables are kept.
 cxx-debug = $(if $(CONFIG_DEBUG_INFO_BTF_MODULES),-g1,$(filter -g%,$(_c_flags)))
