@@ -86,13 +86,14 @@ public:
 	void expect_refusals(int (RidgeModuleRefusal::*create)(const Driver &), const Driver &good,
 			     const Cases<Driver> &cases)
 	{
-		const u64 pinned = pinned_kilobytes();
+		// A mem-free card keeps a good page of records until the device is closed, as under ib_mthca.
+		const u64 pinned = pinned_kilobytes(), kept = has_indexed_records() ? page_size / 1024 : 0;
 		for (const auto &[name, spoil] : cases) {
 			Driver bad = good;
 			spoil(bad);
 			const int error = (this->*create)(bad);
 			EXPECT_TRUE(error == EINVAL || error == EFAULT) << name << " gives errno " << error;
-			EXPECT_EQ(pinned_kilobytes(), pinned) << name;
+			EXPECT_LE(pinned_kilobytes() - pinned, kept) << name;
 		}
 		EXPECT_EQ((this->*create)(good), 0) << "the request was bad to begin with";
 	}
@@ -115,8 +116,7 @@ public:
 	// Tavor has no doorbell records, and so ignores these fields.
 	template <class Driver> Cases<Driver> bad_records(__u64 Driver::*page, __u32 Driver::*index) const
 	{
-		const u32 part = port.limits.vendor_part_id;
-		if (part == 0x5a44 || part == 0x6278)
+		if (!has_indexed_records())
 			return {};
 		return {{"record index -1", [=](Driver &request) { request.*index = ~0U; }},
 			{"a record index far out", [=](Driver &request) { request.*index = 1U << 24; }},
@@ -148,6 +148,12 @@ public:
 	bool is_mlx4() const
 	{
 		return std::string_view{ibv_get_device_name(port.context->device)}.starts_with("mlx4");
+	}
+
+	bool has_indexed_records() const
+	{
+		const u32 part = port.limits.vendor_part_id;
+		return !is_mlx4() && part != 0x5a44 && part != 0x6278;
 	}
 
 	// InfiniHost knows a queue by a region that starts at address 0.
