@@ -31,6 +31,8 @@ def clang_tidy(files: list[Path]) -> list[str]:
     sources, failures = ending_in(files, ".cpp"), []
     if any(source.is_relative_to("userspace/provider") for source in sources):
         failures += make("provider")
+    if any(source.is_relative_to("userspace/tests/module") for source in sources):
+        failures += make("module")
     for kernel in {tidy.kernel_of(source) for source in sources if tidy.is_kernel_code(source)}:
         failures += make("module", f"KDIR={kernels.find(kernel).headers}")
     return failures or tidy.check(sources)

@@ -32,8 +32,8 @@ def compilations(commands: str) -> dict[Path, list[str]]:
 
 
 def userspace_compilations() -> dict[Path, list[str]]:
-    planned = subprocess.run(["make", "--dry-run", "--always-make", "--keep-going", "PRECOMPILED=",
-                              *USERSPACE_TARGETS], stdout=subprocess.PIPE, text=True).stdout
+    planned = subprocess.run(["make", "--dry-run", "--always-make", "--keep-going", "--old-file=module",
+                              "PRECOMPILED=", *USERSPACE_TARGETS], stdout=subprocess.PIPE, text=True).stdout
     return compilations(planned)
 
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Fails each firmware command in turn, under whichever driver has the card, and prints what came of it.
-// test_tolerance.py compares Ridge's lines with the stock driver's.
+// test_failing_commands.py compares Ridge's lines with the stock driver's.
 #include <filesystem>
 
 #include "faults/subject.hpp"

@@ -13,8 +13,8 @@ MACHINE = " ".join([*(f"--card {card},short-port-tables" for card in CARDS), "--
                     "--kernel-arg ib_core.recv_queue_size=64 --kernel-arg ib_core.send_queue_size=64"])
 STEPS = {"survey": "\n".join([*(f"RIDGE_TEST_CARD={index} ridge-fault-test --gtest_filter='Survey.*' >{card}.txt &"
                                 for index, card in enumerate(CARDS)), "wait"])}
-STOCK = Session("tolerance-stock", f"{MACHINE} --driver stock --provider stock", STEPS, soak=True)
-RIDGE = Session("tolerance-ridge", MACHINE, STEPS, soak=True)
+STOCK = Session("survey-stock", f"{MACHINE} --driver stock --provider stock", STEPS, soak=True)
+RIDGE = Session("survey-ridge", MACHINE, STEPS, soak=True)
 
 
 def outcomes(boot, card):
