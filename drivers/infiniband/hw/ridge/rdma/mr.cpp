@@ -90,7 +90,7 @@ Result<Mr::Pages> Mr::translate(UserMemory memory, std::size_t size)
 }
 
 // The firmware may refuse for windows. Without any, that is believed only if a process is there to try again.
-// Any other refusal is a failed teardown, which the destructor deals with.
+// Any other refusal is a failed teardown, and fences the card.
 Status Mr::remove(ib_mr *mr, ib_udata *udata)
 {
 	Mr &self = of(mr);

@@ -48,8 +48,9 @@ int errno_of(hw::Status status)
 	case bad_opcode:
 		return EOPNOTSUPP;
 	case resource_busy:
-	case windows_bound:
 		return EBUSY;
+	case windows_bound:
+		return ETOOMANYREFS;
 	case exceeds_limit:
 		return ENOMEM;
 	case bad_size:

@@ -87,13 +87,13 @@ Result<Region> Regions::create(const MptSpec &spec)
 
 Status Regions::withdraw(Region &region)
 {
-	if (region.live) {
-		const auto withdrawn = firmware_.execute(*region.live);
-		TRY(require(withdrawn.error().number != EBUSY, EBUSY, "windows are bound to the region"));
-		if (withdrawn)
-			region.live.forget();
-	}
-	region.live = {};
+	if (!region.live)
+		return {};
+	const auto withdrawn = firmware_.execute(*region.live);
+	TRY(require(withdrawn.error().number != ETOOMANYREFS, EBUSY, "windows are bound to the region"));
+	if (!withdrawn)
+		firmware_.fence({"teardown refused", hw::name_of(region.live->opcode)});
+	region.live.forget();
 	return {};
 }
 
