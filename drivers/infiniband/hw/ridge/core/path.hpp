@@ -25,9 +25,9 @@ constexpr u32 multiple_of(Rate rate)
 
 constexpr Rate rate_of(u32 multiple)
 {
-	for (u8 code = 0; code < rate_multiples.size(); ++code)
+	for (u32 code = 0; code < rate_multiples.size(); ++code)
 		if (rate_multiples[code] == multiple)
-			return Rate{code};
+			return static_cast<Rate>(code);
 	return Rate::of_the_port;
 }
 

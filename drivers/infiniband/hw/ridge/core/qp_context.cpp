@@ -160,9 +160,9 @@ Result<QpState> decode_state(hw::QpState stored)
 {
 	if (stored == hw::QpState::sq_draining)
 		return QpState::draining;
-	for (u8 state = 0; state < states.size(); ++state)
+	for (u32 state = 0; state < states.size(); ++state)
 		if (states[state] == stored)
-			return QpState{state};
+			return static_cast<QpState>(state);
 	return Error{EIO};
 }
 

@@ -58,9 +58,8 @@ Result<PortCapabilities> admit_port(Firmware &firmware, device *log, const hw::D
 
 Result<PortHardware::SpecialQps> PortFacet::prepare()
 {
-	SpecialQps special;
-	special[0] = TRY(chip_.firmware.hand_over(command::ConfSpecialQp{chip_.capabilities.first_special_qp},
-						  {}, command::ConfSpecialQp{}));
+	TRY(chip_.firmware.run(command::ConfSpecialQp{chip_.capabilities.first_special_qp}));
+	SpecialQps special{chip_.firmware.try_on_release(command::ConfSpecialQp{})};
 	for (PortNumber port = 1; port <= chip_.capabilities.port_count; ++port)
 		TRY(configure(port));
 	return special;

@@ -56,8 +56,8 @@ Result<PortHardware::SpecialQps> PortFacet::prepare()
 	SpecialQps special;
 	for (const auto type : {raw(ih::SpecialQpType::smi), raw(ih::SpecialQpType::gsi)}) {
 		const QpNumber first{raw(chip_.capabilities.first_special_qp) + type * ih::special_qp_block};
-		special[type] = TRY(
-			chip_.firmware.hand_over(ConfSpecialQp{first, type}, {}, ConfSpecialQp{{}, type}));
+		TRY(chip_.firmware.run(ConfSpecialQp{first, type}));
+		special[type] = chip_.firmware.try_on_release(ConfSpecialQp{{}, type});
 	}
 	return special;
 }

@@ -54,6 +54,8 @@ struct Request {
 	u64 immediate = 0; // The input, unless that is a mailbox.
 	bool has_output_mailbox = false;
 	bool has_immediate_output = true;
+	// A teardown that frees nothing, and so need not fence the card if it is refused.
+	bool is_courtesy = false;
 };
 
 struct CommandRules {

@@ -87,6 +87,13 @@ public:
 		return Undo{*this, command.request(input)};
 	}
 
+	template <class C> Undo try_on_release(const C &command, const typename C::Input &input = {})
+	{
+		Request request = command.request(input);
+		request.is_courtesy = true;
+		return Undo{*this, request};
+	}
+
 	// Runs `give`, and returns the means to run `take`.
 	template <class Give, class Take>
 	Result<Undo> hand_over(const Give &give, const typename Give::Input &input, const Take &take)
@@ -99,7 +106,7 @@ private:
 	friend Undo;
 	void take_back(const Request &request)
 	{
-		if (!execute(request))
+		if (!execute(request) && !request.is_courtesy)
 			fence({"teardown refused", hw::name_of(request.opcode)});
 	}
 };
