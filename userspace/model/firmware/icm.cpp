@@ -155,9 +155,14 @@ void Icm::map(Command &command)
 			refuse(Status::exceeds_limit, "no room in ICM at %#llx", start);
 		const bool may_replace =
 			size == icm_page_size && IcmAddress{start} - remappable_start_ < remappable_size_;
-		if ((pages_.overlaps(start, size) && !may_replace) || added.overlaps(start, size))
+		const bool is_taken = pages_.overlaps(start, size) && !may_replace;
+		if ((is_taken && commands_.phase() == Phase::open) || added.overlaps(start, size))
 			refuse(Rule::icm_mapped, Status::bad_parameter, "ICM at %#llx is mapped already",
 			       start);
+		// In a kdump kernel, Linux's EQ table runs over the smaller tables that follow it.
+		if (is_taken)
+			monitor_.lapse(Rule::icm_mapped, "ICM at %#llx is mapped twice before INIT_HCA",
+				       start);
 		added.insert(start, size, {});
 	}
 	for (const PageChunk &chunk : chunks) {

@@ -164,7 +164,8 @@ void Regions::apply(const KeyUser &user, const FastRegistration &request)
 	require_that(rights.local_write || !lets_peer_write(rights),
 		     "a peer's writes need local write access");
 
-	const PageRun run{before.get(Mpt::mtt_address), request.log_page_size, request.start, request.length};
+	const PageRun run{before.get(Mpt::mtt_address), request.log_page_size, request.start, request.length,
+			  true};
 	const u64 pages = translations_.pages_in(run);
 	require_that(pages <= before.get(Mpt::mtt_capacity), "the region has no room for that many pages");
 	translations_.store(run.mtt_address, read_page_list(request, pages));

@@ -33,6 +33,18 @@ public:
 			.bytes("data", bytes_in(cache_));
 	}
 
+	PagedBuffer(const PagedBuffer &) = delete;
+	PagedBuffer &operator=(const PagedBuffer &) = delete;
+
+	// A card may use the pages up to this moment, so a driver that lets them go first has a race.
+	~PagedBuffer() override
+	{
+		u8 byte = 0;
+		if (!cache_.empty() && !run_.is_fast_registration)
+			platform_.master.read(cache_.front().get(Mtt::address) + run_.first_byte, {&byte, 1},
+					      Rule::mtt_present);
+	}
+
 	bool read(u64 offset, std::span<u8> into) override
 	{
 		return for_each_page(offset, into.size(), [&](BusAddress address, u64 done, u64 size) {

@@ -15,6 +15,7 @@ struct PageRun {
 	u32 log_page_size;
 	u64 first_byte; // within the first page
 	u64 length;
+	bool is_fast_registration = false; // Its consumer may unmap the pages before it invalidates the key.
 };
 
 class TranslationTable {

@@ -355,6 +355,14 @@ TEST_P(MemFreeBringUp, Rule10IcmIsMappedOnce)
 	EXPECT_TRUE(broke(Rule::icm_mapped));
 }
 
+TEST_P(MemFreeBringUp, Rule10MappingTwiceBeforeInitHcaIsALapse)
+{
+	start_firmware();
+	map_tables();
+	EXPECT_EQ(map_icm(tables().get(InitHca::cq_base), allocate(page), page), Status::ok);
+	EXPECT_TRUE(broke(Rule::icm_mapped));
+}
+
 TEST(SinaiBringUp, ADoorbellPageMayBeMappedOverItself)
 {
 	Driver driver{"sinai"};

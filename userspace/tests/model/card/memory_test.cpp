@@ -104,6 +104,14 @@ TEST_P(Keys, Rule12OnConnectXAPdBeyondTheCountIsALapse)
 	EXPECT_EQ(take_breaches().size(), family == Family::connectx);
 }
 
+TEST_P(Keys, Rule15PagesStayMappedUntilTheRegionIsTakenBack)
+{
+	const Mpt lost = describe_region(write_mtt({unmapped}), 0, page);
+	must(hand_over(lost));
+	must(run({Opcode::hw2sw_mpt, 0, index_of(lost), hw::no_output_mailbox}));
+	EXPECT_TRUE(broke(Rule::mtt_present));
+}
+
 TEST_P(Keys, AHugeRegionIsRefused)
 {
 	EXPECT_EQ(hand_over(mpt.set(Mpt::length, ~0ULL)), Status::exceeds_limit);
