@@ -1,25 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Chooses among ridge-verbs-test's suites by their names, which verbs/behaviour/loopback.hpp explains."""
+"""Chooses among the tests of ridge-verbs-test."""
 
-import googletest
-from ridgelab import paths
+from googletest import Choice
 
-ALL = googletest.listed_tests(paths.BUILD / "bin/ridge-verbs-test")
-UNFIT = {"connectx3": ("OnInfiniHost.",), "connectx3-pro": ("OnInfiniHost.",),
-         "connectx2": ("OnInfiniHost.", "OnConnectX3.")}
+# A test with one of these runs only where that is asked for.
+SPECIAL = ("slow", "unmanaged", "small_tables", "own_boot", "kernel_path", "dma_buf")
 
 
-class Behaviours:
-    """The tests of some kinds that one card can serve."""
-
-    def __init__(self, card, *kinds, without=()):
-        unfit = [*UNFIT.get(card.split(",")[0], ("OnConnectX.", "OnConnectX3.")), *without]
-        self.names = [name for name in ALL
-                      if name.startswith(kinds) and not any(part in name for part in unfit)]
-        self.command = "ridge-verbs-test --gtest_filter='{}-{}'".format(
-            ":".join(f"{kind}*" for kind in kinds), ":".join(f"*{part}*" for part in unfit))
-
-    def assert_passed(self, output):
-        assert self.names
-        for name in self.names:
-            googletest.assert_passed(output, name)
+def behaviours(card, *kinds, driver="ridge", provider="ridge", without=()):
+    """The tests of some special kinds, or else all the others, as far as they hold for this software."""
+    unwanted = [*without, *["ridge_module"] * (driver != "ridge"), *["ridge_provider"] * (provider != "ridge")]
+    if kinds:
+        return Choice("ridge-verbs-test", ",".join(kinds), without=unwanted, card=card)
+    return Choice("ridge-verbs-test", without=[*SPECIAL, *unwanted], card=card)

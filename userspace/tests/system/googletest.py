@@ -1,8 +1,40 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Reads GoogleTest's verdicts."""
+"""Chooses GoogleTest's cases by their markers (verbs/markers/markers.hpp), and reads its verdicts."""
 
+import functools
 import re
 import subprocess
+
+from ridgelab import paths
+
+
+def beyond(card):
+    """The markers of the tests that this card cannot serve."""
+    if card.startswith("connectx3"):
+        return ["infinihost"]
+    return ["connectx3", "infinihost" if card.startswith("connectx") else "connectx"]
+
+
+class Choice:
+    """A guest program's tests that have one marker of each comma list in `wanted`, and none of `without`."""
+
+    def __init__(self, program, *wanted, without=(), card=None):
+        unwanted = [*without, *(beyond(card) if card else [])]
+        self.program = program
+        self.options = [f"--with={markers}" for markers in wanted]
+        self.options += [f"--without={','.join(unwanted)}"] * bool(unwanted)
+        self.command = " ".join([program, *self.options])
+
+    @functools.cached_property
+    def names(self):
+        command = [paths.BUILD / "bin" / self.program, "--list-markers", *self.options]
+        names = [line.split()[0] for line in subprocess.check_output(command, text=True).splitlines()]
+        assert names, f"{self.command} runs nothing"
+        return names
+
+    def assert_passed(self, output):
+        for name in self.names:
+            assert_passed(output, name)
 
 
 def listed_tests(program):

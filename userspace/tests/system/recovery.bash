@@ -28,13 +28,13 @@ link_of() {
 
 is_active() { [[ -e /sys/class/infiniband/$1 && $(<"/sys/class/infiniband/$1/ports/1/state") == 4:* ]]; }
 
-# on_each FILTER DEVICE...: runs ridge-recovery-test on all of them at once.
+# on_each OPTION DEVICE...: runs ridge-recovery-test on all of them at once.
 on_each() {
-	local device filter process processes=() status=0
+	local device unfit process processes=() status=0
 	modprobe ridge_consumer
 	for device in "${@:2}"; do
-		[[ $device == mlx4* ]] && filter=$1 || filter="$1-*OnConnectX*"
-		RIDGE_TEST_DEVICE=$device ridge-recovery-test --gtest_filter="$filter" >"$device.out" 2>&1 &
+		[[ $device == mlx4* ]] && unfit=infinihost || unfit=connectx,connectx3
+		RIDGE_TEST_DEVICE=$device ridge-recovery-test "$1" --without=$unfit >"$device.out" 2>&1 &
 		processes+=($!)
 	done
 	for process in "${processes[@]}"; do wait "$process" || status=1; done

@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from behaviours import Behaviours
+from behaviours import behaviours
 from harness import Session
 
 CARDS = {"mlx4_0": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
-MANAGED = {device: Behaviours(card, "Any", "RidgeModule", "RidgeProvider") for device, card in CARDS.items()}
-UNMANAGED = {device: Behaviours(card, "Unmanaged") for device, card in CARDS.items()}
+MANAGED = {device: behaviours(card) for device, card in CARDS.items()}
+UNMANAGED = {device: behaviours(card, "unmanaged") for device, card in CARDS.items()}
 
 
 def on_each_device(step, suites):

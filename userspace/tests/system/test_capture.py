@@ -31,7 +31,7 @@ BOOT = Session("capture", f"{CARDS} --driver stock --provider stock --capture {C
     "ipoib": IPOIB,
     "connection": CONNECTION,
     "data": "ridge-datacheck --device mlx4_0 --peer-device mthca0",
-    "extensions": "RIDGE_TEST_DEVICE=mlx4_0 ridge-verbs-test --gtest_filter='AnyXrc*:AnyWindow*'",
+    "extensions": "RIDGE_TEST_DEVICE=mlx4_0 ridge-verbs-test --with=rare_packets",
 }, soak=True)
 pytestmark = pytest.mark.parametrize("boot", [BOOT.param()])
 

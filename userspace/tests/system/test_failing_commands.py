@@ -11,7 +11,8 @@ from harness import Session
 CARDS = ("connectx3", "sinai", "tavor")
 MACHINE = " ".join([*(f"--card {card},short-port-tables" for card in CARDS), "--no-sm --timeout 3000",
                     "--kernel-arg ib_core.recv_queue_size=64 --kernel-arg ib_core.send_queue_size=64"])
-STEPS = {"survey": "\n".join([*(f"RIDGE_TEST_CARD={index} ridge-fault-test --gtest_filter='Survey.*' >{card}.txt &"
+SURVEY = "Survey.EachCommandFails"
+STEPS = {"survey": "\n".join([*(f"RIDGE_TEST_CARD={index} ridge-fault-test --gtest_filter={SURVEY} >{card}.txt &"
                                 for index, card in enumerate(CARDS)), "wait"])}
 STOCK = Session("survey-stock", f"{MACHINE} --driver stock --provider stock", STEPS, soak=True)
 RIDGE = Session("survey-ridge", MACHINE, STEPS, soak=True)
@@ -20,7 +21,7 @@ RIDGE = Session("survey-ridge", MACHINE, STEPS, soak=True)
 def outcomes(boot, card):
     boot.output("survey")
     text = (boot.folder / f"{card}.txt").read_text()
-    googletest.assert_passed(text, "Survey.EachCommandFails")
+    googletest.assert_passed(text, SURVEY)
     return dict(re.findall(r"^fail on=(.*): (.*)$", text, re.M))
 
 

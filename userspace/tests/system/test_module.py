@@ -107,9 +107,7 @@ KUNIT = Session("kunit", "--driver none --kernel debug --cpus 2", {
     "kunit": "modprobe ib_ridge_kunit; cat /sys/kernel/debug/kunit/*/results; rmmod ib_ridge_kunit",
 })
 
-QUICK_FAULTS = ("Fields.Mappings",
-                *(f"Verbs/Sweep.{kind}/{verb}" for kind in ("AllocationsAndCopies", "Commands")
-                  for verb in ("reg_mr", "create_cq")))
+QUICK_FAULTS = googletest.Choice("ridge-fault-test", "quick")
 TRAP_TEST = "UnmanagedPort.TakesNewCapabilitiesAndSendsATrap"
 
 
@@ -142,7 +140,7 @@ class Reloading(Session):
                 rmmod ib_ridge""",
             # A few error paths, which cannot afford a boot of their own.
             "faults": ":" if soak else f"""
-                {LOAD_RIDGE}; ridge-fault-test --gtest_filter={':'.join(QUICK_FAULTS)}; rmmod ib_ridge""",
+                {LOAD_RIDGE}; {QUICK_FAULTS.command}; rmmod ib_ridge""",
             # kmemleak reports an object once it is five seconds old and has been seen unchanged.
             "kmemleak": """
                 cd /sys/kernel/debug; sleep 5
@@ -259,7 +257,7 @@ def test_kunit(case):
     assert re.search(rf"^ +ok \d+ {case}$", results, re.M), results
 
 
-@pytest.mark.parametrize("boot, name", [RELOADING[0].param(name) for name in QUICK_FAULTS])
+@pytest.mark.parametrize("boot, name", [RELOADING[0].param(name) for name in QUICK_FAULTS.names])
 def test_a_failed_verb_leaves_nothing_behind(boot, name):
     googletest.assert_passed(boot.output("faults"), name)
 

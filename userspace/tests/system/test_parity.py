@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from behaviours import Behaviours
+from behaviours import behaviours
 from harness import Session
 
 RATES = {"connectx3": "56 Gb/sec (4X FDR)", "connectx2": "40 Gb/sec (4X QDR)", "sinai": "20 Gb/sec (4X DDR)",
@@ -23,7 +23,7 @@ DESCRIBE = "cat ports/*/{state,rate}; ibv_devinfo --verbose --ib-dev ${PWD##*/}"
 
 
 class Comparison(Session):
-    """`kinds` says which suites of ridge-verbs-test run under which software."""
+    """`kinds` has the markers of the behaviours that run under which software."""
 
     def __init__(self, name, cards, kinds, soak=False):
         self.cards = cards
@@ -39,18 +39,18 @@ class Comparison(Session):
                 steps |= {f"{software}_{card}": f"{enter[card]}; {DESCRIBE}" for card in cards}
             for card in [card for card in cards if software_kinds and card in ONE_OF_EACH_KIND]:
                 step = f"{software}_{card}_verbs"
-                without = ["RequestsOfAnSrq"] * (software == "stock" and card in OVERSTATED_SRQ)
-                self.behaviours[step] = Behaviours(card, *software_kinds, without=without)
+                without = ["longest_srq"] * (software == "stock" and card in OVERSTATED_SRQ)
+                self.behaviours[step] = behaviours(card, *software_kinds, without=without)
                 steps[step] = f"{enter[card]}; RIDGE_TEST_DEVICE=${{PWD##*/}} {self.behaviours[step].command}"
         options = " ".join(f"--card {card}" for card in cards)
         super().__init__(name, f"{options} --driver none --provider stock", steps, soak)
 
 
-SLOW = ("Long", "Unmanaged")
+SLOW = ("slow", "unmanaged")
 SESSIONS = [
-    Comparison("parity-quick", ["connectx3", "connectx2", "tavor"], {"stock": (), "ridge": ("Unmanaged",)}),
+    Comparison("parity-quick", ["connectx3", "connectx2", "tavor"], {"stock": (), "ridge": ("unmanaged",)}),
     Comparison("parity-long", [card for card in RATES if card != "connectx2"],
-               {"stock": SLOW, "ridge": SLOW, "small": ("SmallTables",)}, soak=True),
+               {"stock": SLOW, "ridge": SLOW, "small": ("small_tables",)}, soak=True),
 ]
 EACH_CARD = [boot.param(card) for boot in SESSIONS for card in boot.cards]
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from behaviours import Behaviours
+from behaviours import behaviours
 from harness import Session
 
 ITERATIONS = 40
@@ -38,8 +38,7 @@ class Pairing(Session):
     """Every program, then the verbs' behaviour as far as this module and provider promise it."""
 
     def __init__(self, card, driver="ridge", provider="ridge", condition="plain", soak=False):
-        suites = ("Any", *["RidgeModule"] * (driver == "ridge"), *["RidgeProvider"] * (provider == "ridge"))
-        self.behaviours = Behaviours(card, *suites)
+        self.behaviours = behaviours(card, driver=driver, provider=provider)
         steps = {step: command for step, (command, _) in PROGRAMS.items()}
         steps["verbs"] = f"{CLIENT_ONLY} timeout 400 {self.behaviours.command}"
         name = f"{card.replace(',', '-')}-{driver}-module-{provider}-provider-{condition}"

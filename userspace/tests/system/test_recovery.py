@@ -5,11 +5,10 @@ import re
 import shutil
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
-from googletest import assert_passed
+from googletest import Choice, assert_passed
 from harness import RESULTS, Session, lab
 from mutants import build_mutant
 
@@ -19,31 +18,24 @@ CARDS = " ".join(f"--card {card}" for card in ["connectx3", *PATIENTS.values()])
 MACHINE = f"{CARDS} --kernel debug --cpus 2 --memory 2G --kernel-arg ib_core.netns_mode=0 --timeout 3000"
 WARD = f"{MACHINE} --can-sleep --module-arg command_timeout_ms=8000 --module-arg health_poll_ms=1000"
 TOOLS = ". /ridge/userspace/tests/system/recovery.bash"
-
-SOURCES = "".join(source.read_text() for source in Path("userspace/tests/verbs/recovery").glob("*_test.cpp"))
-FAULTS = [f"Each/Fault.CostsOneRestartAndLosesNoRequest/{name}"
-          for name in re.findall(r'\t\{"([A-Z]\w+)", \{', SOURCES)]
-OTHERS = [f"{suite}.{name}" for suite, name in re.findall(r"TEST_F\((\w+), (\w+)\)", SOURCES)]
-QUICK_TESTS = [name for name in FAULTS + OTHERS
-               if re.search(r"CatastrophicError|Race.WithError|Lifetime.AnEvent|Stale|Container|NoFormat|TwoLids|"
-                            r"300Qps|NeighbourOnConnectX|MayKeep|UntilItCloses|Heat", name)]
+PROGRAM = "ridge-recovery-test"
 
 
-def on_each_patient(tests):
-    return f"{TOOLS}; on_each '{':'.join(tests)}' {' '.join(PATIENTS)}"
+def on_each_patient(options):
+    return f"{TOOLS}; on_each {options} {' '.join(PATIENTS)}"
 
 
 QUICK = Session("recovery-quick", WARD, {
-    "cases": on_each_patient(QUICK_TESTS),
+    "cases": on_each_patient("--with=quick"),
     "insight": f"{TOOLS}; look_inside mlx4_1",
 })
 
 ROUNDS = 50
-STILL_WORK = on_each_patient(["Device.CarriesTraffic"])
+STILL_WORK = on_each_patient("--gtest_filter=Device.CarriesTraffic")
 THOROUGH = Session("recovery", WARD, {
-    "faults": on_each_patient(FAULTS),
+    "faults": on_each_patient("--with=restart"),
     # One card at a time: a card that is unbound gives up its name, and another may take it.
-    "cases": f"{TOOLS}; for device in {' '.join(PATIENTS)}; do on_each '{':'.join(OTHERS)}' $device; done",
+    "cases": f"{TOOLS}; for device in {' '.join(PATIENTS)}; do on_each --without=restart $device; done",
     "sleep": f"{TOOLS}; sleep_and_wake {' '.join(PATIENTS)}; {STILL_WORK}",
     "mads": f"{TOOLS}; for device in {' '.join(PATIENTS)}; do unbind_under_opensm $device; done",
 }, soak=True)
@@ -60,11 +52,13 @@ def patient_log(boot, step, device):
     return dict(zip(sections[1::2], sections[2::2])).get(device, boot.outcome.stderr)
 
 
-@pytest.mark.parametrize("boot, name, device", [
-    boot.param(name, device) for boot, names in ((QUICK, QUICK_TESTS), (THOROUGH, FAULTS + OTHERS))
-    for name in names for device in PATIENTS if device.startswith("mlx4") or "OnConnectX" not in name])
-def test_case(boot, name, device):
-    step = "faults" if boot is THOROUGH and name in FAULTS else "cases"
+@pytest.mark.parametrize("boot, step, name, device", [
+    boot.param(step, name, device) for device, card in PATIENTS.items() for boot, step, choice in (
+        (QUICK, "cases", Choice(PROGRAM, "quick", card=card)),
+        (THOROUGH, "faults", Choice(PROGRAM, "restart", card=card)),
+        (THOROUGH, "cases", Choice(PROGRAM, without=["restart"], card=card)))
+    for name in choice.names])
+def test_case(boot, step, name, device):
     assert_passed(patient_log(boot, step, device), name)
 
 

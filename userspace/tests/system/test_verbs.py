@@ -7,8 +7,8 @@ import re
 import pytest
 
 import googletest
+from behaviours import behaviours
 from harness import RESULTS, Session
-from ridgelab import paths
 
 CARDS = "--card connectx3 --card sinai --card tavor"
 CONNECTX = ["mlx4_0"]
@@ -18,8 +18,8 @@ EVERY_CHIP_CASES = ["a_modified_address_is_used", "a_shared_queue_feeds_a_qp", "
 CONNECTX_CASES = ["fast_registration_gathers_pages", "fast_registration_takes_the_longest_list",
                   "local_invalidation_closes_a_region", "remote_invalidation_closes_a_region",
                   "masked_atomics_keep_to_their_fields"]
-PAIR_TESTS = [name for name in googletest.listed_tests(paths.BUILD / "bin/ridge-verbs-test")
-              if name.startswith("RidgePair")]
+BOTH_HALVES = {device: behaviours(card, "kernel_path", "dma_buf")
+               for device, card in zip(DEVICES, ("connectx3", "sinai", "tavor"))}
 SMALL_TABLES = ("num_qp=2000 num_cq=256 num_srq=128 num_mpt=512 num_mtt=1024 num_mcg=16 "
                 "rdb_per_qp=2 num_udav=4")
 TRACING = "/sys/kernel/tracing"
@@ -30,16 +30,12 @@ def consumer_steps(devices, cases):
             for device in devices for case in cases}
 
 
-def verbs_test(device, pattern):
-    return f"RIDGE_TEST_DEVICE={device} ridge-verbs-test --gtest_filter='{pattern}'"
+def verbs_test(device, name):
+    return f"RIDGE_TEST_DEVICE={device} ridge-verbs-test --gtest_filter={name}"
 
 
 def reloaded(parameters):
     return f"pkill opensm || true; rmmod ib_ridge; modprobe ib_ridge {parameters}"
-
-
-def pair_tests(device):
-    return [name for name in PAIR_TESTS if device in CONNECTX or "OnConnectX" not in name]
 
 
 CONSUMERS = consumer_steps(CONNECTX, CONNECTX_CASES) | consumer_steps(DEVICES, EVERY_CHIP_CASES)
@@ -49,7 +45,7 @@ VERBS = Session("verbs", f"{CARDS} --kernel debug --cpus 2 --trace {CONVERSATION
         [ -e {TRACING}/trace ] || mount -t tracefs none {TRACING}
         cd {TRACING}
         echo ridge_qp_transition ridge_completion{{,_error}} ridge_post_{{send,recv}} >set_event""",
-    **{f"pair-{device}": verbs_test(device, ":".join(pair_tests(device))) for device in DEVICES},
+    **{f"pair-{device}": f"RIDGE_TEST_DEVICE={device} {BOTH_HALVES[device].command}" for device in DEVICES},
     "trace": f"cat {TRACING}/trace; echo >{TRACING}/set_event",
     "log": "dmesg",
     **CONSUMERS,
@@ -62,11 +58,13 @@ VERBS = Session("verbs", f"{CARDS} --kernel debug --cpus 2 --trace {CONVERSATION
 STOCK_CONSUMERS = consumer_steps(CONNECTX, [*CONNECTX_CASES, "a_shared_queue_feeds_a_qp"])
 STOCK = Session("verbs-stock", "--driver stock --provider stock", STOCK_CONSUMERS, soak=True)
 
+TWICE_THE_RAM = "TranslationTable.HoldsTwiceTheRamByDefault"
+FILLS_UP = "TranslationTable.OfTheSmallestSizeFillsUp"
 TABLES = Session("table-sizes", f"{CARDS} --memory 512M", {
-    **{f"ram-{device}": verbs_test(device, "*.HoldsTwiceTheRamByDefault") for device in DEVICES},
+    **{f"ram-{device}": verbs_test(device, TWICE_THE_RAM) for device in DEVICES},
     "refused": f"{reloaded('num_qp=64')}; ls /sys/class/infiniband; dmesg",
     "small": f"{reloaded(SMALL_TABLES)}; opensm --once --log_file /tmp/opensm.log; ibv_devinfo -v",
-    **{f"full-{device}": f"dmesg -C; {verbs_test(device, '*.OfTheSmallestSizeFillsUp')}; dmesg"
+    **{f"full-{device}": f"dmesg -C; {verbs_test(device, FILLS_UP)}; dmesg"
        for device in DEVICES},
 }, soak=True)
 
@@ -90,9 +88,7 @@ def test_kernel_consumer(boot, step):
 
 @on_each_device(VERBS)
 def test_what_needs_both_halves(boot, device):
-    assert pair_tests(device)
-    for name in pair_tests(device):
-        googletest.assert_passed(boot.output(f"pair-{device}"), name)
+    BOTH_HALVES[device].assert_passed(boot.output(f"pair-{device}"))
 
 
 @pytest.mark.parametrize("boot", [VERBS.param(), STOCK.param(), TABLES.param()])
@@ -147,12 +143,12 @@ def test_parameters_size_the_tables(boot):
 
 @on_each_device(TABLES)
 def test_twice_the_ram_can_be_registered(boot, device):
-    googletest.assert_passed(boot.output(f"ram-{device}"), "TranslationTable.HoldsTwiceTheRamByDefault")
+    googletest.assert_passed(boot.output(f"ram-{device}"), TWICE_THE_RAM)
 
 
 @on_each_device(TABLES)
 def test_a_full_table_is_named(boot, device):
-    googletest.assert_passed(boot.output(f"full-{device}"), "TranslationTable.OfTheSmallestSizeFillsUp")
+    googletest.assert_passed(boot.output(f"full-{device}"), FILLS_UP)
     assert "the memory translation table is full" in boot.output(f"full-{device}")
 
 

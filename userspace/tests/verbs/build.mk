@@ -12,19 +12,20 @@ GUEST_PROGRAMS += $(VERBS_PROGRAMS)
 
 $(BUILD)/bin/ridge-datacheck: $(call verbs_objects,datacheck)
 $(BUILD)/bin/ridge-verbs-test: $(call verbs_objects,behaviour)
-$(BUILD)/bin/ridge-verbs-test: VERBS_LIBRARIES := -lgtest_main -lgtest -libumad
+$(BUILD)/bin/ridge-verbs-test: VERBS_LIBRARIES := -lgtest -libumad
 $(BUILD)/bin/ridge-command-stress: $(call verbs_objects,stress)
 $(BUILD)/bin/ridge-command-stress: VERBS_LIBRARIES := -libumad
 $(BUILD)/bin/ridge-recovery-test: $(call verbs_objects,recovery) $(BUILD)/userspace/tests/verbs/behaviour/loopback.o
-$(BUILD)/bin/ridge-recovery-test: VERBS_LIBRARIES := -lgtest_main -lgtest
+$(BUILD)/bin/ridge-recovery-test: VERBS_LIBRARIES := -lgtest
 $(BUILD)/bin/ridge-fault-test: $(call verbs_objects,faults)
-$(BUILD)/bin/ridge-fault-test: VERBS_LIBRARIES := -lgtest_main -lgtest
+$(BUILD)/bin/ridge-fault-test: VERBS_LIBRARIES := -lgtest
 $(BUILD)/bin/ridge-control-path: $(call verbs_objects,control_path)
 $(BUILD)/bin/ridge-conversation: $(call verbs_objects,conversation)
 $(BUILD)/bin/ridge-conversation: VERBS_LIBRARIES := -libumad
 $(foreach folder,recovery faults control_path conversation,$(call verbs_objects,$(folder))): \
 	private VERBS_CXXFLAGS += -Iscripts/ridgelab/guest
 
+$(foreach kind,verbs recovery fault,$(BUILD)/bin/ridge-$(kind)-test): $(call verbs_objects,markers)
 $(VERBS_PROGRAMS): $(call verbs_objects,support)
 	@mkdir -p $(@D)
 	$(CXX) $(LDFLAGS) $^ $(VERBS_LIBRARIES) -libverbs -pthread -o $@

@@ -103,7 +103,7 @@ void link(const Port &port, const Lane &lane, const End &server)
 	connect(server.qp.get(), {.path = port.path_to(port.address), .peer_qp = lane.qp->qp_num});
 }
 
-class RidgeProviderBatch : public Loopback {
+class Batch : public Loopback {
 protected:
 	// Runs on a locked lane, then on one in a thread domain.
 	template <class Test> void on_both_lanes(Test test, ibv_qp_type type = IBV_QPT_RC)
@@ -117,8 +117,9 @@ protected:
 		}
 	}
 };
+MARK_SUITE(Batch, ridge_provider);
 
-TEST_F(RidgeProviderBatch, CarriesEveryOperationAndKindOfData)
+TEST_F(Batch, CarriesEveryOperationAndKindOfData)
 {
 	on_both_lanes([](const Lane &lane, End &server) {
 		const Memory &far = server.memory;
@@ -154,7 +155,7 @@ TEST_F(RidgeProviderBatch, CarriesEveryOperationAndKindOfData)
 	});
 }
 
-TEST_F(RidgeProviderBatch, SendsDatagrams)
+TEST_F(Batch, SendsDatagrams)
 {
 	on_both_lanes(
 		[this](const Lane &lane, End &server) {
@@ -174,7 +175,7 @@ TEST_F(RidgeProviderBatch, SendsDatagrams)
 		IBV_QPT_UD);
 }
 
-TEST_F(RidgeProviderBatch, PostsAllOrNothing)
+TEST_F(Batch, PostsAllOrNothing)
 {
 	on_both_lanes([](const Lane &lane, End &server) {
 		const ibv_qp_cap &most = lane.attributes.cap;
@@ -223,7 +224,7 @@ TEST_F(RidgeProviderBatch, PostsAllOrNothing)
 	});
 }
 
-TEST_F(RidgeProviderBatch, IsRefusedAnOperationThatItsTransportLacks)
+TEST_F(Batch, IsRefusedAnOperationThatItsTransportLacks)
 {
 	Lane lane{port, false, IBV_QPT_UD};
 	lane.attributes.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE;
@@ -231,10 +232,11 @@ TEST_F(RidgeProviderBatch, IsRefusedAnOperationThatItsTransportLacks)
 	EXPECT_EQ(errno, EOPNOTSUPP);
 }
 
-using RidgeProviderDomain = Loopback;
+using Domain = Loopback;
+MARK_SUITE(Domain, ridge_provider);
 
 // More thread domains than ConnectX has BlueFlame registers.
-TEST_F(RidgeProviderDomain, EachThreadWritesOnItsOwn)
+TEST_F(Domain, EachThreadWritesOnItsOwn)
 {
 	std::vector<std::jthread> threads;
 	for (u32 number = 0; number < 9; ++number) {
@@ -254,7 +256,7 @@ TEST_F(RidgeProviderDomain, EachThreadWritesOnItsOwn)
 	}
 }
 
-TEST_F(RidgeProviderDomain, OutlivesWhatIsMadeInIt)
+TEST_F(Domain, OutlivesWhatIsMadeInIt)
 {
 	Lane lane{port, true};
 	EXPECT_EQ(ibv_dealloc_td(lane.thread.get()), EBUSY);
@@ -265,7 +267,7 @@ TEST_F(RidgeProviderDomain, OutlivesWhatIsMadeInIt)
 	EXPECT_EQ(ibv_dealloc_td(lane.thread.release()), 0);
 }
 
-TEST_F(RidgeProviderDomain, TakesQueueMemoryFromItsAllocator)
+TEST_F(Domain, TakesQueueMemoryFromItsAllocator)
 {
 	std::set<void *> lent;
 	{

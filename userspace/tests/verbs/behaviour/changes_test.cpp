@@ -11,9 +11,9 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 
-class AnyResize : public Loopback {
+class Resize : public Loopback {
 protected:
-	AnyResize() { join(client, server); }
+	Resize() { join(client, server); }
 
 	// A send completes after its receive has, so these are in the CQ on return.
 	void complete(u32 count)
@@ -38,7 +38,7 @@ protected:
 };
 
 // The unread entries wrap round the old ring, or the new, or neither.
-TEST_F(AnyResize, KeepsUnreadCompletionsInOrder)
+TEST_F(Resize, KeepsUnreadCompletionsInOrder)
 {
 	for (const int size : {15, 7, 200, 7, 31, 15, 7}) {
 		complete(6);
@@ -49,7 +49,7 @@ TEST_F(AnyResize, KeepsUnreadCompletionsInOrder)
 	}
 }
 
-TEST_F(AnyResize, BelowWhatIsUnreadIsRefusedAndLosesNothing)
+TEST_F(Resize, BelowWhatIsUnreadIsRefusedAndLosesNothing)
 {
 	complete(5);
 	EXPECT_NE(ibv_resize_cq(cq.cq.get(), 3), 0);
@@ -59,7 +59,7 @@ TEST_F(AnyResize, BelowWhatIsUnreadIsRefusedAndLosesNothing)
 	take_all();
 }
 
-TEST_F(AnyResize, WhileCompletionsArrive)
+TEST_F(Resize, WhileCompletionsArrive)
 {
 	ASSERT_EQ(ibv_resize_cq(cq.cq.get(), 63), 0);
 	for (const int size : {127, 63, 255, 63}) {
@@ -72,9 +72,10 @@ TEST_F(AnyResize, WhileCompletionsArrive)
 	}
 }
 
-using AnyModerationOnConnectX = Connected;
+using Moderation = Connected;
+MARK_SUITE(Moderation, connectx);
 
-TEST_F(AnyModerationOnConnectX, HoldsTheEventOfALoneCompletion)
+TEST_F(Moderation, HoldsTheEventOfALoneCompletion)
 {
 	constexpr std::chrono::microseconds period = 60ms;
 	ibv_modify_cq_attr moderation{IBV_CQ_ATTR_MODERATE, {4, period.count()}};
@@ -87,9 +88,10 @@ TEST_F(AnyModerationOnConnectX, HoldsTheEventOfALoneCompletion)
 	EXPECT_TRUE(completes(client.cq, 1));
 }
 
-using AnyTimestampOnConnectX3 = Loopback;
+using Timestamp = Loopback;
+MARK_SUITE(Timestamp, connectx3);
 
-TEST_F(AnyTimestampOnConnectX3, LiesBetweenTwoReadingsOfTheClock)
+TEST_F(Timestamp, LiesBetweenTwoReadingsOfTheClock)
 {
 	ibv_device_attr_ex device{};
 	ASSERT_EQ(ibv_query_device_ex(port.context.get(), nullptr, &device), 0);
@@ -119,7 +121,7 @@ TEST_F(AnyTimestampOnConnectX3, LiesBetweenTwoReadingsOfTheClock)
 	EXPECT_LE(stamp, now());
 }
 
-class AnyQpChange : public Connected {
+class QpChange : public Connected {
 protected:
 	static constexpr u8 alternate_level = 3;
 
@@ -180,7 +182,7 @@ protected:
 	}
 };
 
-TEST_F(AnyQpChange, ADrainedQpHoldsItsSendsAndTakesNewSettings)
+TEST_F(QpChange, ADrainedQpHoldsItsSendsAndTakesNewSettings)
 {
 	write();
 	drain();
@@ -199,7 +201,7 @@ TEST_F(AnyQpChange, ADrainedQpHoldsItsSendsAndTakesNewSettings)
 	EXPECT_TRUE(completes(client.cq, 2));
 }
 
-TEST_F(AnyQpChange, MigratesOnRequest)
+TEST_F(QpChange, MigratesOnRequest)
 {
 	ASSERT_NO_FATAL_FAILURE(load_alternate_path());
 	ASSERT_EQ(client.modify({.qp_state = IBV_QPS_RTS, .path_mig_state = IBV_MIG_MIGRATED},
@@ -210,7 +212,7 @@ TEST_F(AnyQpChange, MigratesOnRequest)
 	expect_migrated();
 }
 
-TEST_F(AnyQpChange, MigratesWhenThePrimaryPathFails)
+TEST_F(QpChange, MigratesWhenThePrimaryPathFails)
 {
 	constexpr u16 unused_lid = 0x7777;
 	ASSERT_NO_FATAL_FAILURE(load_alternate_path());
@@ -225,9 +227,9 @@ TEST_F(AnyQpChange, MigratesWhenThePrimaryPathFails)
 	expect_migrated();
 }
 
-using AnyQuery = Connected;
+using Query = Connected;
 
-TEST_F(AnyQuery, GivesAGlobalPathAndADatagramQpsKey)
+TEST_F(Query, GivesAGlobalPathAndADatagramQpsKey)
 {
 	const End global{port, IBV_QPT_RC}, datagrams{port, IBV_QPT_UD};
 	Connection set = to(server);
@@ -250,7 +252,7 @@ TEST_F(AnyQuery, GivesAGlobalPathAndADatagramQpsKey)
 	EXPECT_EQ(datagrams.query().qkey, test_qkey);
 }
 
-TEST_F(AnyQuery, GivesAnSrqsSize)
+TEST_F(Query, GivesAnSrqsSize)
 {
 	ibv_srq_init_attr created{.attr = {.max_wr = 10, .max_sge = 2}};
 	const auto srq = own(ibv_create_srq(port.pd.get(), &created), "create an SRQ");
@@ -261,7 +263,7 @@ TEST_F(AnyQuery, GivesAnSrqsSize)
 	EXPECT_EQ(found.srq_limit, 0);
 }
 
-TEST_F(AnyQuery, WorksAfterAFailedCreate)
+TEST_F(Query, WorksAfterAFailedCreate)
 {
 	const ibv_device_attr &limits = port.limits;
 	EXPECT_ANY_THROW(End(port, IBV_QPT_RC, nullptr, nullptr, {1, 1, 1, limits.max_sge + 1U, 0}));
@@ -280,7 +282,7 @@ TEST_F(AnyQuery, WorksAfterAFailedCreate)
 	EXPECT_EQ(client.query().dest_qp_num, server.qp->qp_num);
 }
 
-class AnyCounterOnConnectX : public Connected {
+class Counter : public Connected {
 protected:
 	u64 counter(const char *name) const
 	{
@@ -292,8 +294,9 @@ protected:
 		return value;
 	}
 };
+MARK_SUITE(Counter, connectx);
 
-TEST_F(AnyCounterOnConnectX, CountsARemoteAccessErrorAtBothEnds)
+TEST_F(Counter, CountsARemoteAccessErrorAtBothEnds)
 {
 	const auto read_all = [this] {
 		return std::array{counter("sq_num_rae"), counter("rq_num_rae"), counter("sq_num_lpe")};

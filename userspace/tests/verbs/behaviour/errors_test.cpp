@@ -8,9 +8,9 @@
 namespace ridge::test {
 namespace {
 
-class AnyProtection : public Connected {
+class Protection : public Connected {
 protected:
-	AnyProtection() { std::ranges::fill(client.memory.bytes, 0x5a); }
+	Protection() { std::ranges::fill(client.memory.bytes, 0x5a); }
 
 	void expect_remote_refusal(const ibv_send_wr &request, const Memory &target)
 	{
@@ -33,59 +33,59 @@ protected:
 	Owned<ibv_pd> other_pd = own(ibv_alloc_pd(port.context.get()), "allocate a PD");
 };
 
-TEST_F(AnyProtection, WrongRemoteKey)
+TEST_F(Protection, WrongRemoteKey)
 {
 	ibv_send_wr request = client.request(IBV_WR_RDMA_WRITE, 1, server.memory);
 	request.wr.rdma.rkey ^= 0x80;
 	expect_remote_refusal(request, server.memory);
 }
 
-TEST_F(AnyProtection, RemoteKeyOfAFreedRegion)
+TEST_F(Protection, RemoteKeyOfAFreedRegion)
 {
 	const ibv_send_wr request = client.request(IBV_WR_RDMA_WRITE, 1, server.memory);
 	server.memory.region.reset();
 	expect_remote_refusal(request, server.memory);
 }
 
-TEST_F(AnyProtection, WriteOneBytePastTheEnd)
+TEST_F(Protection, WriteOneBytePastTheEnd)
 {
 	expect_remote_refusal(client.request(IBV_WR_RDMA_WRITE, 1, server.memory, End::memory_size - 7),
 			      server.memory);
 }
 
-TEST_F(AnyProtection, RemoteRegionOfAnotherPd)
+TEST_F(Protection, RemoteRegionOfAnotherPd)
 {
 	const Memory foreign{other_pd.get(), page_size};
 	expect_remote_refusal(client.request(IBV_WR_RDMA_WRITE, 1, foreign), foreign);
 }
 
-TEST_F(AnyProtection, WriteWithoutTheRight)
+TEST_F(Protection, WriteWithoutTheRight)
 {
 	const Memory target{port.pd.get(), page_size, full_access & ~IBV_ACCESS_REMOTE_WRITE};
 	expect_remote_refusal(client.request(IBV_WR_RDMA_WRITE, 1, target), target);
 }
 
-TEST_F(AnyProtection, ReadWithoutTheRight)
+TEST_F(Protection, ReadWithoutTheRight)
 {
 	const Memory target{port.pd.get(), page_size, full_access & ~IBV_ACCESS_REMOTE_READ};
 	expect_remote_refusal(client.request(IBV_WR_RDMA_READ, 1, target), target);
 	EXPECT_EQ(client.memory.bytes[0], 0x5a);
 }
 
-TEST_F(AnyProtection, AtomicWithoutTheRight)
+TEST_F(Protection, AtomicWithoutTheRight)
 {
 	const Memory target{port.pd.get(), page_size, full_access & ~IBV_ACCESS_REMOTE_ATOMIC};
 	expect_remote_refusal(client.request(IBV_WR_ATOMIC_FETCH_AND_ADD, 1, target), target);
 }
 
-TEST_F(AnyProtection, WrongLocalKey)
+TEST_F(Protection, WrongLocalKey)
 {
 	const ibv_send_wr request = client.request(IBV_WR_RDMA_WRITE, 1, server.memory);
 	client.entry.lkey ^= 0x80;
 	expect_local_refusal(request);
 }
 
-TEST_F(AnyProtection, LocalRegionOfAnotherPd)
+TEST_F(Protection, LocalRegionOfAnotherPd)
 {
 	const Memory foreign{other_pd.get(), page_size};
 	const ibv_send_wr request = client.request(IBV_WR_RDMA_WRITE, 1, server.memory);
@@ -93,7 +93,7 @@ TEST_F(AnyProtection, LocalRegionOfAnotherPd)
 	expect_local_refusal(request);
 }
 
-TEST_F(AnyProtection, ReceiveIntoReadOnlyMemory)
+TEST_F(Protection, ReceiveIntoReadOnlyMemory)
 {
 	const Memory read_only{port.pd.get(), page_size, 0};
 	const ibv_recv_wr receive = server.receive(1);
@@ -105,9 +105,9 @@ TEST_F(AnyProtection, ReceiveIntoReadOnlyMemory)
 	EXPECT_TRUE(is_zero(read_only.bytes));
 }
 
-using AnyError = Connected;
+using Failure = Connected;
 
-TEST_F(AnyError, MessageLongerThanItsReceive)
+TEST_F(Failure, MessageLongerThanItsReceive)
 {
 	std::ranges::fill(client.memory.bytes, 0x5a);
 	ASSERT_EQ(server.post(server.receive(1, 100)), 0);
@@ -117,14 +117,14 @@ TEST_F(AnyError, MessageLongerThanItsReceive)
 	EXPECT_TRUE(is_zero(server.memory.bytes.subspan(100)));
 }
 
-TEST_F(AnyError, MisalignedAtomic)
+TEST_F(Failure, MisalignedAtomic)
 {
 	ASSERT_EQ(client.post(client.request(IBV_WR_ATOMIC_FETCH_AND_ADD, 1, server.memory, 4)), 0);
 	EXPECT_TRUE(completes(client.cq, 1, IBV_WC_REM_INV_REQ_ERR));
 	EXPECT_TRUE(is_zero(server.memory.bytes));
 }
 
-TEST_F(AnyError, FlushesWhatFollowsInOrderSignaledOrNot)
+TEST_F(Failure, FlushesWhatFollowsInOrderSignaledOrNot)
 {
 	ASSERT_EQ(client.post(client.receive(10)), 0);
 	std::array<ibv_send_wr, 4> list{};
@@ -151,7 +151,7 @@ TEST_F(AnyError, FlushesWhatFollowsInOrderSignaledOrNot)
 	EXPECT_EQ(sends, expected);
 }
 
-TEST_F(AnyError, EnteringTheErrorStateFlushesEveryReceive)
+TEST_F(Failure, EnteringTheErrorStateFlushesEveryReceive)
 {
 	for (u64 id = 0; id < 8; ++id)
 		ASSERT_EQ(server.post(server.receive(id)), 0);
@@ -161,7 +161,7 @@ TEST_F(AnyError, EnteringTheErrorStateFlushesEveryReceive)
 	EXPECT_TRUE(stays_empty(server.cq));
 }
 
-TEST_F(AnyError, APostInTheErrorStateIsFlushed)
+TEST_F(Failure, APostInTheErrorStateIsFlushed)
 {
 	enter_state(client.qp.get(), IBV_QPS_ERR);
 	for (u64 id = 0; id < 20; id += 2) {
@@ -172,7 +172,7 @@ TEST_F(AnyError, APostInTheErrorStateIsFlushed)
 	}
 }
 
-TEST_F(AnyError, ASendWaitsForALateReceive)
+TEST_F(Failure, ASendWaitsForALateReceive)
 {
 	ASSERT_EQ(client.post(client.request(IBV_WR_SEND, 1)), 0);
 	EXPECT_TRUE(stays_empty(client.cq));
@@ -181,9 +181,9 @@ TEST_F(AnyError, ASendWaitsForALateReceive)
 	EXPECT_TRUE(completes(server.cq, 2));
 }
 
-using AnyRetry = Loopback;
+using Retry = Loopback;
 
-TEST_F(AnyRetry, GivesUpOnAReceiverThatIsNeverReady)
+TEST_F(Retry, GivesUpOnAReceiverThatIsNeverReady)
 {
 	End client{port, IBV_QPT_RC}, server{port, IBV_QPT_RC};
 	Connection impatient = to(server);
@@ -194,7 +194,7 @@ TEST_F(AnyRetry, GivesUpOnAReceiverThatIsNeverReady)
 	EXPECT_TRUE(completes(client.cq, 1, IBV_WC_RNR_RETRY_EXC_ERR));
 }
 
-TEST_F(AnyRetry, GivesUpOnASilentPeer)
+TEST_F(Retry, GivesUpOnASilentPeer)
 {
 	End client{port, IBV_QPT_RC}, silent{port, IBV_QPT_RC};
 	Connection impatient = to(silent);
@@ -205,9 +205,9 @@ TEST_F(AnyRetry, GivesUpOnASilentPeer)
 	EXPECT_TRUE(completes(client.cq, 1, IBV_WC_RETRY_EXC_ERR));
 }
 
-using AnyReset = Loopback;
+using Reset = Loopback;
 
-TEST_F(AnyReset, PurgesThatQpsCompletionsAndNoOthers)
+TEST_F(Reset, PurgesThatQpsCompletionsAndNoOthers)
 {
 	const Cq shared{port, 16};
 	End kept{port, IBV_QPT_RC, nullptr, shared.cq.get()},
@@ -227,7 +227,7 @@ TEST_F(AnyReset, PurgesThatQpsCompletionsAndNoOthers)
 	EXPECT_TRUE(stays_empty(shared));
 }
 
-TEST_F(AnyReset, LeavesAQpAsGoodAsNew)
+TEST_F(Reset, LeavesAQpAsGoodAsNew)
 {
 	End client{port, IBV_QPT_RC}, server{port, IBV_QPT_RC};
 	for (u64 life = 0; life < 3; ++life) {
@@ -247,7 +247,7 @@ TEST_F(AnyReset, LeavesAQpAsGoodAsNew)
 	}
 }
 
-TEST_F(AnyReset, ReturnsPurgedEntriesToTheSrq)
+TEST_F(Reset, ReturnsPurgedEntriesToTheSrq)
 {
 	const auto srq = create_srq(port, 3, 1);
 	for (u32 life = 0; life < 3; ++life) {

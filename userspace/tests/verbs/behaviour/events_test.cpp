@@ -7,7 +7,7 @@
 namespace ridge::test {
 namespace {
 
-class AnyArming : public Connected {
+class Arming : public Connected {
 protected:
 	void arm(bool solicited_only)
 	{
@@ -24,7 +24,7 @@ protected:
 	}
 };
 
-TEST_F(AnyArming, GivesOneEventEachTime)
+TEST_F(Arming, GivesOneEventEachTime)
 {
 	arm(false);
 	deliver(1);
@@ -34,7 +34,7 @@ TEST_F(AnyArming, GivesOneEventEachTime)
 }
 
 // More rounds than the sequence number has values.
-TEST_F(AnyArming, WaitsForASolicitedMessage)
+TEST_F(Arming, WaitsForASolicitedMessage)
 {
 	for (u64 id = 0; id < 12; id += 2) {
 		arm(true);
@@ -47,7 +47,7 @@ TEST_F(AnyArming, WaitsForASolicitedMessage)
 	}
 }
 
-TEST_F(AnyArming, KeepsItsSequenceOverManyRearms)
+TEST_F(Arming, KeepsItsSequenceOverManyRearms)
 {
 	for (u64 id = 0; id < 200; id += 2) {
 		const bool solicited_only = id % 10 != 0;
@@ -61,7 +61,7 @@ TEST_F(AnyArming, KeepsItsSequenceOverManyRearms)
 	}
 }
 
-TEST_F(AnyArming, TakesAnErrorForSolicited)
+TEST_F(Arming, TakesAnErrorForSolicited)
 {
 	ASSERT_EQ(server.post(server.receive(1)), 0);
 	arm(true);
@@ -69,7 +69,7 @@ TEST_F(AnyArming, TakesAnErrorForSolicited)
 	EXPECT_TRUE(server.cq.take_event());
 }
 
-class AnyAsyncEvent : public Loopback {
+class AsyncEvent : public Loopback {
 protected:
 	ibv_async_event expect_event(ibv_event_type type)
 	{
@@ -79,7 +79,7 @@ protected:
 	}
 };
 
-TEST_F(AnyAsyncEvent, SrqLimitAndLastWqe)
+TEST_F(AsyncEvent, SrqLimitAndLastWqe)
 {
 	const auto srq = create_srq(port, 7, 1);
 	End client{port, IBV_QPT_RC}, server{port, IBV_QPT_RC, srq.get()};
@@ -101,7 +101,7 @@ TEST_F(AnyAsyncEvent, SrqLimitAndLastWqe)
 	EXPECT_TRUE(stays_empty(server.cq));
 }
 
-TEST_F(AnyAsyncEvent, CommunicationEstablished)
+TEST_F(AsyncEvent, CommunicationEstablished)
 {
 	End client{port, IBV_QPT_RC}, server{port, IBV_QPT_RC};
 	connect(client.qp.get(), to(server));
@@ -111,7 +111,7 @@ TEST_F(AnyAsyncEvent, CommunicationEstablished)
 	EXPECT_EQ(expect_event(IBV_EVENT_COMM_EST).element.qp, server.qp.get());
 }
 
-TEST_F(AnyAsyncEvent, CqOverrun)
+TEST_F(AsyncEvent, CqOverrun)
 {
 	const Cq small{port, 1};
 	End client{port, IBV_QPT_RC, nullptr, small.cq.get()}, server{port, IBV_QPT_RC};
@@ -121,16 +121,16 @@ TEST_F(AnyAsyncEvent, CqOverrun)
 	EXPECT_EQ(expect_event(IBV_EVENT_CQ_ERR).element.cq, small.cq.get());
 }
 
-class AnyDatagram : public Loopback {
+class Datagram : public Loopback {
 protected:
-	AnyDatagram() { join(sender, receiver); }
+	Datagram() { join(sender, receiver); }
 
 	End sender{port, IBV_QPT_UD};
 	End receiver{port, IBV_QPT_UD};
 	Owned<ibv_ah> ah = create_ah(port.path_to(port.address));
 };
 
-TEST_F(AnyDatagram, WithTheWrongQkeyIsDropped)
+TEST_F(Datagram, WithTheWrongQkeyIsDropped)
 {
 	ASSERT_EQ(receiver.post(receiver.receive(1)), 0);
 	ASSERT_EQ(sender.post(datagram(sender, ah.get(), receiver.qp->qp_num, 2, 8, test_qkey + 1)), 0);
@@ -138,14 +138,14 @@ TEST_F(AnyDatagram, WithTheWrongQkeyIsDropped)
 	EXPECT_TRUE(stays_empty(receiver.cq));
 }
 
-TEST_F(AnyDatagram, CanUseItsQpsOwnQkey)
+TEST_F(Datagram, CanUseItsQpsOwnQkey)
 {
 	ASSERT_EQ(receiver.post(receiver.receive(1)), 0);
 	ASSERT_EQ(sender.post(datagram(sender, ah.get(), receiver.qp->qp_num, 2, 8, 0x80000000)), 0);
 	EXPECT_TRUE(completes(receiver.cq, 1));
 }
 
-TEST_F(AnyDatagram, CanComeFromAQpWithNoGatherEntries)
+TEST_F(Datagram, CanComeFromAQpWithNoGatherEntries)
 {
 	End bare{port, IBV_QPT_UD, nullptr, nullptr, {4, 1, 0, 1, 0}};
 	connect(bare.qp.get(), to(receiver));
@@ -159,7 +159,7 @@ TEST_F(AnyDatagram, CanComeFromAQpWithNoGatherEntries)
 	}
 }
 
-TEST_F(AnyDatagram, CanBeAnsweredFromItsCompletion)
+TEST_F(Datagram, CanBeAnsweredFromItsCompletion)
 {
 	const auto global = create_ah(port.path_to(port.address, true));
 	ASSERT_EQ(receiver.post(receiver.receive(1)), 0);
@@ -175,7 +175,7 @@ TEST_F(AnyDatagram, CanBeAnsweredFromItsCompletion)
 	EXPECT_TRUE(completes(sender.cq, 2));
 }
 
-TEST_F(AnyDatagram, ReachesEachMemberOfItsGroup)
+TEST_F(Datagram, ReachesEachMemberOfItsGroup)
 {
 	constexpr u32 multicast_qp = 0xffffff;
 	const PortAddress group{

@@ -56,7 +56,7 @@ int post_send(const Port &port, ibv_qp *qp, const ib_uverbs_send_wr &request)
 		   request);
 }
 
-class RidgeModuleRelay : public Connected {
+class Extension : public Connected {
 protected:
 	std::vector<int> try_every_command()
 	{
@@ -113,11 +113,9 @@ protected:
 	static constexpr extension::Offer wants_relay{extension::magic, extension::version,
 						      extension::feature::kernel_data_path};
 };
+MARK_SUITE(Extension, ridge_module);
 
-using RidgeModuleRelayOnConnectX = RidgeModuleRelay;
-using RidgeModuleRelayOnInfiniHost = RidgeModuleRelay;
-
-TEST_F(RidgeModuleRelay, NegotiatesTheLowerVersionAndKnownFeatures)
+TEST_F(Extension, NegotiatesTheLowerVersionAndKnownFeatures)
 {
 	const Opened newer{port, {extension::magic, extension::version + 1, 1U << 31}};
 	ASSERT_EQ(newer.error, 0);
@@ -134,7 +132,7 @@ TEST_F(RidgeModuleRelay, NegotiatesTheLowerVersionAndKnownFeatures)
 	EXPECT_EQ(Opened(port, {extension::magic, extension::version, 0, 1}).error, EINVAL);
 }
 
-TEST_F(RidgeModuleRelayOnConnectX, GivesARelayedProcessNoDoorbells)
+MARKED_TEST_F(Extension, GivesARelayedProcessNoDoorbells, connectx)
 {
 	const Opened relayed{port, wants_relay};
 	EXPECT_EQ(relayed.response.driver.acceptance.granted, extension::feature::kernel_data_path);
@@ -142,7 +140,7 @@ TEST_F(RidgeModuleRelayOnConnectX, GivesARelayedProcessNoDoorbells)
 	EXPECT_FALSE(relayed.maps(1));
 }
 
-TEST_F(RidgeModuleRelayOnConnectX, RefusesEveryOtherObject)
+MARKED_TEST_F(Extension, RefusesEveryOtherObject, connectx)
 {
 	EXPECT_EQ(try_every_command(), std::vector<int>(5, EINVAL));
 	// The core does not pass this refusal on, but the CQ stays unarmed.
@@ -156,7 +154,7 @@ TEST_F(RidgeModuleRelayOnConnectX, RefusesEveryOtherObject)
 	EXPECT_TRUE(completes(server.cq, 1));
 }
 
-TEST_F(RidgeModuleRelayOnInfiniHost, IsNotOffered)
+MARKED_TEST_F(Extension, IsNotOffered, infinihost)
 {
 	EXPECT_EQ(Opened(port, wants_relay).response.driver.acceptance.granted, 0);
 	EXPECT_EQ(try_every_command(), std::vector<int>(5, EOPNOTSUPP));
@@ -167,11 +165,11 @@ struct KernelDataPath {
 	~KernelDataPath() { unsetenv("RIDGE_DATAPATH"); }
 };
 
-class RidgePairRelayOnConnectX : KernelDataPath, public Loopback {
+class Relay : KernelDataPath, public Loopback {
 protected:
 	static constexpr ibv_qp_cap no_inline{8, 8, 2, 2, 0};
 
-	RidgePairRelayOnConnectX() { join(client, server); }
+	Relay() { join(client, server); }
 	End make(ibv_qp_type type) const { return {port, type, nullptr, nullptr, no_inline}; }
 
 	// Asks the module itself.
@@ -191,8 +189,9 @@ protected:
 	End client = make(IBV_QPT_RC);
 	End server = make(IBV_QPT_RC);
 };
+MARK_SUITE(Relay, ridge_module, ridge_provider, connectx, kernel_path);
 
-TEST_F(RidgePairRelayOnConnectX, MovesDataWithNoDoorbellPage)
+TEST_F(Relay, MovesDataWithNoDoorbellPage)
 {
 	std::iota(client.memory.bytes.begin(), client.memory.bytes.end(), 1);
 	ASSERT_EQ(server.post(server.receive(41)), 0);
@@ -211,7 +210,7 @@ TEST_F(RidgePairRelayOnConnectX, MovesDataWithNoDoorbellPage)
 }
 
 // A handle that was looked up twice, or a vector that was encoded twice, would give some other address.
-TEST_F(RidgePairRelayOnConnectX, TranslatesAnAddressOnce)
+TEST_F(Relay, TranslatesAnAddressOnce)
 {
 	End sender = make(IBV_QPT_UD), receiver = make(IBV_QPT_UD);
 	join(sender, receiver);
@@ -237,7 +236,7 @@ TEST_F(RidgePairRelayOnConnectX, TranslatesAnAddressOnce)
 	EXPECT_NE(post_send(port, sender.qp.get(), stale), 0);
 }
 
-TEST_F(RidgePairRelayOnConnectX, RefusesInlineDataAndOtherTransports)
+TEST_F(Relay, RefusesInlineDataAndOtherTransports)
 {
 	EXPECT_EQ(create_qp(IBV_QPT_RC, 0), 0);
 	EXPECT_EQ(create_qp(IBV_QPT_RC, 8), EINVAL);
@@ -249,7 +248,7 @@ TEST_F(RidgePairRelayOnConnectX, RefusesInlineDataAndOtherTransports)
 	EXPECT_TRUE(stays_empty(server.cq));
 }
 
-TEST_F(RidgePairRelayOnConnectX, HasNoKernelPrivileges)
+TEST_F(Relay, HasNoKernelPrivileges)
 {
 	constexpr u32 fast_registration = 0x20;
 	EXPECT_EQ(post_send(port, client.qp.get(), {.opcode = fast_registration}), EINVAL);
@@ -266,7 +265,7 @@ TEST_F(RidgePairRelayOnConnectX, HasNoKernelPrivileges)
 	}
 }
 
-TEST_F(RidgePairRelayOnConnectX, ResizesACqWithCompletionsWaiting)
+TEST_F(Relay, ResizesACqWithCompletionsWaiting)
 {
 	for (u64 id = 0; id < 5; ++id) {
 		ASSERT_EQ(server.post(server.receive(id)), 0);
@@ -279,7 +278,7 @@ TEST_F(RidgePairRelayOnConnectX, ResizesACqWithCompletionsWaiting)
 		EXPECT_TRUE(completes(server.cq, id));
 }
 
-TEST_F(RidgePairRelayOnConnectX, CountsItsQueuesAsLockedMemory)
+TEST_F(Relay, CountsItsQueuesAsLockedMemory)
 {
 	constexpr uid_t nobody = 65534;
 	rlimit usual{};
@@ -301,7 +300,7 @@ TEST_F(RidgePairRelayOnConnectX, CountsItsQueuesAsLockedMemory)
 	EXPECT_EQ(setrlimit(RLIMIT_MEMLOCK, &usual), 0);
 }
 
-class RidgePairDmaBuf : public Connected {
+class DmaBuf : public Connected {
 protected:
 	static constexpr u32 size = 16 * page_size;
 	static constexpr u64 start = 0x7000'0000;
@@ -322,8 +321,9 @@ protected:
 
 	File memory{memfd_create("ridge-test", MFD_ALLOW_SEALING)};
 };
+MARK_SUITE(DmaBuf, ridge_module, ridge_provider, dma_buf);
 
-TEST_F(RidgePairDmaBuf, IsReachedAtItsOffsetAfterItsFileIsClosed)
+TEST_F(DmaBuf, IsReachedAtItsOffsetAfterItsFileIsClosed)
 {
 	constexpr u32 offset = 3 * page_size + 100, length = End::memory_size;
 	const auto region = enrol(File{share()}.descriptor, offset, length);
@@ -344,7 +344,7 @@ TEST_F(RidgePairDmaBuf, IsReachedAtItsOffsetAfterItsFileIsClosed)
 	EXPECT_TRUE(completes(client.cq, 1, IBV_WC_REM_ACCESS_ERR));
 }
 
-TEST_F(RidgePairDmaBuf, MustLieWithinADmaBuf)
+TEST_F(DmaBuf, MustLieWithinADmaBuf)
 {
 	const File shared{share()};
 	EXPECT_TRUE(enrol(shared.descriptor, 0, size));
@@ -377,6 +377,7 @@ protected:
 	Memory memory{port.pd.get(), piece};
 	std::vector<Owned<ibv_mr>> regions;
 };
+MARK_SUITE(TranslationTable, ridge_module, own_boot);
 
 TEST_F(TranslationTable, HoldsTwiceTheRamByDefault)
 {

@@ -21,6 +21,7 @@ PortAddress group(u32 number)
 }
 
 using LongLimit = Loopback;
+MARK_SUITE(LongLimit, slow);
 
 TEST_F(LongLimit, CqEntries)
 {
@@ -69,7 +70,7 @@ TEST_F(LongLimit, RequestsOfAQp)
 		ASSERT_TRUE(completes(server.cq, id));
 }
 
-TEST_F(LongLimit, RequestsOfAnSrq)
+MARKED_TEST_F(LongLimit, RequestsOfAnSrq, longest_srq)
 {
 	const u32 most = port.limits.max_srq_wr;
 	const auto srq = create_srq(port, most, 1);
@@ -237,6 +238,7 @@ protected:
 
 	u8 byte = 0;
 };
+MARK_SUITE(SmallTables, ridge_module, small_tables);
 
 TEST_F(SmallTables, Cqs)
 {
@@ -282,27 +284,24 @@ TEST_F(SmallTables, Groups)
 		EXPECT_EQ(ibv_detach_mcast(member.qp.get(), &address.gid, address.lid), 0);
 }
 
-using SmallTablesOnConnectX = SmallTables;
-using SmallTablesOnInfiniHost = SmallTables;
-
-TEST_F(SmallTablesOnConnectX, Pds)
+MARKED_TEST_F(SmallTables, PdsOnConnectX, connectx)
 {
 	expect_room(port.limits.max_pd - in_use().at("pd"), [this] { return allocate_pd(); });
 }
 
 // The driver keeps its event queues' regions in a PD that the core does not see.
-TEST_F(SmallTablesOnInfiniHost, Pds)
+MARKED_TEST_F(SmallTables, PdsOnInfiniHost, infinihost)
 {
 	expect_room(port.limits.max_pd - in_use().at("pd") - 1, [this] { return allocate_pd(); });
 }
 
-TEST_F(SmallTablesOnConnectX, Regions)
+MARKED_TEST_F(SmallTables, RegionsOnConnectX, connectx)
 {
 	expect_room(port.limits.max_mr - in_use().at("mr"), [this] { return register_byte(); });
 }
 
 // Each of the kernel's queues is a region too, and each of its PDs has one for all of memory.
-TEST_F(SmallTablesOnInfiniHost, Regions)
+MARKED_TEST_F(SmallTables, RegionsOnInfiniHost, infinihost)
 {
 	constexpr int event_queues = 3, own_pds = 2;
 	const auto used = in_use();
@@ -311,7 +310,7 @@ TEST_F(SmallTablesOnInfiniHost, Regions)
 }
 
 // In small pages, these would need several times the translation table.
-TEST_F(SmallTablesOnConnectX, LargePagesSaveTranslations)
+MARKED_TEST_F(SmallTables, LargePagesSaveTranslations, connectx)
 {
 	const HugePages pages{8};
 	std::array<Owned<ibv_mr>, 64> regions;

@@ -198,17 +198,17 @@ void inside_a_poll()
 }
 
 // The stock InfiniHost provider has no ibv_start_poll().
-TEST(AnyVerbOnConnectX, WorksInsideAPoll)
+MARKED_TEST(Verb, WorksInsideAPollOnConnectX, connectx)
 {
 	expect_to_end(inside_a_poll);
 }
 
-TEST(RidgeProviderVerbOnInfiniHost, WorksInsideAPoll)
+MARKED_TEST(Verb, WorksInsideAPollOnInfiniHost, ridge_provider, infinihost)
 {
 	expect_to_end(inside_a_poll);
 }
 
-TEST(RidgeProviderVerb, WorksInsideABatch)
+MARKED_TEST(Verb, WorksInsideABatch, ridge_provider)
 {
 	expect_to_end([] {
 		Program program;
@@ -227,7 +227,7 @@ TEST(RidgeProviderVerb, WorksInsideABatch)
 	});
 }
 
-TEST(AnyVerb, WorksBeforeAnSrqsEventIsAcknowledged)
+TEST(Verb, WorksBeforeAnSrqsEventIsAcknowledged)
 {
 	expect_to_end([] {
 		Program program;
@@ -251,7 +251,7 @@ TEST(AnyVerb, WorksBeforeAnSrqsEventIsAcknowledged)
 	});
 }
 
-TEST(AnyVerb, WorksBeforeAQpsEventIsAcknowledged)
+TEST(Verb, WorksBeforeAQpsEventIsAcknowledged)
 {
 	expect_to_end([] {
 		Program program;
@@ -270,7 +270,7 @@ TEST(AnyVerb, WorksBeforeAQpsEventIsAcknowledged)
 	});
 }
 
-TEST(AnyVerb, WorksBeforeACompletionEventIsAcknowledged)
+TEST(Verb, WorksBeforeACompletionEventIsAcknowledged)
 {
 	expect_to_end([] {
 		Program program;

@@ -1,18 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // Two QPs on one port of the first device, or of the one that RIDGE_TEST_DEVICE names.
-//
-// A suite's name says what its tests need:
-//	Any*             nothing: they hold for the stock modules and providers too
-//	RidgeProvider*   Ridge's provider, on either module
-//	RidgeModule*     Ridge's module, under either provider
-//	Long*            more time than every boot can spare; they hold for the stock software too
-//	Unmanaged*       a port with no subnet manager, since they play it; likewise
-//	SmallTables*     Ridge's module, with tables small enough to fill
-// A name that ends in OnConnectX, OnConnectX3 or OnInfiniHost needs such a card as well.
 #pragma once
 
-#include <gtest/gtest.h>
-
+#include "markers/markers.hpp"
 #include "support/verbs.hpp"
 
 namespace ridge::test {

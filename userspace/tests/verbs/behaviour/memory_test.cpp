@@ -31,7 +31,7 @@ protected:
 	}
 };
 
-class AnyWindowOnConnectX3 : public RemoteAccess {
+class Window : public RemoteAccess {
 protected:
 	static constexpr u32 start = page_size - 100, length = 200;
 
@@ -64,8 +64,9 @@ protected:
 	// The region itself grants no remote access.
 	Memory memory{port.pd.get(), 2 * page_size, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND};
 };
+MARK_SUITE(Window, connectx3, rare_packets);
 
-TEST_F(AnyWindowOnConnectX3, OpensItsRangeAndNoMore)
+TEST_F(Window, OpensItsRangeAndNoMore)
 {
 	const auto window = allocate(IBV_MW_TYPE_1);
 	const u32 key = bind(window.get(), memory);
@@ -76,7 +77,7 @@ TEST_F(AnyWindowOnConnectX3, OpensItsRangeAndNoMore)
 	EXPECT_TRUE(has_arrived(memory.bytes.subspan(start, length)));
 }
 
-TEST_F(AnyWindowOnConnectX3, ANewBindingReplacesTheKeyAndTheRights)
+TEST_F(Window, ANewBindingReplacesTheKeyAndTheRights)
 {
 	const auto window = allocate(IBV_MW_TYPE_1);
 	const u32 old_key = bind(window.get(), memory);
@@ -86,7 +87,7 @@ TEST_F(AnyWindowOnConnectX3, ANewBindingReplacesTheKeyAndTheRights)
 	EXPECT_EQ(write(memory.address(start), bind(window.get(), memory)), IBV_WC_SUCCESS);
 }
 
-TEST_F(AnyWindowOnConnectX3, KeepsItsRegionRegistered)
+TEST_F(Window, KeepsItsRegionRegistered)
 {
 	auto window = allocate(IBV_MW_TYPE_1);
 	const u32 key = bind(window.get(), memory);
@@ -97,12 +98,12 @@ TEST_F(AnyWindowOnConnectX3, KeepsItsRegionRegistered)
 	EXPECT_EQ(ibv_dereg_mr(memory.region.release()), 0);
 }
 
-TEST_F(AnyWindowOnConnectX3, NeedsARegionThatAllowsIt)
+TEST_F(Window, NeedsARegionThatAllowsIt)
 {
 	bind(allocate(IBV_MW_TYPE_2).get(), server.memory, IBV_ACCESS_REMOTE_WRITE, IBV_WC_MW_BIND_ERR);
 }
 
-TEST_F(AnyWindowOnConnectX3, IsInvalidatedByItsOwner)
+TEST_F(Window, IsInvalidatedByItsOwner)
 {
 	const auto window = allocate(IBV_MW_TYPE_2);
 	ibv_send_wr invalidation{.opcode = IBV_WR_LOCAL_INV, .send_flags = IBV_SEND_SIGNALED};
@@ -114,7 +115,7 @@ TEST_F(AnyWindowOnConnectX3, IsInvalidatedByItsOwner)
 	EXPECT_EQ(write(memory.address(start), bind(window.get(), memory)), IBV_WC_SUCCESS);
 }
 
-TEST_F(AnyWindowOnConnectX3, IsInvalidatedByThePeer)
+TEST_F(Window, IsInvalidatedByThePeer)
 {
 	const auto window = allocate(IBV_MW_TYPE_2);
 	const u32 key = bind(window.get(), memory);
@@ -132,7 +133,7 @@ TEST_F(AnyWindowOnConnectX3, IsInvalidatedByThePeer)
 	EXPECT_EQ(write(memory.address(start), key), IBV_WC_REM_ACCESS_ERR);
 }
 
-class AnyReregistrationOnConnectX : public RemoteAccess {
+class Reregistration : public RemoteAccess {
 protected:
 	ibv_wc_status write_to(const Memory &target, u32 offset = 0)
 	{
@@ -142,8 +143,9 @@ protected:
 	Memory memory{port.pd.get(), page_size};
 	ibv_mr *region = memory.region.get();
 };
+MARK_SUITE(Reregistration, connectx);
 
-TEST_F(AnyReregistrationOnConnectX, MovesARegion)
+TEST_F(Reregistration, MovesARegion)
 {
 	const Memory larger{port.pd.get(), 40 * page_size};
 	const u32 start = 24, last = larger.bytes.size() - 8;
@@ -160,7 +162,7 @@ TEST_F(AnyReregistrationOnConnectX, MovesARegion)
 	memory.region.reset();
 }
 
-TEST_F(AnyReregistrationOnConnectX, ChangesTheRights)
+TEST_F(Reregistration, ChangesTheRights)
 {
 	for (const int access : {int{IBV_ACCESS_LOCAL_WRITE}, full_access}) {
 		ASSERT_EQ(ibv_rereg_mr(region, IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, access), 0);
@@ -168,7 +170,7 @@ TEST_F(AnyReregistrationOnConnectX, ChangesTheRights)
 	}
 }
 
-TEST_F(AnyReregistrationOnConnectX, ChangesThePd)
+TEST_F(Reregistration, ChangesThePd)
 {
 	const auto other = own(ibv_alloc_pd(port.context.get()), "allocate a PD");
 	for (ibv_pd *pd : {other.get(), port.pd.get()}) {
@@ -178,7 +180,7 @@ TEST_F(AnyReregistrationOnConnectX, ChangesThePd)
 }
 
 // Pages that were pinned for reading may be shared with other processes.
-TEST_F(AnyReregistrationOnConnectX, CannotMakeReadOnlyPagesWritable)
+TEST_F(Reregistration, CannotMakeReadOnlyPagesWritable)
 {
 	const auto unmap = [](void *start) { munmap(start, page_size); };
 	const std::unique_ptr<void, decltype(unmap)> page{
@@ -191,7 +193,7 @@ TEST_F(AnyReregistrationOnConnectX, CannotMakeReadOnlyPagesWritable)
 	EXPECT_EQ(ibv_dereg_mr(read_only.release()), 0);
 }
 
-class AnyLargePage : public RemoteAccess {
+class LargePage : public RemoteAccess {
 protected:
 	static constexpr u32 start = 5 * page_size + 24, length = 2 * HugePages::size - 2 * start;
 
@@ -214,15 +216,13 @@ protected:
 	std::span<u8> bytes = pages.bytes.subspan(start, length);
 };
 
-TEST_F(AnyLargePage, IsReachedAtItsOwnAddress)
+TEST_F(LargePage, IsReachedAtItsOwnAddress)
 {
 	expect_reachable_at(reinterpret_cast<u64>(bytes.data()));
 }
 
-using RidgeModuleLargePage = AnyLargePage;
-
 // The card's address limits the page size too. mlx4_ib looks at the memory's alone.
-TEST_F(RidgeModuleLargePage, IsReachedAtAnyAddress)
+MARKED_TEST_F(LargePage, IsReachedAtAnyAddress, ridge_module)
 {
 	expect_reachable_at(start + 16 * page_size);
 	expect_reachable_at(start % page_size);

@@ -36,7 +36,7 @@ constexpr u64 unmapped_address = page_size;
 constexpr u64 kernel_address = 0xffff888000000000;
 constexpr u64 last_page_address = ~u64{page_size - 1};
 
-class RidgeModuleRefusal : public Loopback {
+class Refusal : public Loopback {
 public:
 	// Returns 0 or an errno value. What it creates goes when the device is closed.
 	template <class Core, class Driver>
@@ -83,7 +83,7 @@ public:
 	}
 
 	template <class Driver>
-	void expect_refusals(int (RidgeModuleRefusal::*create)(const Driver &), const Driver &good,
+	void expect_refusals(int (Refusal::*create)(const Driver &), const Driver &good,
 			     const Cases<Driver> &cases)
 	{
 		// A mem-free card keeps a good page of records until the device is closed, as under ib_mthca.
@@ -176,12 +176,13 @@ public:
 	ibv_pd raw_pd{};
 	std::vector<Owned<ibv_mr>> regions;
 };
+MARK_SUITE(Refusal, ridge_module);
 
-TEST_F(RidgeModuleRefusal, Cq)
+TEST_F(Refusal, Cq)
 {
 	if (is_mlx4())
-		return expect_refusals(&RidgeModuleRefusal::create_cq<mlx4_ib_create_cq>,
-				       {queue(), record_page(0)}, bad_addresses<mlx4_ib_create_cq>());
+		return expect_refusals(&Refusal::create_cq<mlx4_ib_create_cq>, {queue(), record_page(0)},
+				       bad_addresses<mlx4_ib_create_cq>());
 
 	// The card must find each entry its own.
 	for (u32 entry = 1; entry <= 8; ++entry)
@@ -192,31 +193,31 @@ TEST_F(RidgeModuleRefusal, Cq)
 	std::ranges::copy(bad_records(&Request::arm_db_page, &Request::arm_db_index),
 			  std::back_inserter(cases));
 	cases.push_back({"a PD of somebody else", [](Request &request) { request.pdn += 100; }});
-	expect_refusals(&RidgeModuleRefusal::create_cq<Request>,
+	expect_refusals(&Refusal::create_cq<Request>,
 			{register_queue(&raw_pd), pd, record_page(0), record_page(1), low_index, high_index},
 			cases);
 }
 
-TEST_F(RidgeModuleRefusal, Srq)
+TEST_F(Refusal, Srq)
 {
 	if (is_mlx4())
-		return expect_refusals(&RidgeModuleRefusal::create_srq<mlx4_ib_create_srq>,
-				       {queue(), record_page(0)}, bad_addresses<mlx4_ib_create_srq>());
+		return expect_refusals(&Refusal::create_srq<mlx4_ib_create_srq>, {queue(), record_page(0)},
+				       bad_addresses<mlx4_ib_create_srq>());
 
 	using Request = mthca_create_srq;
-	expect_refusals(&RidgeModuleRefusal::create_srq<Request>,
+	expect_refusals(&Refusal::create_srq<Request>,
 			{register_queue(port.pd.get()), high_index, record_page(0)},
 			bad_records(&Request::db_page, &Request::db_index));
 }
 
-TEST_F(RidgeModuleRefusal, Qp)
+TEST_F(Refusal, Qp)
 {
 	if (!is_mlx4()) {
 		using Request = mthca_create_qp;
 		Cases<Request> cases = bad_records(&Request::sq_db_page, &Request::sq_db_index);
 		std::ranges::copy(bad_records(&Request::rq_db_page, &Request::rq_db_index),
 				  std::back_inserter(cases));
-		return expect_refusals(&RidgeModuleRefusal::create_qp<Request>,
+		return expect_refusals(&Refusal::create_qp<Request>,
 				       {register_queue(port.pd.get()), 0, record_page(0), record_page(1),
 					low_index, high_index},
 				       cases);
@@ -230,10 +231,10 @@ TEST_F(RidgeModuleRefusal, Qp)
 	for (const u8 shift : {0, 5, 11, 31, 32, 255})
 		cases.push_back(
 			{"a bad send stride", [=](Request &request) { request.log_sq_stride = shift; }});
-	expect_refusals(&RidgeModuleRefusal::create_qp<Request>, {queue(), record_page(0), 6, 6}, cases);
+	expect_refusals(&Refusal::create_qp<Request>, {queue(), record_page(0), 6, 6}, cases);
 }
 
-TEST_F(RidgeModuleRefusal, Region)
+TEST_F(Refusal, Region)
 {
 	const u64 pinned = pinned_kilobytes();
 	const std::array<std::array<u64, 2>, 5> ranges{{{queue(), 0},
@@ -255,7 +256,7 @@ TEST_F(RidgeModuleRefusal, Region)
 	}
 }
 
-TEST_F(RidgeModuleRefusal, Mapping)
+TEST_F(Refusal, Mapping)
 {
 	const auto refusal = [this](u64 first_page, u64 pages) {
 		void *mapped = mmap(nullptr, pages * page_size, PROT_WRITE, MAP_SHARED, port.context->cmd_fd,

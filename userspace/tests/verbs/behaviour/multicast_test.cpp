@@ -9,13 +9,13 @@
 namespace ridge::test {
 namespace {
 
-class AnyMulticastTable : public Loopback {
+class MulticastTable : public Loopback {
 protected:
 	// The table has 4096 buckets, so under any fair hash about twenty pairs of these collide.
 	static constexpr u32 group_count = 400;
 	static constexpr u32 multicast_qp = 0xffffff;
 
-	AnyMulticastTable()
+	MulticastTable()
 	{
 		join(sender, receiver);
 		for (PortAddress &group : groups) {
@@ -49,7 +49,7 @@ protected:
 	End receiver{port, IBV_QPT_UD};
 };
 
-TEST_F(AnyMulticastTable, KeepsCollidingGroupsApart)
+TEST_F(MulticastTable, KeepsCollidingGroupsApart)
 {
 	std::vector<u32> order(group_count);
 	std::iota(order.begin(), order.end(), 0);

@@ -8,9 +8,9 @@
 namespace ridge::test {
 namespace {
 
-using AnyObject = Connected;
+using Object = Connected;
 
-TEST_F(AnyObject, InUseIsNotDestroyed)
+TEST_F(Object, InUseIsNotDestroyed)
 {
 	EXPECT_EQ(ibv_destroy_cq(client.cq.cq.get()), EBUSY);
 	EXPECT_EQ(ibv_dealloc_pd(port.pd.get()), EBUSY);
@@ -18,7 +18,7 @@ TEST_F(AnyObject, InUseIsNotDestroyed)
 	EXPECT_TRUE(completes(client.cq, 1));
 }
 
-TEST_F(AnyObject, QpReportsWhatWasSet)
+TEST_F(Object, QpReportsWhatWasSet)
 {
 	ibv_qp_attr attributes{};
 	ibv_qp_init_attr creation{};
@@ -38,7 +38,7 @@ TEST_F(AnyObject, QpReportsWhatWasSet)
 	EXPECT_EQ(creation.cap.max_inline_data, client.capacities.max_inline_data);
 }
 
-TEST_F(AnyObject, ARefusedTransitionChangesNothing)
+TEST_F(Object, ARefusedTransitionChangesNothing)
 {
 	ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT};
 	EXPECT_EQ(ibv_modify_qp(client.qp.get(), &attributes, IBV_QP_STATE), EINVAL);
@@ -46,7 +46,7 @@ TEST_F(AnyObject, ARefusedTransitionChangesNothing)
 	EXPECT_TRUE(completes(client.cq, 1));
 }
 
-TEST_F(AnyObject, QpTakesPostsFromSeveralThreads)
+TEST_F(Object, QpTakesPostsFromSeveralThreads)
 {
 	constexpr u32 threads = 4, each = 100;
 	const auto add_up = [this](ibv_send_wr request) {
@@ -69,7 +69,7 @@ TEST_F(AnyObject, QpTakesPostsFromSeveralThreads)
 }
 
 // The mthca provider lays out a receive ring even then, and the kernel must allow for it.
-TEST_F(AnyObject, QpOnAnSrqSendsWhateverItsReceiveCapacity)
+TEST_F(Object, QpOnAnSrqSendsWhateverItsReceiveCapacity)
 {
 	const auto srq = create_srq(port, 4, 1);
 	End sender{port, IBV_QPT_RC, srq.get(), nullptr, {4, 16, 1, 1, 0}}, target{port, IBV_QPT_RC};
@@ -80,10 +80,10 @@ TEST_F(AnyObject, QpOnAnSrqSendsWhateverItsReceiveCapacity)
 	EXPECT_EQ(target.memory.bytes[0], 1);
 }
 
-using AnyLimit = Loopback;
+using Limit = Loopback;
 
 // More than one InfiniHost doorbell can announce.
-TEST_F(AnyLimit, LongListsOfRequests)
+TEST_F(Limit, LongListsOfRequests)
 {
 	constexpr u32 count = 600;
 	constexpr ibv_qp_cap deep{count, count, 1, 1, 0};
@@ -109,7 +109,7 @@ TEST_F(AnyLimit, LongListsOfRequests)
 	}
 }
 
-TEST_F(AnyLimit, TheLargestQpIsCreatedAndOneMoreIsRefused)
+TEST_F(Limit, TheLargestQpIsCreatedAndOneMoreIsRefused)
 {
 	const Cq cq{port, 1};
 	const auto create = [&](ibv_qp_cap wanted) {
@@ -127,7 +127,7 @@ TEST_F(AnyLimit, TheLargestQpIsCreatedAndOneMoreIsRefused)
 }
 
 // More than fit in a page of doorbell records or address vectors.
-TEST_F(AnyLimit, ManyQueuesAndAddresses)
+TEST_F(Limit, ManyQueuesAndAddresses)
 {
 	std::deque<Owned<ibv_cq>> cqs;
 	std::deque<Owned<ibv_ah>> handles;

@@ -150,6 +150,7 @@ protected:
 		return std::ifstream{path.data()};
 	}
 };
+MARK_SUITE(UnmanagedPort, unmanaged);
 
 TEST_F(UnmanagedPort, AsksClientsToRegisterOnlyWhenTold)
 {
@@ -256,10 +257,8 @@ TEST_F(UnmanagedPort, Qp1SendsAndReportsLidsInTheRightByteOrder)
 	EXPECT_EQ(agent.last_source(), own_lid);
 }
 
-using UnmanagedPortOnConnectX = UnmanagedPort;
-
 // The RDMA core keeps this event to itself, and answers from a cache that only the event refreshes.
-TEST_F(UnmanagedPortOnConnectX, ReportsANewGid)
+MARKED_TEST_F(UnmanagedPort, ReportsANewGid, connectx)
 {
 	constexpr int index = 2;
 	constexpr std::chrono::milliseconds pause{10};

@@ -15,9 +15,10 @@ template <class Object> int refusal(Object *object)
 	return Owned<Object>{object} ? 0 : error;
 }
 
-using RidgeProviderPost = Connected;
+using Post = Connected;
+MARK_SUITE(Post, ridge_provider);
 
-TEST_F(RidgeProviderPost, OfASendIsRefusedInReset)
+TEST_F(Post, OfASendIsRefusedInReset)
 {
 	End fresh{port, IBV_QPT_RC};
 	enter_state(client.qp.get(), IBV_QPS_RESET);
@@ -25,7 +26,7 @@ TEST_F(RidgeProviderPost, OfASendIsRefusedInReset)
 		EXPECT_EQ(end->post(end->request(IBV_WR_SEND, 1)), EINVAL);
 }
 
-TEST_F(RidgeProviderPost, FillsAQueueExactly)
+TEST_F(Post, FillsAQueueExactly)
 {
 	for (u32 i = 0; i < client.capacities.max_recv_wr; ++i)
 		ASSERT_EQ(client.post(client.receive(i)), 0);
@@ -37,7 +38,7 @@ TEST_F(RidgeProviderPost, FillsAQueueExactly)
 	EXPECT_EQ(client.post(client.request(IBV_WR_RDMA_WRITE, 0, server.memory)), 0);
 }
 
-TEST_F(RidgeProviderPost, FillsAnSrqExactly)
+TEST_F(Post, FillsAnSrqExactly)
 {
 	ibv_srq_init_attr attributes{.attr = {.max_wr = 5, .max_sge = 1}};
 	const auto srq = own(ibv_create_srq(port.pd.get(), &attributes), "create an SRQ");
@@ -51,7 +52,7 @@ TEST_F(RidgeProviderPost, FillsAnSrqExactly)
 	EXPECT_EQ(ibv_post_recv(end.qp.get(), &receive, &refused), EINVAL);
 }
 
-TEST_F(RidgeProviderPost, RefusesAMalformedRequestAndCarriesOn)
+TEST_F(Post, RefusesAMalformedRequestAndCarriesOn)
 {
 	std::vector<ibv_sge> many(64, client.memory.entry(0, 1));
 	ibv_sge too_long = client.memory.entry(0, client.capacities.max_inline_data + 1);
@@ -76,7 +77,7 @@ TEST_F(RidgeProviderPost, RefusesAMalformedRequestAndCarriesOn)
 	EXPECT_TRUE(stays_empty(client.cq));
 }
 
-TEST_F(RidgeProviderPost, RefusesAnOpcodeOfAnotherTransport)
+TEST_F(Post, RefusesAnOpcodeOfAnotherTransport)
 {
 	End unreliable{port, IBV_QPT_UC}, datagrams{port, IBV_QPT_UD};
 	join(unreliable, datagrams);
@@ -85,7 +86,7 @@ TEST_F(RidgeProviderPost, RefusesAnOpcodeOfAnotherTransport)
 	EXPECT_EQ(datagrams.post(datagrams.request(IBV_WR_RDMA_WRITE, 1, server.memory)), EINVAL);
 }
 
-TEST_F(RidgeProviderPost, SkipsEmptyEntries)
+TEST_F(Post, SkipsEmptyEntries)
 {
 	std::iota(client.memory.bytes.begin(), client.memory.bytes.end(), 1);
 	std::array gather{ibv_sge{}, client.memory.entry(0, 3), ibv_sge{}, client.memory.entry(3, 3)};
@@ -98,7 +99,7 @@ TEST_F(RidgeProviderPost, SkipsEmptyEntries)
 		  (std::vector<u8>{1, 2, 0, 0, 3, 4, 5, 6, 0}));
 }
 
-TEST_F(RidgeProviderPost, CarriesAsMuchInlineDataAsItReports)
+TEST_F(Post, CarriesAsMuchInlineDataAsItReports)
 {
 	const u32 length = client.capacities.max_inline_data;
 	std::iota(client.memory.bytes.begin(), client.memory.bytes.end(), 1);
@@ -110,7 +111,7 @@ TEST_F(RidgeProviderPost, CarriesAsMuchInlineDataAsItReports)
 	EXPECT_TRUE(is_zero(server.memory.bytes.subspan(length)));
 }
 
-TEST_F(RidgeProviderPost, LeavesRequestsUnchangedAndPrintsNothing)
+TEST_F(Post, LeavesRequestsUnchangedAndPrintsNothing)
 {
 	struct Requests {
 		std::array<ibv_sge, 2> entries;
@@ -141,9 +142,10 @@ TEST_F(RidgeProviderPost, LeavesRequestsUnchangedAndPrintsNothing)
 	EXPECT_EQ(std::memcmp(before.data(), static_cast<void *>(&requests), sizeof(requests)), 0);
 }
 
-using RidgeProviderCreate = Loopback;
+using Creation = Loopback;
+MARK_SUITE(Creation, ridge_provider);
 
-TEST_F(RidgeProviderCreate, ExplainsARefusedCq)
+TEST_F(Creation, ExplainsARefusedCq)
 {
 	ibv_context *context = port.context.get();
 	for (const int size : {0, -1, port.limits.max_cqe + 1})
@@ -154,7 +156,7 @@ TEST_F(RidgeProviderCreate, ExplainsARefusedCq)
 	EXPECT_EQ(refusal(ibv_cq_ex_to_cq(ibv_create_cq_ex(context, &attributes))), EOPNOTSUPP);
 }
 
-TEST_F(RidgeProviderCreate, ExplainsARefusedQpAndLeavesItsAttributes)
+TEST_F(Creation, ExplainsARefusedQpAndLeavesItsAttributes)
 {
 	const Cq cq{port, 1};
 	const auto attempt = [&](ibv_qp_type type, ibv_qp_cap wanted, ibv_cq *receive_cq) {
@@ -172,7 +174,7 @@ TEST_F(RidgeProviderCreate, ExplainsARefusedQpAndLeavesItsAttributes)
 		EXPECT_EQ(attempt(IBV_QPT_RC, wanted, cq.cq.get()), EINVAL);
 }
 
-TEST_F(RidgeProviderCreate, ExplainsARefusedSrq)
+TEST_F(Creation, ExplainsARefusedSrq)
 {
 	const u32 requests = port.limits.max_srq_wr, entries = port.limits.max_srq_sge;
 	for (const ibv_srq_attr wanted :
@@ -182,7 +184,7 @@ TEST_F(RidgeProviderCreate, ExplainsARefusedSrq)
 	}
 }
 
-TEST_F(RidgeProviderCreate, ExplainsARefusedAddress)
+TEST_F(Creation, ExplainsARefusedAddress)
 {
 	std::vector<ibv_ah_attr> bad(3, port.path_to(port.address, true));
 	bad[0].port_num = 0;
@@ -193,7 +195,7 @@ TEST_F(RidgeProviderCreate, ExplainsARefusedAddress)
 		EXPECT_EQ(refusal(ibv_create_ah(port.pd.get(), &path)), EINVAL) << &path - bad.data();
 }
 
-TEST_F(RidgeProviderCreate, AnExtendedCq)
+TEST_F(Creation, AnExtendedCq)
 {
 	ibv_cq_init_attr_ex attributes{.cqe = 4, .wc_flags = IBV_WC_STANDARD_FLAGS};
 	ibv_cq_ex *cq = ibv_create_cq_ex(port.context.get(), &attributes);

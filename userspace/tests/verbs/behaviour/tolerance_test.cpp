@@ -6,9 +6,9 @@
 namespace ridge::test {
 namespace {
 
-using RidgeModuleTolerance = Loopback;
+using Tolerance = Loopback;
 
-TEST_F(RidgeModuleTolerance, ClampsCountsAndTrimsNumbersWithoutTouchingTheirNeighbours)
+MARKED_TEST_F(Tolerance, ClampsCountsAndTrimsNumbersWithoutTouchingTheirNeighbours, ridge_module)
 {
 	End client{port, IBV_QPT_RC}, server{port, IBV_QPT_RC};
 	connect(server.qp.get(), to(client));
@@ -36,9 +36,9 @@ TEST_F(RidgeModuleTolerance, ClampsCountsAndTrimsNumbersWithoutTouchingTheirNeig
 	EXPECT_TRUE(completes(client.cq, 1));
 }
 
-using AnyTolerance = Connected;
+using ToleranceWhenConnected = Connected;
 
-TEST_F(AnyTolerance, ARegionOfNoBytesGivesAccessToNone)
+TEST_F(ToleranceWhenConnected, ARegionOfNoBytesGivesAccessToNone)
 {
 	const auto empty =
 		own(ibv_reg_mr(port.pd.get(), &server.memory.bytes[8], 0, full_access), "register nothing");
@@ -50,9 +50,7 @@ TEST_F(AnyTolerance, ARegionOfNoBytesGivesAccessToNone)
 	EXPECT_TRUE(is_zero(server.memory.bytes));
 }
 
-using AnyToleranceOnConnectX = Loopback;
-
-TEST_F(AnyToleranceOnConnectX, ASendCarries928BytesInline)
+MARKED_TEST_F(Tolerance, ASendCarries928BytesInline, connectx)
 {
 	constexpr u32 length = 928;
 	End client{port, IBV_QPT_RC, nullptr, nullptr, {1, 1, 1, 1, length}}, server{port, IBV_QPT_RC};
@@ -66,10 +64,8 @@ TEST_F(AnyToleranceOnConnectX, ASendCarries928BytesInline)
 	EXPECT_TRUE(is_same(server.memory.bytes.first(length), client.memory.bytes.first(length)));
 }
 
-using RidgeProviderTolerance = Loopback;
-
 // More than one of Tavor's doorbells covers. The second round follows a reset.
-TEST_F(RidgeProviderTolerance, KeepsTheReceivesThatArePostedInReset)
+MARKED_TEST_F(Tolerance, KeepsTheReceivesThatArePostedInReset, ridge_provider)
 {
 	constexpr u32 depth = 512;
 	End client{port, IBV_QPT_RC, nullptr, nullptr, {depth, 1, 1, 1, 0}};
@@ -90,7 +86,7 @@ TEST_F(RidgeProviderTolerance, KeepsTheReceivesThatArePostedInReset)
 	}
 }
 
-TEST_F(RidgeProviderTolerance, KeepsAnAddressesValuesInTheirFields)
+MARKED_TEST_F(Tolerance, KeepsAnAddressesValuesInTheirFields, ridge_provider)
 {
 	End end{port, IBV_QPT_UD};
 	connect(end.qp.get(), to(end));

@@ -7,14 +7,14 @@
 namespace ridge::test {
 namespace {
 
-using AnyTraffic = Connected;
+using Traffic = Connected;
 
 u64 &first_word(const Memory &memory)
 {
 	return *reinterpret_cast<u64 *>(memory.bytes.data());
 }
 
-TEST_F(AnyTraffic, CompareAndSwapThenRead)
+TEST_F(Traffic, CompareAndSwapThenRead)
 {
 	constexpr u64 before = 0x0102030405060708, after = 0x1112131415161718;
 	first_word(server.memory) = before;
@@ -31,7 +31,7 @@ TEST_F(AnyTraffic, CompareAndSwapThenRead)
 	}
 }
 
-TEST_F(AnyTraffic, UcQpsSendAndWrite)
+TEST_F(Traffic, UcQpsSendAndWrite)
 {
 	End sender{port, IBV_QPT_UC}, receiver{port, IBV_QPT_UC};
 	join(sender, receiver);
@@ -45,7 +45,7 @@ TEST_F(AnyTraffic, UcQpsSendAndWrite)
 	}
 }
 
-TEST_F(AnyTraffic, DatagramsUpToTheFullMtu)
+TEST_F(Traffic, DatagramsUpToTheFullMtu)
 {
 	const u32 mtu = 128U << port.attributes.active_mtu;
 	for (const bool with_grh : {false, true}) {
@@ -105,6 +105,7 @@ protected:
 		}
 	}
 };
+MARK_SUITE(LongTraffic, slow);
 
 TEST_F(LongTraffic, FiveThreadsOnFiveQpsWithFourEntriesOf32048Bytes)
 {
@@ -120,9 +121,9 @@ TEST_F(LongTraffic, ThousandsOfSendsOf40000Bytes)
 	stream(1, 2000, 1, 40'000);
 }
 
-class AnyXrcOnConnectX : public Loopback {
+class Xrc : public Loopback {
 protected:
-	AnyXrcOnConnectX()
+	Xrc()
 	{
 		connect(sender.qp.get(), {.path = port.path_to(port.address), .peer_qp = target->qp_num});
 		connect(target.get(), to(sender));
@@ -151,9 +152,10 @@ protected:
 	Owned<ibv_qp> target = create_xrc_target(port, domain.get());
 	End sender{port, IBV_QPT_XRC_SEND};
 };
+MARK_SUITE(Xrc, connectx, rare_packets);
 
 // More rounds than an SRQ has entries.
-TEST_F(AnyXrcOnConnectX, OneQpReachesEachSrqOfItsDomain)
+TEST_F(Xrc, OneQpReachesEachSrqOfItsDomain)
 {
 	const Cq other_cq{port, 4};
 	const auto other = create_xrc_srq(port, domain.get(), other_cq.cq.get(), 3);
@@ -173,7 +175,7 @@ TEST_F(AnyXrcOnConnectX, OneQpReachesEachSrqOfItsDomain)
 	}
 }
 
-TEST_F(AnyXrcOnConnectX, RdmaUsesThePdOfTheSrq)
+TEST_F(Xrc, RdmaUsesThePdOfTheSrq)
 {
 	const u64 written = first_word(sender.memory);
 	post(sender.request(IBV_WR_RDMA_WRITE, 1, sink), srq.get());
@@ -185,7 +187,7 @@ TEST_F(AnyXrcOnConnectX, RdmaUsesThePdOfTheSrq)
 	EXPECT_EQ(first_word(sender.memory), written + 1);
 }
 
-TEST_F(AnyXrcOnConnectX, AnSrqOfAnotherDomainIsOutOfReach)
+TEST_F(Xrc, AnSrqOfAnotherDomainIsOutOfReach)
 {
 	const auto other_domain = open_xrc_domain(port);
 	const auto foreign = create_xrc_srq(port, other_domain.get(), cq.cq.get(), 3);
@@ -195,7 +197,7 @@ TEST_F(AnyXrcOnConnectX, AnSrqOfAnotherDomainIsOutOfReach)
 	EXPECT_TRUE(is_zero(sink.bytes));
 }
 
-TEST_F(AnyXrcOnConnectX, ATargetLivesWhileSomeoneHasItOpen)
+TEST_F(Xrc, ATargetLivesWhileSomeoneHasItOpen)
 {
 	ibv_qp_open_attr wanted{.comp_mask =
 					IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE,
@@ -212,7 +214,7 @@ TEST_F(AnyXrcOnConnectX, ATargetLivesWhileSomeoneHasItOpen)
 }
 
 // Both kinds of completion come from an SRQ, share a CQ, and have a number where XRC has its SRQ's.
-TEST_F(AnyXrcOnConnectX, AnSrqCompletionOfAPlainQpIsNotTakenForXrc)
+TEST_F(Xrc, AnSrqCompletionOfAPlainQpIsNotTakenForXrc)
 {
 	const auto plain_srq = create_srq(port, 3, 1);
 	const auto ah = create_ah(port.path_to(port.address));

@@ -81,8 +81,9 @@ protected:
 
 	const u32 skipped_steps = setting("RIDGE_TEST_FIRST_STEP", 1) - 1;
 };
+MARK_SUITE(Binding, binding);
 
-TEST_F(Binding, ProbeAllocations)
+MARKED_TEST_F(Binding, ProbeAllocations, failing_allocations)
 {
 	count_only_the_driver();
 	const u64 unclean = card.get("unclean_resets");
@@ -95,7 +96,7 @@ TEST_F(Binding, ProbeCommands)
 	sweep_probe(failing_commands());
 }
 
-TEST_F(Binding, RemovalAllocations)
+MARKED_TEST_F(Binding, RemovalAllocations, failing_allocations)
 {
 	count_only_the_driver();
 	sweep_removal(with_nth_failing);

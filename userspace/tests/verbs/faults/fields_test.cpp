@@ -353,7 +353,7 @@ TEST_F(Fields, Qp)
 }
 
 // A process has one doorbell page. No offset reaches another context's, which lie next to it.
-TEST_F(Fields, Mappings)
+MARKED_TEST_F(Fields, Mappings, quick)
 {
 	const auto maps = [this](u64 first, u64 pages, int access) {
 		void *mapped = mmap(nullptr, pages * page_size, access, MAP_SHARED, own.file,

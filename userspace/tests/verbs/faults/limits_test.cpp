@@ -73,8 +73,7 @@ protected:
 	ibv_cq *cq = nullptr;
 };
 
-// Needs a module with small tables.
-TEST_F(Limits, AFullTableIsNamed)
+MARKED_TEST_F(Limits, AFullTableIsNamed, small_tables)
 {
 	expect_to_fill("CQ table", [&](u32) { return ibv_create_cq(context.get(), 1, nullptr, nullptr, 0); });
 	expect_to_fill("QP table", [&](u32) { return create_qp(); });
@@ -94,7 +93,7 @@ TEST_F(Limits, AFullTableIsNamed)
 	});
 }
 
-TEST_F(Limits, TwiceTheRamCanBeRegistered)
+MARKED_TEST_F(Limits, TwiceTheRamCanBeRegistered, full_size)
 {
 	const u64 megabytes = u64{page_size} * get_phys_pages() / large_region_size;
 	for (u32 count = 0; count < 2 * megabytes; ++count)
@@ -103,7 +102,7 @@ TEST_F(Limits, TwiceTheRamCanBeRegistered)
 }
 
 // Needs 3 GiB of memory.
-TEST_F(Limits, EveryReportedQpCanBeCreated)
+MARKED_TEST_F(Limits, EveryReportedQpCanBeCreated, own_boot)
 {
 	ibv_device_attr limits{};
 	check(ibv_query_device(context.get(), &limits), "query the device");
@@ -122,7 +121,7 @@ TEST_F(Limits, EveryReportedQpCanBeCreated)
 }
 
 // Needs --icount. Each region that stays leaves a hole too small for the one that is measured.
-TEST_F(Limits, HolesDoNotSlowARegistration)
+MARKED_TEST_F(Limits, HolesDoNotSlowARegistration, own_boot)
 {
 	constexpr u32 few = 300;
 	std::vector<ibv_mr *> between;
@@ -146,7 +145,7 @@ TEST_F(Limits, HolesDoNotSlowARegistration)
 }
 
 // Every request of this process for more than a page fails, as on a host that has run for months.
-TEST_F(Limits, SinglePagesAreEnough)
+MARKED_TEST_F(Limits, SinglePagesAreEnough, single_pages)
 {
 	constexpr u64 most_refusals = 1 << 30;
 	const auto set = [](const std::string &knob, const std::string &value) {
@@ -182,8 +181,8 @@ TEST_F(Limits, SinglePagesAreEnough)
 	EXPECT_GT(refusals, 0U) << "nothing asked for more than a page";
 }
 
-// Needs an active port. A completion names its WQE in 16 bits. The larger boundaries are in the unit tests.
-TEST_F(Limits, QueueCountersPassSixteenBits)
+// A completion names its WQE in 16 bits. The larger boundaries are in the unit tests.
+MARKED_TEST_F(Limits, QueueCountersPassSixteenBits, full_size)
 {
 	constexpr u32 batch = 100, total = (1 << 16) + 5 * batch;
 	const Port port{device_name()};
@@ -220,8 +219,8 @@ TEST_F(Limits, QueueCountersPassSixteenBits)
 	}
 }
 
-// Needs an active port. Keys are guessed from the process's own, and tried on both sides of an RDMA read.
-TEST_F(Limits, AProcessReachesOnlyWhatItRegistered)
+// Keys are guessed from the process's own, and tried on both sides of an RDMA read.
+MARKED_TEST_F(Limits, AProcessReachesOnlyWhatItRegistered, full_size)
 {
 	constexpr u64 physical_address = 1 << 20;
 	constexpr uid_t nobody = 65534;

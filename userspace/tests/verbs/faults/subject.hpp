@@ -9,9 +9,8 @@
 
 #include <random>
 
-#include <gtest/gtest.h>
-
 #include "lab_fault.hpp"
+#include "markers/markers.hpp"
 #include "support/verbs.hpp"
 
 namespace ridge::test {

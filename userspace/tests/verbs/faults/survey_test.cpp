@@ -84,6 +84,7 @@ private:
 		write_file(std::string{context->device->ibdev_path} + "/node_desc", "surveyed");
 	}
 };
+MARK_SUITE(Survey, own_boot);
 
 TEST_F(Survey, EachCommandFails)
 {

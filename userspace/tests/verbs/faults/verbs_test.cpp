@@ -166,6 +166,7 @@ struct Verb {
 	const char *name;
 	Kind kind;
 	std::vector<Step> steps;
+	Markers markers;
 };
 
 using enum Kind;
@@ -179,15 +180,15 @@ constexpr Step rtr = &S::enter < IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_
 constexpr Step rts = &S::enter < IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 						      IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC > ;
 
-std::vector<Verb> common_verbs()
+std::vector<Verb> all_verbs()
 {
 	return {
 		{"open_device", creates, {&S::open_again}},
 		{"alloc_pd", creates, {pd}},
-		{"reg_mr", creates, {pd, mr}},
+		{"reg_mr", creates, {pd, mr}, {marker::quick}},
 		{"reg_dmabuf_mr", creates, {pd, &S::share_buffer, &S::reg_dmabuf}},
 		{"create_ah", creates, {pd, &S::create_ah}},
-		{"create_cq", creates, {cq}},
+		{"create_cq", creates, {cq}, {marker::quick}},
 		{"create_srq", creates, {pd, srq}},
 		{"create_qp", creates, {pd, cq, rc}},
 		{"create_qp_on_srq", creates, {pd, cq, srq, ud}},
@@ -209,20 +210,14 @@ std::vector<Verb> common_verbs()
 		{"destroy_qp", destroys, {pd, cq, rc, init, &S::destroy_qp}},
 		{"kernel_verbs", destroys, {&S::kernel_verbs}},
 		{"close_device", destroys, {pd, mr, cq, ud, &S::attach, &S::close}},
-	};
-}
-
-std::vector<Verb> connectx_verbs()
-{
-	return {
-		{"alloc_mw", creates, {pd, &S::alloc_mw}},
-		{"open_xrcd", creates, {xrcd}},
-		{"create_xrc_srq", creates, {pd, cq, xrcd, &S::create_xrc_srq}},
-		{"create_xrc_target", creates, {xrcd, &S::create_xrc_target}},
-		{"moderate_cq", changes, {cq, &S::moderate_cq}},
-		{"rereg_mr", destroys, {pd, mr, &S::rereg_mr}},
-		{"dealloc_mw", destroys, {pd, &S::alloc_mw, &S::dealloc_mw}},
-		{"close_xrcd", destroys, {xrcd, &S::close_xrcd}},
+		{"alloc_mw", creates, {pd, &S::alloc_mw}, {marker::connectx}},
+		{"open_xrcd", creates, {xrcd}, {marker::connectx}},
+		{"create_xrc_srq", creates, {pd, cq, xrcd, &S::create_xrc_srq}, {marker::connectx}},
+		{"create_xrc_target", creates, {xrcd, &S::create_xrc_target}, {marker::connectx}},
+		{"moderate_cq", changes, {cq, &S::moderate_cq}, {marker::connectx}},
+		{"rereg_mr", destroys, {pd, mr, &S::rereg_mr}, {marker::connectx}},
+		{"dealloc_mw", destroys, {pd, &S::alloc_mw, &S::dealloc_mw}, {marker::connectx}},
+		{"close_xrcd", destroys, {xrcd, &S::close_xrcd}, {marker::connectx}},
 	};
 }
 
@@ -282,7 +277,7 @@ protected:
 	u32 lost_copies = 0;
 };
 
-TEST_P(Sweep, AllocationsAndCopies)
+MARKED_TEST_P(Sweep, AllocationsAndCopies, failing_allocations)
 {
 	prepare_failures();
 	count_only_calls_from(0, ~u64{0});
@@ -298,18 +293,12 @@ TEST_P(Sweep, Commands)
 	std::printf("swept %u commands\n", places);
 }
 
-std::string name_of(const testing::TestParamInfo<Verb> &verb)
-{
-	return verb.param.name;
-}
-
 [[maybe_unused]] void PrintTo(const Verb &verb, std::ostream *stream)
 {
 	*stream << verb.name;
 }
 
-INSTANTIATE_TEST_SUITE_P(Verbs, Sweep, testing::ValuesIn(common_verbs()), name_of);
-INSTANTIATE_TEST_SUITE_P(VerbsOnConnectX, Sweep, testing::ValuesIn(connectx_verbs()), name_of);
+INSTANTIATE_TEST_SUITE_P(Verbs, Sweep, testing::ValuesIn(all_verbs()), marked_by_value);
 
 } // namespace
 } // namespace ridge::test

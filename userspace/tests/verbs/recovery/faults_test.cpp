@@ -18,6 +18,7 @@ struct Injury {
 	std::vector<const char *> requests;
 	const char *diagnosis;
 	bool answers = true; // Whether the card can be reset.
+	Markers markers;
 };
 
 const Injury injuries[] = {
@@ -25,7 +26,7 @@ const Injury injuries[] = {
 	{"LateCommand", {"late ms=600000 times=all"}, "command timeout"},
 	{"StuckGoBit", {"stuck-go"}, "stuck go bit"},
 	{"RefusedTeardown", {"fail on=HW2SW_CQ"}, "teardown refused: HW2SW_CQ"},
-	{"CatastrophicError", {"catastrophic alive=1"}, "catastrophic error"},
+	{"CatastrophicError", {"catastrophic alive=1"}, "catastrophic error", true, {marker::quick}},
 	{"EqOverflow", {"eq-overflow"}, "event queue overflow"},
 	{"UnreadableRegisters", {"all-ones bars=1"}, "registers read all ones"},
 	{"OffTheBus", {"all-ones"}, "registers read all ones", false},
@@ -46,6 +47,7 @@ protected:
 				card.ask(request);
 	}
 };
+MARK_SUITE(Fault, restart);
 
 TEST_P(Fault, CostsOneRestartAndLosesNoRequest)
 {
@@ -87,8 +89,7 @@ TEST_P(Fault, CostsOneRestartAndLosesNoRequest)
 	EXPECT_PRED_FORMAT2(IsSubstring, "state healthy", health("show"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Fault, testing::ValuesIn(injuries),
-			 [](const auto &info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(Each, Fault, testing::ValuesIn(injuries), marked_by_value);
 
 using Administrator = Patient;
 

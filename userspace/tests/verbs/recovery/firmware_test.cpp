@@ -25,9 +25,7 @@ protected:
 	}
 };
 
-using FirmwareOnConnectX = Firmware;
-
-TEST_F(Firmware, MayKeepARegionThatItSaysHasWindows)
+MARKED_TEST_F(Firmware, MayKeepARegionThatItSaysHasWindows, quick)
 {
 	const Port port{device};
 	Memory memory{port.pd.get(), page_size};
@@ -56,7 +54,7 @@ TEST_F(Firmware, IsFencedIfItKeepsTheRegionOfAProcessThatHasEnded)
 	EXPECT_EQ(logged("stopping the card: teardown refused: HW2SW_MPT"), 1);
 }
 
-TEST_F(Firmware, KeepsAProcessesDoorbellRecordsUntilItCloses)
+MARKED_TEST_F(Firmware, KeepsAProcessesDoorbellRecordsUntilItCloses, quick)
 {
 	const u64 pages = card.get("icm_pages");
 	{
@@ -67,7 +65,7 @@ TEST_F(Firmware, KeepsAProcessesDoorbellRecordsUntilItCloses)
 	EXPECT_EQ(card.get("icm_pages"), pages);
 }
 
-TEST_F(FirmwareOnConnectX, ReportsHeatInDegrees)
+MARKED_TEST_F(Firmware, ReportsHeatInDegrees, connectx, quick)
 {
 	card.ask("event type=27 number=6881388");
 	wait_until("it is logged",
@@ -75,7 +73,7 @@ TEST_F(FirmwareOnConnectX, ReportsHeatInDegrees)
 	EXPECT_PRED_FORMAT2(IsSubstring, "overheated_celsius: 105", symptoms());
 }
 
-TEST_F(FirmwareOnConnectX, ReportsCablesInWords)
+MARKED_TEST_F(Firmware, ReportsCablesInWords, connectx)
 {
 	card.ask("event type=62 subtype=1 number=1");
 	card.ask("event type=62 subtype=2 number=0");

@@ -114,7 +114,7 @@ protected:
 	u64 flushed = 0;
 };
 
-TEST_F(Race, WithErrorAndResetLosesNoRequest)
+MARKED_TEST_F(Race, WithErrorAndResetLosesNoRequest, quick)
 {
 	constexpr u64 rounds = 5;
 	std::mt19937 random{test_seed()};
@@ -137,7 +137,7 @@ TEST_F(Race, WithTheCardsDeathLosesNoRequest)
 
 using KernelRace = Patient;
 
-TEST_F(KernelRace, WithErrorAndResetLosesNoRequest)
+MARKED_TEST_F(KernelRace, WithErrorAndResetLosesNoRequest, quick)
 {
 	check(write_file("/sys/module/ridge_consumer/parameters/seed", std::to_string(test_seed())),
 	      "set the seed");
@@ -157,7 +157,7 @@ protected:
 	}
 };
 
-TEST_F(Lifetime, AnEventJustAfterCreationFindsAWholeObjectOrNone)
+MARKED_TEST_F(Lifetime, AnEventJustAfterCreationFindsAWholeObjectOrNone, quick)
 {
 	run_among_events(
 		"events_find_whole_objects",
@@ -166,7 +166,7 @@ TEST_F(Lifetime, AnEventJustAfterCreationFindsAWholeObjectOrNone)
 		 "when=after on=RST2INIT_QP type=communication_established count=2"});
 }
 
-TEST_F(Lifetime, AnEventAtDestructionReachesNoSuccessor)
+MARKED_TEST_F(Lifetime, AnEventAtDestructionReachesNoSuccessor, quick)
 {
 	run_among_events("last_events_reach_no_successor", {"when=before on=2RST_QP type=qp_fatal",
 							    "when=after on=2RST_QP type=qp_fatal quiet=1",
@@ -176,7 +176,7 @@ TEST_F(Lifetime, AnEventAtDestructionReachesNoSuccessor)
 							    "when=after on=HW2SW_CQ type=cq_error quiet=1"});
 }
 
-TEST_F(Lifetime, AStaleTokenCompletesNoCommand)
+MARKED_TEST_F(Lifetime, AStaleTokenCompletesNoCommand, quick)
 {
 	card.ask("stale-token times=all");
 	expect_traffic();

@@ -79,9 +79,7 @@ protected:
 	const std::string cgroup = "/sys/fs/cgroup/neighbour" + std::to_string(index);
 };
 
-using NeighbourOnConnectX = Neighbour;
-
-TEST_F(Neighbour, JoinsOneGroupUnderTwoLids)
+MARKED_TEST_F(Neighbour, JoinsOneGroupUnderTwoLids, quick)
 {
 	constexpr u32 multicast_qp = 0xffffff;
 	const Port port{device};
@@ -109,7 +107,7 @@ TEST_F(Neighbour, JoinsOneGroupUnderTwoLids)
 	EXPECT_EQ(ibv_destroy_qp(end.qp.release()), 0);
 }
 
-TEST_F(Neighbour, Fails300QpsTogether)
+MARKED_TEST_F(Neighbour, Fails300QpsTogether, quick)
 {
 	fail_together(300);
 }
@@ -137,7 +135,7 @@ TEST_F(Neighbour, PaysForTheContextMemoryOfItsQps)
 	});
 }
 
-TEST_F(NeighbourOnConnectX, GetsNoMoreKernelQueuesThanItsCgroupHolds)
+MARKED_TEST_F(Neighbour, GetsNoMoreKernelQueuesThanItsCgroupHolds, connectx, quick)
 {
 	constexpr u64 limit = 32 * megabyte, size_of_each = 4 * megabyte;
 	in_cgroup(limit, [&] {
@@ -152,7 +150,7 @@ TEST_F(NeighbourOnConnectX, GetsNoMoreKernelQueuesThanItsCgroupHolds)
 	});
 }
 
-TEST_F(NeighbourOnConnectX, PaysForTheKernelsAddressHandles)
+MARKED_TEST_F(Neighbour, PaysForTheKernelsAddressHandles, connectx, quick)
 {
 	constexpr rlimit lockable{megabyte, megabyte};
 	constexpr u64 least_size_of_each = 300;

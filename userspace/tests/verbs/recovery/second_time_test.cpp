@@ -10,10 +10,9 @@ namespace ridge::test {
 namespace {
 
 using SecondTime = Patient;
-using SecondTimeOnConnectX = Patient;
 
 // As a container runtime does. It needs ib_core.netns_mode=0.
-TEST_F(SecondTime, AContainerGetsTheDeviceAndGivesItBack)
+MARKED_TEST_F(SecondTime, AContainerGetsTheDeviceAndGivesItBack, quick)
 {
 	const std::string pod = "pod" + std::to_string(index);
 	const u64 resets = card.get("resets");
@@ -46,7 +45,7 @@ TEST_F(SecondTime, AResetThroughSysfsIsAnOrderlyRestart)
 	EXPECT_EQ(card.get("unclean_resets"), unclean);
 }
 
-TEST_F(SecondTime, ANameIsNoFormat)
+MARKED_TEST_F(SecondTime, ANameIsNoFormat, quick)
 {
 	const std::string usual = device, odd = "ib%04x%s" + std::to_string(index);
 	run("rdma dev set " + usual + " name " + odd);
@@ -57,7 +56,7 @@ TEST_F(SecondTime, ANameIsNoFormat)
 	run("rdma dev set " + device + " name " + usual);
 }
 
-TEST_F(SecondTimeOnConnectX, APortKeepsItsType)
+MARKED_TEST_F(SecondTime, APortKeepsItsType, connectx)
 {
 	using hw::connectx::PortLimits;
 	constexpr u32 prefers_ethernet = PortLimits::supported.encode(hw::connectx::PortType::either) |
