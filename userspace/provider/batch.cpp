@@ -174,7 +174,7 @@ template <class Writer> class Completer {
 	using Poster = queue::Poster<Env, Writer>;
 
 public:
-	static int complete(ibv_qp_ex *verbs)
+	template <bool is_locked> static int complete(ibv_qp_ex *verbs)
 	{
 		Batch &batch = batch_of(verbs);
 		auto &queue = as<Qp>(verbs).data_path.send;
@@ -184,7 +184,8 @@ public:
 		batch.count = 0;
 		const auto error =
 			Poster::template post_one<queue::Shape::plain>(queue, &batch.newest, &batch.refused);
-		batch.lock.unlock();
+		if constexpr (is_locked)
+			batch.lock.unlock();
 		return raw(error);
 	}
 
@@ -194,6 +195,8 @@ public:
 		abort(verbs);
 		return raw(error);
 	}
+
+	static auto choose(bool is_locked) { return is_locked ? complete<true> : complete<false>; }
 
 private:
 	// All or nothing.
@@ -221,10 +224,12 @@ void offer_batches(Qp &qp, queue::Format format, bool is_locked)
 	queue::with_hardware<Env>(format, [&]<class Hardware>(Hardware) {
 		if (qp.geometry.transport == queue::Transport::ud)
 			verbs.wr_complete =
-				Completer<queue::SendWriterFor<Env, Hardware, queue::DatagramBody>>::complete;
+				Completer<queue::SendWriterFor<Env, Hardware, queue::DatagramBody>>::choose(
+					is_locked);
 		else
-			verbs.wr_complete = Completer<
-				queue::SendWriterFor<Env, Hardware, queue::ConnectedBody>>::complete;
+			verbs.wr_complete =
+				Completer<queue::SendWriterFor<Env, Hardware, queue::ConnectedBody>>::choose(
+					is_locked);
 	});
 
 	offer<IBV_WR_SEND, with_nothing>(verbs.wr_send);

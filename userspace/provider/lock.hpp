@@ -5,7 +5,6 @@
 #include <pthread.h>
 
 #include "ordering.hpp"
-#include "ridge/queue/memory.hpp"
 
 namespace ridge::provider {
 
@@ -24,7 +23,14 @@ public:
 				Order::pause();
 	}
 	[[gnu::always_inline]] void unlock() { __atomic_store_n(&held_, 0, __ATOMIC_RELEASE); }
-	[[gnu::always_inline]] bool is_held() const { return queue::glimpse(held_) != 0; }
+	[[gnu::always_inline]] bool is_held() const
+	{
+		const unsigned held = __atomic_load_n(&held_, __ATOMIC_ACQUIRE);
+		// Then the word is a bool as it stands.
+		if (held > 1)
+			__builtin_unreachable();
+		return held;
+	}
 
 private:
 	unsigned held_ = 0;

@@ -134,10 +134,7 @@ private:
 	RIDGE_HOT static bool stays_empty(const Cq &cq, const u8 *oldest)
 	{
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
-		if (!cq.routine.holds() || Env::is_held(cq.lock)) [[unlikely]]
-			return false;
-		__atomic_thread_fence(__ATOMIC_ACQUIRE);
-		return glimpse(cq.oldest) == oldest;
+		return cq.routine.holds_unless(Env::is_held(cq.lock)) && glimpse(cq.oldest) == oldest;
 	}
 
 	template <Kinds kinds> [[gnu::noipa]] static int poll_one(Handle handle, int, Completion *completion)

@@ -11,9 +11,8 @@ namespace ridge::queue {
 // Both families keep 16 bits of the count in the record's first dword.
 template <class Env, class Queue> RIDGE_HOT void publish_head(const Queue &queue)
 {
-	constexpr auto counter = hw::connectx::ReceiveRecord::counter;
 	Env::Order::writes_before_writes();
-	publish(queue.record, Be32{counter.encode(queue.head & counter.max)});
+	publish(queue.record, Be32{hw::connectx::ReceiveRecord::counter.encode(queue.head)});
 }
 
 // What the Writers of all receive queues have in common.

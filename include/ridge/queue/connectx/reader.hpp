@@ -123,8 +123,7 @@ public:
 	RIDGE_HOT static void publish_index(const Cq &cq, u32 consumed)
 	{
 		Env::Order::reads_before_writes();
-		publish(cq.index_record,
-			Be32{Record::consumer_index.encode(consumed & Record::consumer_index.max)});
+		publish(cq.index_record, Be32{Record::consumer_index.encode(consumed)});
 	}
 
 	static void arm(const Cq &cq, bool solicited_only)

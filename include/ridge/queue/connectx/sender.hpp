@@ -59,8 +59,7 @@ public:
 		if (std::exchange(is_first_, false) && is_last && suits_blueflame(draft)) {
 			// A copy takes the place of the doorbell, so it names its QP and its own counter.
 			static_assert(Control::blueflame_qp.mask == Doorbell::qp.mask);
-			ownership = ownership | Be32{Control::blueflame_counter.encode(
-							counter & Control::blueflame_counter.max)};
+			ownership = ownership | Be32{Control::blueflame_counter.encode(counter)};
 			size = size | Be32::from_stored(queue_.doorbell);
 			blueflame_wqe_ = draft.wqe;
 			blueflame_size_ = draft.size;

@@ -58,9 +58,7 @@ public:
 		link(draft, address);
 
 		if (count_++ == 0)
-			describe_first(draft, has_record ? Doorbell::arbel_counter.encode(
-								   counter & Doorbell::arbel_counter.max)
-							 : address);
+			describe_first(draft, has_record ? Doorbell::arbel_counter.encode(counter) : address);
 		if (has_record && count_ == Doorbell::arbel_max_count && !is_last) [[unlikely]] {
 			finish();
 			count_ = 0;

@@ -69,8 +69,7 @@ private:
 	// The longest chain's count is written as 0.
 	RIDGE_HOT static void ring_for(const Queue &queue, u32 first, u32 count)
 	{
-		ring<Env, Doorbell>(queue.uar, first,
-				    queue.doorbell | Doorbell::count.encode(count % Doorbell::max_count));
+		ring<Env, Doorbell>(queue.uar, first, queue.doorbell | Doorbell::count.encode(count));
 	}
 
 	// An SRQ's WQEs state no size.
