@@ -62,6 +62,8 @@ SESSIONS = [
       for driver in ("stock", "ridge") for provider in ("stock", "ridge")),
     *(Pairing(card, software, software, soak=True) for card in ("arbel", "arbel-compat", "tavor,hidden-ddr")
       for software in ("stock", "ridge")),
+    *(Pairing(card, software, software, soak=True) for card in ("connectx3-pro", "connectx3,fw-2.33")
+      for software in ("stock", "ridge")),
     *(Pairing(card, condition="hostile", soak=True) for card in ("sinai", "arbel", "arbel-compat", "tavor")),
 ]
 

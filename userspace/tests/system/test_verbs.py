@@ -51,6 +51,17 @@ VERBS = Session("verbs", f"{CARDS} --kernel debug --cpus 2 --trace {CONVERSATION
     **CONSUMERS,
     "detail": "rdma -dd resource show qp link mlx4_0/1; rdma -dd resource show cq dev mthca1",
     "statistics": "rdma statistic show link mlx4_0/1",
+    "removal": f"""
+        . /ridge/scripts/ridgelab/guest/waiting.bash
+        for device in {' '.join(DEVICES)}; do
+            echo posts_race_with_the_drivers_removal $device >/proc/ridge-consumer &
+            consumers+=($!)
+        done
+        all_wait() {{ (($(wc -l </proc/ridge-consumer) == {len(DEVICES)})); }}
+        within 120 all_wait
+        rmmod ib_ridge
+        for consumer in "${{consumers[@]}}"; do wait $consumer; done
+        dmesg""",
 })
 
 # The cases are right if a driver that has run on the cards passes them. It has no modify_ah, and
@@ -94,6 +105,10 @@ def test_what_needs_both_halves(boot, device):
 @pytest.mark.parametrize("boot", [VERBS.param(), STOCK.param(), TABLES.param()])
 def test_no_rule_is_broken(boot):
     boot.assert_clean()
+
+
+def test_removal_under_kernel_consumers_loses_no_request():
+    assert not re.search("not completed|an entry for no request", VERBS.output("removal"))
 
 
 def test_relayed_qps_have_no_privileges_and_no_region_is_physical():
