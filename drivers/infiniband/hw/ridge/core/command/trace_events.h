@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The records of the conversation with the firmware. Documentation/recovery.md describes them. */
+/* The records of the conversation with the firmware. Documentation/module.md describes them. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM ib_ridge
 
