@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The commands that set up an Ethernet port. None names the port's type: a port becomes Ethernet by taking
+// SET_PORT in one of these forms, and then INIT_PORT.
+// Sources: mlx4's fw.c, port.c, mlx4.h and en_port.h. No field here has been checked against a second source.
+#pragma once
+
+#include "ridge/hw/connectx/firmware.hpp"
+#include "ridge/hw/connectx/port.hpp"
+
+namespace ridge::hw::connectx::eth {
+
+struct DeviceLimits : connectx::DeviceLimits {
+	static constexpr Flag<0x34, 31> beacon{};
+	static constexpr Flag<0x40, 2> keeps_fcs{};
+	static constexpr Field<0x40, 6, 5> wake_on_lan{}; // a bit for each port
+	static constexpr Flag<0x70, 28> pause_statistics{};
+	static constexpr Flag<0x70, 19> loopback_source_check{};
+	static constexpr Flag<0x70, 16> update_qp{};
+	static constexpr Flag<0x78, 13> link_modes{}; // the PTYS register
+	static constexpr Flag<0x94, 26> ignores_fcs{};
+};
+
+enum class SpeedCode : u8 {
+	xaui_10g = 0x00,
+	xfi_10g = 0x01,
+	gbe_1 = 0x02,
+	mbe_100 = 0x04,
+	gbe_20 = 0x08,
+	other = 0x0f, // also without a link
+	gbe_56 = 0x20,
+	gbe_40 = 0x40,
+};
+
+// What QUERY_PORT adds for an Ethernet port. The port-change event says only that it is time to ask.
+struct PortLimits : connectx::PortLimits {
+	static constexpr Flag<0x00, 30> negotiated{};
+	static constexpr Flag<0x00, 23> negotiates{};
+	static constexpr Field<0x04, 22, 16, SpeedCode> speed{};
+};
+
+// Opcode modifiers of SET_PORT.
+enum class PortForm : u8 { infiniband = 0, ethernet = 1, beacon = 4 };
+
+enum class PortSetting : u8 {
+	general = 0x0,
+	receive_qps = 0x1, // A0 steering only
+	macs = 0x2,
+	vlans = 0x3,
+	gids = 0x5,
+	traffic_classes = 0x8,
+	scheduler = 0x9,
+	vxlan = 0xb,
+	typed_gids = 0xd,
+};
+
+struct SetPortModifier : Layout<SetPortModifier, 4> {
+	static constexpr Field<0x00, 15, 8, PortSetting> setting{};
+	static constexpr Field<0x00, 7, 0> port{};
+};
+
+// Each field counts only with its `change_` flag.
+struct GeneralSettings : Layout<GeneralSettings, 36> {
+	static constexpr Flag<0x00, 14> change_user_mac{};
+	static constexpr Flag<0x00, 13> change_user_mtu{};
+	static constexpr Flag<0x00, 9> change_ignore_fcs{};
+	static constexpr Flag<0x00, 4> change_roce_mode{};
+	static constexpr Flag<0x00, 2> change_send_pause{};
+	static constexpr Flag<0x00, 1> change_receive_pause{};
+	static constexpr Flag<0x00, 0> change_frame_size{};
+	static constexpr Field<0x04, 30, 28> roce_mode{};
+	static constexpr Flag<0x04, 24> ignore_fcs{};
+	static constexpr Field<0x04, 15, 0> frame_size{}; // the MTU, the header, two tags and the FCS
+	// In each direction a port pauses either as a whole or by priority.
+	static constexpr Flag<0x08, 31> send_pause{};
+	static constexpr Field<0x08, 23, 16> send_pause_priorities{};
+	static constexpr Flag<0x0c, 31> receive_pause{};
+	static constexpr Field<0x0c, 23, 16> receive_pause_priorities{};
+	// These two only inform a management controller that shares the port.
+	static constexpr Field<0x18, 15, 0> user_mtu{};
+	static constexpr Wide<0x1c, u64, 47, 0> user_mac{};
+};
+
+// SET_PORT takes each table whole.
+inline constexpr u32 address_table_size = 128;
+
+struct MacEntry : Layout<MacEntry, 8> {
+	static constexpr Flag<0x00, 31> valid{};
+	static constexpr Wide<0x00, u64, 47, 0> mac{};
+};
+
+// Indices 0 and 1 stand for no tag and for an unknown one.
+struct VlanEntry : Layout<VlanEntry, 4> {
+	static constexpr Flag<0x00, 31> valid{};
+	static constexpr Field<0x00, 11, 0> vlan{};
+};
+
+// SET_MCAST_FLTR has no mailbox. Its input is a MAC, and its input modifier the port.
+enum class MulticastFilter : u8 { add = 0, disable = 1, enable = 2 }; // the opcode modifier
+inline constexpr u64 clear_multicast_filter = 1ULL << 63;	      // in the input, before adding
+
+// Input of SET_VLAN_FLTR: a bit for each VLAN, the highest dword first.
+struct VlanFilter : Layout<VlanFilter, 512> {};
+
+// What CONFIG_DEV says of Ethernet. In mode 0 a CQE has a checksum only for TCP and UDP.
+struct DeviceConfig : connectx::DeviceConfig {
+	static constexpr u32 sums_all_ip = 1; // a mode
+	static constexpr Field<0x80, 6, 4> port_2_checksum_mode{};
+	static constexpr Field<0x80, 2, 0> port_1_checksum_mode{};
+};
+
+} // namespace ridge::hw::connectx::eth
