@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/connectx/completions.hpp"
 
+#include "model/connectx/ethernet/reception.hpp"
 #include "model/transport/traced_record.hpp"
 #include "model/transport/wqe_reader.hpp"
 #include "ridge/hw/connectx/cqe.hpp"
@@ -83,6 +84,8 @@ RingEntry encode_cqe(const Completion &completion)
 		cqe.set(Cqe::byte_count, completion.byte_count);
 		if (completion.is_send)
 			cqe.set(Cqe::opcode, raw(send_opcode(completion.operation)));
+		else if (completion.frame)
+			describe_frame(cqe, *completion.frame);
 		else
 			describe_receive(cqe, completion);
 	}

@@ -33,6 +33,13 @@ u32 entry_stride(bool large, bool offered)
 	return large ? 2 * hw::eqe_size : hw::eqe_size;
 }
 
+// The table of rules is checked and kept mapped just as the multicast table is, whose place it takes.
+hw::InitHca with_rules_as_groups(hw::InitHca request)
+{
+	return request.set(InitHca::group_base, request.get(eth::InitHca::rule_base))
+		.set(InitHca::log_group_entry_size, request.get(eth::InitHca::log_rule_entry_size));
+}
+
 // For a command that gets or sets a record, where the model has only the default of all zeroes.
 template <class Record> void exchange_defaults(Command &command, u8 get, u8 set)
 {
@@ -46,11 +53,12 @@ template <class Record> void exchange_defaults(Command &command, u8 get, u8 set)
 
 } // namespace
 
-ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities)
+ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities, const Equipment &equipment)
 	: Card(slot, spec), oddities_(oddities), icm_(monitor(), master(), commands(),
 						      {spec.firmware.get(hw::FirmwareInfo::area_pages),
 						       spec.limits.get(Limits::max_icm_size), false}),
-	  work_queues_(monitor(), adapter(), 1U << spec.limits.get(Limits::log_blueflame_size))
+	  work_queues_(monitor(), adapter(), 1U << spec.limits.get(Limits::log_blueflame_size)),
+	  nic_({monitor(), this->spec(), *this, slot.fabric.ethernet()}, equipment)
 {
 	// Linux asks late firmware before INIT_HCA too.
 	const Phases phases = spec.limits.get(Limits::system_eqs) ? unless_stopped : while_open;
@@ -62,7 +70,39 @@ ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities)
 	add_port_commands();
 	add_counter_commands();
 	add_context_commands();
+	nic_.add_commands(commands());
 	reset_semaphores(Reset::hard);
+}
+
+Counters ConnectX::state()
+{
+	Counters state = Card::state();
+	nic_.add_state(state);
+	return state;
+}
+
+void ConnectX::add_fault(Words request)
+{
+	if (!nic_.take_fault(request))
+		Card::add_fault(std::move(request));
+}
+
+void ConnectX::clear_faults()
+{
+	Card::clear_faults();
+	nic_.clear_faults();
+}
+
+std::vector<MulticastMember> ConnectX::multicast_members(u8 port, const Gid &group)
+{
+	if (const auto members = nic_.managed_members(port, group))
+		return *members;
+	return Card::multicast_members(port, group);
+}
+
+void ConnectX::hca_opened()
+{
+	nic_.start(hca(), Steering::mode_in(parameters_, spec().limits));
 }
 
 void ConnectX::add_late_commands()
@@ -71,7 +111,7 @@ void ConnectX::add_late_commands()
 	if (limits.get(Limits::system_eqs))
 		commands().add(Opcode::query_func, while_open,
 			       [this](Command &command) { command.reply(function_limits()); });
-	// The agents keep no attribute to themselves, and Ethernet is not modelled, so neither has an effect.
+	// The agents keep no attribute to themselves, and no tunnel is modelled, so neither has an effect.
 	if (limits.get(Limits::mad_demux))
 		commands().add(Opcode::mad_demux, while_open, [](Command &command) {
 			if (command.modifier() != cx::MadDemux::subnet_management)
@@ -112,6 +152,7 @@ void ConnectX::reset_chip(Reset kind)
 {
 	if (kind == Reset::software)
 		check_semaphores_at_reset();
+	nic_.stop();
 	Card::reset_chip(kind);
 	icm_.reset();
 	reset_semaphores(kind);
@@ -223,7 +264,10 @@ HcaLayout ConnectX::read_shared_tables(const hw::InitHca &request) const
 HcaLayout ConnectX::read_layout(const hw::InitHca &request) const
 {
 	const hw::DeviceLimits &limits = spec().limits;
-	HcaLayout layout = read_shared_tables(request);
+	const bool has_rules = Steering::mode_in(request, limits) == Steering::Mode::managed;
+	HcaLayout layout = read_shared_tables(has_rules ? with_rules_as_groups(request) : request);
+	if (has_rules) // Linux asks for more rules than the card's limit for groups
+		layout.groups.entries = 1ULL << request.get(eth::InitHca::log_rules);
 	layout.group_buckets = 1U << request.get(InitHca::log_group_buckets);
 	layout.max_uars = std::min(layout.max_uars, 1U << std::min(request.get(InitHca::log_uars), 31U));
 
@@ -261,8 +305,8 @@ HcaSetup ConnectX::read_setup(const hw::InitHca &request)
 	const hw::DeviceLimits &limits = spec().limits;
 	if (request.get(InitHca::version) != InitHca::current_version)
 		refuse(Status::bad_parameter, "version %u", request.get(InitHca::version));
-	if (request.get(InitHca::managed_steering) || request.get(InitHca::entry_strides))
-		refuse(Status::bad_parameter, "device-managed steering and entry strides are not modelled");
+	if (request.get(InitHca::entry_strides))
+		refuse(Status::bad_parameter, "entry strides are not modelled");
 
 	parameters_ = request;
 	earlier_cq_overruns_ = monitor().counter("cq_overruns");

@@ -2,6 +2,7 @@
 // A ConnectX, ConnectX-2 or ConnectX-3.
 #pragma once
 
+#include "model/connectx/ethernet/nic.hpp"
 #include "model/connectx/queues/work_queues.hpp"
 #include "model/firmware/card.hpp"
 #include "model/firmware/icm.hpp"
@@ -15,21 +16,25 @@ namespace cx = hw::connectx;
 class ConnectX : public Card {
 public:
 	struct Oddities {
-		bool ethernet_only;
-		std::array<bool, 2> senses_ethernet; // for each port
-		bool few_vls;			     // SET_PORT refuses more than two with the largest MTU
-		bool owned;			     // another function holds the ownership semaphore
-		bool flash_busy;		     // a flash tool holds the reset semaphore for a while
+		bool few_vls;	 // SET_PORT refuses more than two with the largest MTU
+		bool owned;	 // another function holds the ownership semaphore
+		bool flash_busy; // a flash tool holds the reset semaphore for a while
 	};
 
-	ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities);
+	ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities, const Equipment &equipment);
 	~ConnectX() override { drop_hca(); }
+
+	Counters state() override;
+	void add_fault(Words request) override;
+	void clear_faults() override;
 
 private:
 	// connectx.cpp: registers, doorbells and bring-up.
 	ContextMemory &context_memory() override { return icm_; }
 	HcaSetup read_setup(const hw::InitHca &request) override;
+	void hca_opened() override;
 	void reset_chip(Reset kind) override;
+	std::vector<MulticastMember> multicast_members(u8 port, const Gid &group) override;
 	u32 read_register(u32 offset) override;
 	bool write_register(u32 offset, u32 value) override;
 	void write_uar(UarIndex page, u32 offset, std::span<const u8> data) override;
@@ -48,7 +53,6 @@ private:
 	void sense_port(Command &command) const;
 	void set_port(Command &command);
 	void configure_statically(Command &command) const;
-	u8 infiniband_port_in(const Command &command) const;
 
 	// counters.cpp
 	void add_counter_commands();
@@ -70,6 +74,7 @@ private:
 	Oddities oddities_;
 	Icm icm_;
 	WorkQueues work_queues_;
+	Nic nic_;
 	hw::InitHca parameters_{};
 	bool driver_owns_ = false;
 	bool reset_semaphore_taken_ = false;

@@ -28,6 +28,9 @@ QpAttributes qp_attributes(const hw::QpContext &context)
 {
 	const hw::QpPath path = context.get(QpContext::primary_path);
 	QpAttributes attributes = shared_qp_attributes(context, path, context.get(QpContext::alternate_path));
+	if (attributes.service == Service::mlx &&
+	    context.get(eth::QpContext::link_type) == eth::LinkType::ethernet)
+		attributes.service = Service::ethernet;
 	attributes.pd = context.get(QpContext::pd);
 	attributes.may_use_reserved_lkey = context.get(QpContext::reserved_lkey_enable);
 	attributes.may_fast_register = context.get(QpContext::fast_register_enable);
@@ -47,6 +50,10 @@ void take_alternate_path(hw::QpContext &context)
 		    context.get(QpContext::alternate_path).set(cx::QpPath::counter_index, counter))
 		.set(QpContext::primary_schedule, context.get(QpContext::alternate_schedule));
 }
+
+class NoSends final : public SendQueue {
+	std::optional<SendRequest> take() override { return std::nullopt; }
+};
 
 void moderate(CompletionQueue &cq, const hw::CqContext &context)
 {
@@ -188,6 +195,11 @@ void ConnectX::hand_over_srq(Command &command)
 // Without a receive queue, Linux leaves nonsense in its fields.
 void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpAttributes &attributes)
 {
+	const bool is_raw = attributes.service == Service::ethernet;
+	const QpMaker make = is_raw ? nic_.raw_qp_maker(context) : QpMaker{};
+	if (is_raw && context.get(eth::QpContext::is_rss))
+		return adapter().create_qp(number, attributes, std::make_unique<NoSends>(), nullptr, make);
+
 	const u32 log_max_size = spec().limits.get(Limits::log_max_qp_size);
 	QpBuffers buffers;
 	buffers.uar = context.get(QpContext::uar);
@@ -195,7 +207,8 @@ void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpA
 	buffers.send = send_shape(context, log_max_size);
 	u64 size = buffers.send.size();
 
-	if (has_receive_queue(attributes)) {
+	// A raw QP that only sends has the least receive queue that a context can state, and no room for it.
+	if (has_receive_queue(attributes) && !(is_raw && context.get(QpContext::receive_shape) == 0)) {
 		buffers.receive = receive_shape(context, log_max_size);
 		size += buffers.receive.size();
 		buffers.record = std::make_unique<BusBuffer>(master(), context.get(QpContext::record),
@@ -203,13 +216,14 @@ void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpA
 	}
 
 	buffers.buffer = open_queue<QpContext>(context, work_queue_offset_unit, size);
-	if (!work_queues_.create_qp(number, attributes, std::move(buffers)))
+	if (!work_queues_.create_qp(number, attributes, std::move(buffers), make))
 		refuse(Status::bad_parameter, "QP %#x has an impossible shape", raw(number));
 }
 
 QpFormat ConnectX::qp_format()
 {
-	return {qp_fields(), qp_attributes, take_alternate_path, std::bind_front(&ConnectX::start_qp, this)};
+	return {qp_fields(), qp_attributes, take_alternate_path, std::bind_front(&ConnectX::start_qp, this),
+		std::bind_front(&Nic::check_ready, &nic_)};
 }
 
 } // namespace ridge::model::connectx

@@ -80,15 +80,11 @@ CardSpec family(const Slot &slot)
 std::unique_ptr<Card> make(const Slot &slot, CardSpec spec, const Variants &variants)
 {
 	const ConnectX::Oddities oddities = {
-		.ethernet_only = variants.contains("eth-only"),
-		.senses_ethernet = {variants.contains("sense-eth-1"), variants.contains("sense-eth")},
 		.few_vls = variants.contains("few-vls"),
 		.owned = variants.contains("owned"),
 		.flash_busy = variants.contains("flash-busy"),
 	};
-	// Ethernet is not modelled, so a card with such a port must not invite RoCE.
-	if (oddities.ethernet_only || oddities.senses_ethernet[0] || oddities.senses_ethernet[1])
-		spec.limits.set(Limits::roce, false).set(Limits::roce_v2, false);
+	const Equipment equipment = equip_for_ethernet(spec, variants);
 	if (variants.contains("many-blueflames"))
 		spec.limits.set(Limits::log_blueflames_per_page, 8);
 	spec.pci.narrow_link = variants.contains("narrow-pcie");
@@ -96,7 +92,7 @@ std::unique_ptr<Card> make(const Slot &slot, CardSpec spec, const Variants &vari
 	apply_settings(spec, variants);
 
 	spec.port_management_events = spec.limits.get(Limits::port_management_events);
-	return std::make_unique<ConnectX>(slot, spec, oddities);
+	return std::make_unique<ConnectX>(slot, spec, oddities, equipment);
 }
 
 // From the log of a card that has SR-IOV on, and so lends most of its EQs to other functions.

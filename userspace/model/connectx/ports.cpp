@@ -30,7 +30,7 @@ void ConnectX::add_port_commands()
 	table.add(Opcode::sense_port, unless_stopped, [this](Command &command) { sense_port(command); });
 	table.add(Opcode::set_port, while_open, [this](Command &command) { set_port(command); });
 	table.add(Opcode::init_port, while_open,
-		  [this](Command &command) { adapter().open_port(infiniband_port_in(command)); });
+		  [this](Command &command) { adapter().open_port(port_in(command)); });
 	table.add(Opcode::set_node, while_open, [this](Command &command) {
 		const auto text = command.read_mailbox<cx::NodeDescription>().get(cx::NodeDescription::text);
 		adapter().set_description(std::string(text.begin(), std::ranges::find(text, 0)));
@@ -55,47 +55,41 @@ void ConnectX::configure_statically(Command &command) const
 void ConnectX::query_port(Command &command)
 {
 	using Port = cx::PortLimits;
-	constexpr u32 ethernet_mtu = 9600;
 	constexpr u32 one_and_four_lanes = 3;
 	constexpr u32 log_addresses = 7;
 	constexpr u64 mellanox_mac_prefix = 0x0002c9ULL << 24;
 
 	const u8 port = port_in(command);
 	const NodeIdentity &node = spec().node;
-	command.reply(
-		Port{}.set(Port::link_up, adapter().link_is_up(port))
-			.set(Port::supported, oddities_.ethernet_only ? PortType::ethernet : PortType::either)
-			.set(Port::suggests_ethernet, oddities_.ethernet_only)
-			.set(Port::sense_by_default, !oddities_.ethernet_only)
-			.set(Port::max_mtu, log_of(node.max_mtu / hw::mtu_bytes(0)))
-			.set(Port::ethernet_mtu, ethernet_mtu)
-			.set(Port::max_width, one_and_four_lanes)
-			.set(Port::log_max_gids, log_of(node.guids))
-			.set(Port::log_max_pkeys, log_of(node.pkeys))
-			.set(Port::log_max_vlans, log_addresses)
-			.set(Port::log_max_macs, log_addresses)
-			.set(Port::max_vls, node.data_vls)
-			.set(Port::mac, mellanox_mac_prefix | static_cast<u16>(node.guid + port)));
+	const bool only_ethernet = nic_.equipment().only_ethernet;
+	Port limits = Port{}.set(Port::link_up, adapter().link_is_up(port))
+			      .set(Port::supported, only_ethernet ? PortType::ethernet : PortType::either)
+			      .set(Port::suggests_ethernet, only_ethernet)
+			      .set(Port::sense_by_default, !only_ethernet)
+			      .set(Port::max_mtu, log_of(node.max_mtu / hw::mtu_bytes(0)))
+			      .set(Port::ethernet_mtu, Nic::max_mtu)
+			      .set(Port::max_width, one_and_four_lanes)
+			      .set(Port::log_max_gids, log_of(node.guids))
+			      .set(Port::log_max_pkeys, log_of(node.pkeys))
+			      .set(Port::log_max_vlans, log_addresses)
+			      .set(Port::log_max_macs, log_addresses)
+			      .set(Port::max_vls, node.data_vls)
+			      .set(Port::mac, mellanox_mac_prefix | static_cast<u16>(node.guid + port));
+	nic_.describe_link(port, limits);
+	command.reply(limits);
 }
 
 void ConnectX::sense_port(Command &command) const
 {
 	const u8 port = port_in(command);
-	const bool ethernet = oddities_.ethernet_only || oddities_.senses_ethernet.at(port - 1);
+	const bool ethernet = nic_.equipment().only_ethernet || nic_.equipment().senses_ethernet.at(port - 1);
 	command.set_output(raw(ethernet ? PortType::ethernet : PortType::infiniband));
-}
-
-u8 ConnectX::infiniband_port_in(const Command &command) const
-{
-	if (oddities_.ethernet_only || command.opcode_modifier() != 0)
-		refuse(Status::bad_parameter, "Ethernet ports are not modelled");
-	return port_in(command);
 }
 
 void ConnectX::set_port(Command &command)
 {
 	using hw::SetPort;
-	const u8 port = infiniband_port_in(command);
+	const u8 port = port_in(command);
 	const auto request = command.read_mailbox<SetPort>();
 	const NodeIdentity &node = spec().node;
 

@@ -45,6 +45,17 @@ enum class Rule : unsigned {
 	arbel_records = 38,
 	special_qps = 39,
 	qp_transition = 40,
+	port_type = 41,
+	link_type = 42,
+	// 43 and 44 are kept for RoCE.
+	raw_icrc = 45,
+	blueflame_qp_number = 46,
+	block_stamps = 47,
+	frame_wqe = 48,
+	frame_size = 49,
+	rss_range = 50,
+	steering_mode = 51,
+	pause_modes = 52,
 };
 
 } // namespace ridge::model

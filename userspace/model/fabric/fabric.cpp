@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "model/ethernet/network.hpp"
 #include "model/fabric/switch.hpp"
 #include "model/wire/capture.hpp"
 
@@ -39,6 +40,7 @@ struct Fabric::State {
 	std::deque<Delivery> in_flight{};
 	Tap tap{};
 	std::optional<Capture> capture{};
+	ethernet::Network ethernet{scheduler};
 
 	bool pass_tap(const Port &from, Packet &packet) const
 	{
@@ -77,6 +79,7 @@ bool Fabric::lay_cables(Topology topology)
 {
 	if (topology == Topology::direct) {
 		cable_in_pairs(state_->nodes);
+		state_->ethernet.cable_in_pairs();
 		return true;
 	}
 
@@ -90,6 +93,7 @@ bool Fabric::lay_cables(Topology topology)
 		std::make_unique<Switch>(*this, state_->scheduler, std::max(ports.size(), min_switch_ports));
 	for (std::size_t i = 0; i < ports.size(); ++i)
 		ports[i]->connect(*state_->the_switch->port(i + 1));
+	state_->ethernet.cable_to_switch();
 	return true;
 }
 
@@ -127,9 +131,17 @@ void Fabric::deliver()
 	state_->timer.stop();
 }
 
+ethernet::Network &Fabric::ethernet()
+{
+	return state_->ethernet;
+}
+
 void Fabric::capture_to(std::FILE *file)
 {
 	state_->capture.emplace(file);
+	state_->ethernet.observe([this](const ethernet::Frame &frame) {
+		state_->capture->record(frame, state_->scheduler.now());
+	});
 }
 
 void Fabric::capture(const Packet &packet) const

@@ -12,6 +12,9 @@
 
 namespace ridge::model {
 
+namespace ethernet {
+class Network;
+}
 struct Packet;
 class Port;
 
@@ -47,6 +50,8 @@ public:
 	// them. Nothing else damages a packet, so CRCs are computed and checked only while there is a tap.
 	using Tap = std::function<bool(const Port &from, std::vector<u8> &frame)>;
 	void set_tap(Tap tap);
+
+	ethernet::Network &ethernet();
 
 	void capture_to(std::FILE *file);
 	// A node calls this for each packet that it makes, so that a capture holds it once, however far it

@@ -48,9 +48,9 @@ std::string obey(Words request, Card &card, Monitor &monitor)
 		mark(monitor, names);
 	} else if (verb == "clear") {
 		request.finish();
-		card.faults().clear();
+		card.clear_faults();
 	} else {
-		card.faults().add(Fault{std::move(request)});
+		card.add_fault(std::move(request));
 	}
 	return {};
 }

@@ -39,7 +39,10 @@ public:
 
 	Injector &faults() { return faults_; }
 	// The counters, and what the card holds now.
-	Counters state();
+	virtual Counters state();
+	// Throws std::invalid_argument, and then nothing has changed.
+	virtual void add_fault(Words request) { faults_.add(Fault{std::move(request)}); }
+	virtual void clear_faults() { faults_.clear(); }
 
 protected:
 	virtual ContextMemory &context_memory() = 0;
@@ -50,7 +53,10 @@ protected:
 	virtual bool write_register(u32 offset, u32 value) = 0;
 	virtual void write_uar(UarIndex page, u32 offset, std::span<const u8> data) = 0;
 
+	virtual void hca_opened() {}
+
 	void reset_chip(Reset kind) override;
+	std::vector<MulticastMember> multicast_members(u8 port, const Gid &group) override;
 	void read_memory(unsigned bar, u32 offset, std::span<u8> into) override;
 	void write_memory(unsigned bar, u32 offset, std::span<const u8> from) override;
 	// A chip's destructor calls this, because the HCA's objects pin the chip's context memory.
@@ -102,7 +108,6 @@ private:
 	void raise(QpEvent event, QpNumber qp) override;
 	void raise(SrqEvent event, SrqNumber srq) override;
 	void raise(const PortEvent &event) override;
-	std::vector<MulticastMember> multicast_members(u8 port, const Gid &group) override;
 	bool post_event(const hw::Eqe &event);
 
 	CardSpec spec_;

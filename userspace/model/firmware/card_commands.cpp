@@ -42,6 +42,7 @@ void Card::init_hca(Command &command)
 	adapter_.offload_checksums(request.get(hw::InitHca::ipoib_checksum) &&
 				   spec_.limits.get(hw::DeviceLimits::ipoib_checksum));
 	commands_.enter(Phase::open);
+	hca_opened();
 }
 
 void Card::close_hca()

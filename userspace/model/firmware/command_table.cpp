@@ -5,6 +5,15 @@
 
 namespace ridge::model {
 
+void CommandTable::intercept(Opcode opcode, std::function<bool(Command &)> first)
+{
+	Handler &handler = entries_.at(opcode).handler;
+	handler = [first = std::move(first), second = handler](Command &command) {
+		if (!first(command))
+			second(command);
+	};
+}
+
 Status CommandTable::execute(Command &command)
 {
 	Status status = Status::ok;

@@ -38,6 +38,9 @@ public:
 	{
 		entries_[opcode] = {phases, std::move(handler)};
 	}
+	// Sees an opcode ahead of its handler, which must have been added, and gives true to take its place.
+	void intercept(Opcode opcode, std::function<bool(Command &)> first);
+
 	Status execute(Command &command);
 
 	Phase phase() const { return phase_; }

@@ -42,7 +42,8 @@ bool CompletionQueue::complete(const Completion &completion)
 	const auto unread = unread_entries();
 	if (!unread)
 		return fail(hw::CqError::access_violation);
-	if (*unread >= setup_.ring.size() - 1) {
+	// Linux gives an Ethernet receive ring a CQ of just its size.
+	if (*unread >= setup_.ring.size() - (completion.frame ? 0 : 1)) {
 		monitor_.explain(completion.qp,
 				 "CQ %#x overruns: it holds %u completions that nobody has polled",
 				 raw(number_), *unread);

@@ -90,13 +90,13 @@ std::vector<MulticastMember> MulticastGroups::members_in(std::span<const u8> ent
 }
 
 // A chain that is longer than the entries ever written has a loop in it.
-std::vector<MulticastMember> MulticastGroups::members(const Gid &group) const
+std::vector<MulticastMember> MulticastGroups::members(const Gid &group, u32 protocol) const
 {
 	u32 index = bucket_of(group);
 	for (std::size_t steps = 0; steps < written_.size(); ++steps) {
 		const std::vector<u8> entry = load(index);
 		const GroupHeader header = header_of(entry);
-		if (header.get(GroupHeader::mgid) == group && header.get(GroupHeader::protocol) == 0)
+		if (header.get(GroupHeader::mgid) == group && header.get(GroupHeader::protocol) == protocol)
 			return members_in(entry);
 		index = header.get(GroupHeader::next_index);
 		if (index == 0)
@@ -105,19 +105,37 @@ std::vector<MulticastMember> MulticastGroups::members(const Gid &group) const
 	return {};
 }
 
+std::vector<MulticastMember> MulticastGroups::members_given(Command &command) const
+{
+	return members_in(command.read_mailbox(table_.entry_size));
+}
+
 // A driver leaves an entry as it is when it moves it up a chain, so only those within reach count.
-std::size_t MulticastGroups::count() const
+std::vector<std::vector<MulticastMember>> MulticastGroups::reachable_entries() const
 {
 	std::set<u32> reached;
-	std::size_t groups = 0;
+	std::vector<std::vector<MulticastMember>> entries;
 	for (const u32 bucket : written_) {
 		for (u32 index = bucket; bucket < buckets_ && reached.insert(index).second;) {
 			const std::vector<u8> entry = load(index);
-			groups += members_in(entry).empty() ? 0 : 1;
+			entries.push_back(members_in(entry));
 			index = header_of(entry).get(GroupHeader::next_index);
 		}
 	}
-	return groups;
+	return entries;
+}
+
+std::size_t MulticastGroups::count() const
+{
+	return std::ranges::count_if(reachable_entries(),
+				     [](const auto &members) { return !members.empty(); });
+}
+
+bool MulticastGroups::has_member(QpNumber qp) const
+{
+	return std::ranges::any_of(reachable_entries(), [&](const auto &members) {
+		return std::ranges::count(members, qp, &MulticastMember::qp) > 0;
+	});
 }
 
 } // namespace ridge::model

@@ -20,13 +20,17 @@ public:
 	void read(Command &command) const;
 	void write(Command &command);
 
-	std::vector<MulticastMember> members(const Gid &group) const;
+	std::vector<MulticastMember> members(const Gid &group, u32 protocol = 0) const;
+	// Those of the entry in a command's mailbox.
+	std::vector<MulticastMember> members_given(Command &command) const;
+	bool has_member(QpNumber qp) const;
 	// How many entries have members.
 	std::size_t count() const;
 
 private:
 	u32 index_in(const Command &command) const;
 	u32 bucket_of(const Gid &group) const;
+	std::vector<std::vector<MulticastMember>> reachable_entries() const;
 	std::vector<u8> load(u32 index) const;
 	std::vector<MulticastMember> members_in(std::span<const u8> entry) const;
 

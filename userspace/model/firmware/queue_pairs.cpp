@@ -81,7 +81,8 @@ void QueuePairs::check_path(const QpAttributes &attributes, QpState state) const
 		refuse(Status::bad_parameter, "there is no port %u", attributes.path.port);
 	if (attributes.pkey_index >= node_.pkeys)
 		refuse(Status::bad_parameter, "there is no P_Key at index %u", attributes.pkey_index);
-	if (state != QpState::init && (attributes.mtu < smallest_mtu || attributes.mtu > node_.max_mtu))
+	const bool has_mtu = state != QpState::init && attributes.service != Service::ethernet;
+	if (has_mtu && (attributes.mtu < smallest_mtu || attributes.mtu > node_.max_mtu))
 		refuse(Status::bad_parameter, "an MTU of %u bytes", attributes.mtu);
 }
 
@@ -122,6 +123,8 @@ void QueuePairs::modify(Command &command, const QpTransition &transition)
 	QpAttributes attributes = format_.attributes(context);
 	attributes.report_drained = command.modifier(hw::QpModifier::report_drained);
 	check_path(attributes, transition.to);
+	if (transition.to == QpState::rtr && format_.check_ready)
+		format_.check_ready(number, attributes);
 
 	qp.entry.verify();
 	qp.context = context;

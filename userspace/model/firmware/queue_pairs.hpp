@@ -14,6 +14,8 @@ struct QpFormat {
 	void (*take_alternate_path)(hw::QpContext &);
 	// Refuses the command, or gives the transport the QP and its work queues.
 	std::function<void(QpNumber, const hw::QpContext &, const QpAttributes &)> start;
+	// May refuse INIT2RTR, which is when a QP has to know its port.
+	std::function<void(QpNumber, const QpAttributes &)> check_ready{};
 };
 
 // A ring's shape in a QP context; not on Tavor. Each refuses the command if the ring is too large.

@@ -22,7 +22,7 @@ std::vector<Model> models()
 {
 	const auto of_connectx = [](Variants own) {
 		own.insert({"eth-only", "sense-eth", "sense-eth-1", "few-vls", "many-blueflames", "owned",
-			    "flash-busy", "narrow-pcie"});
+			    "flash-busy", "narrow-pcie", "a0-steering", "sfp", "wake-on-lan"});
 		return own;
 	};
 	return {

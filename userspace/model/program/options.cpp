@@ -6,10 +6,11 @@
 
 namespace ridge::model {
 
-const char *const usage = "usage: ridge-model --card SOCKET:GUEST:NAME[,VARIANT...] [--card ...]\n"
-			  "                   [--topology switch|direct] [--hostile SEED] [--strict]\n"
-			  "                   [--control SOCKET:GUEST ...] [--fault REQUEST ...]\n"
-			  "                   [--trace FILE] [--capture FILE] [--counters FILE]\n";
+const char *const usage =
+	"usage: ridge-model --card SOCKET:GUEST:NAME[,VARIANT...] [--card ...]\n"
+	"                   [--topology switch|direct] [--hostile SEED] [--strict]\n"
+	"                   [--control SOCKET:GUEST ...] [--fault REQUEST ...]\n"
+	"                   [--trace FILE] [--capture FILE] [--counters FILE] [--gateway SOCKET ...]\n";
 
 namespace {
 
@@ -83,6 +84,8 @@ Options parse_options(std::span<const char *const> arguments)
 			options.cards.push_back(parse_card(value()));
 		else if (option == "--control")
 			options.controls.push_back(parse_control(value()));
+		else if (option == "--gateway")
+			options.gateways.push_back(value());
 		else if (option == "--fault")
 			options.faults.push_back(value());
 		else if (option == "--topology")
@@ -104,6 +107,8 @@ Options parse_options(std::span<const char *const> arguments)
 	}
 	if (options.cards.empty() && !options.help)
 		throw std::invalid_argument("at least one --card is needed; try --help");
+	if (!options.gateways.empty() && options.topology != Topology::switched)
+		throw std::invalid_argument("--gateway needs the switch");
 	return options;
 }
 

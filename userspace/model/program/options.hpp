@@ -25,6 +25,7 @@ struct Options {
 	std::vector<CardOption> cards;
 	std::vector<ControlOption> controls;
 	std::vector<std::string> faults;
+	std::vector<std::string> gateways; // sockets for QEMU's own NICs
 	Topology topology = Topology::switched;
 	std::optional<u64> hostile_seed;
 	std::string trace_path;

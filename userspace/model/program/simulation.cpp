@@ -67,6 +67,8 @@ Simulation::Simulation(Options options) : options_(std::move(options)), signals_
 		stations_.emplace_back(environment_, fabric_, stations_.size(), card);
 	if (!fabric_.lay_cables(options_.topology))
 		throw std::invalid_argument("the cards have more ports than one switch");
+	for (const std::string &socket : options_.gateways)
+		gateways_.emplace_back(environment_.scheduler, fabric_.ethernet(), socket);
 	trace_ = create(options_.trace_path);
 	environment_.trace = trace_.get();
 	capture_ = create(options_.capture_path);
@@ -121,6 +123,8 @@ bool Simulation::serve_once()
 	watched.reserve(stations_.size() + 1);
 	for (const Station &station : stations_)
 		watched.push_back({station.server.descriptor(), POLLIN, 0});
+	for (const ethernet::Gateway &gateway : gateways_)
+		watched.push_back(gateway.watched());
 	for (const ControlSocket &control : controls_)
 		control.watch(watched);
 	watched.push_back({signals_.get(), POLLIN, 0});
@@ -138,6 +142,9 @@ bool Simulation::serve_once()
 	for (Station &station : stations_)
 		if ((state++)->revents)
 			station.server.serve();
+	for (ethernet::Gateway &gateway : gateways_)
+		if ((state++)->revents)
+			gateway.serve();
 	scheduler.run_due(timers_per_turn);
 
 	// Last, so that a request sees the effect of what the guest did before it.

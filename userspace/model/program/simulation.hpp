@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "model/ethernet/gateway.hpp"
 #include "model/firmware/card.hpp"
 #include "model/program/control.hpp"
 #include "model/program/options.hpp"
@@ -50,6 +51,7 @@ private:
 	Environment environment_;
 	Fabric fabric_{environment_.scheduler};
 	std::list<Station> stations_;
+	std::list<ethernet::Gateway> gateways_;
 	std::list<ControlSocket> controls_;
 	std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };

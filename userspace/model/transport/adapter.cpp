@@ -227,10 +227,12 @@ void Adapter::set_special_qps(SpecialQp type, std::optional<QpNumber> first)
 }
 
 void Adapter::create_qp(QpNumber qp, const QpAttributes &attributes, std::unique_ptr<SendQueue> sends,
-			std::unique_ptr<ReceiveQueue> receives)
+			std::unique_ptr<ReceiveQueue> receives, const QpMaker &make)
 {
 	QpParts parts{state_->station, qp, attributes, std::move(sends), std::move(receives)};
-	if (is_reliable(attributes.service) || attributes.service == Service::uc)
+	if (make)
+		state_->qps[qp] = make(std::move(parts));
+	else if (is_reliable(attributes.service) || attributes.service == Service::uc)
 		state_->qps[qp] = std::make_unique<ConnectedQp>(std::move(parts));
 	else
 		state_->qps[qp] = std::make_unique<DatagramQp>(std::move(parts), state_->role_of(qp));

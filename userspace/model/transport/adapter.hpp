@@ -27,6 +27,11 @@ struct MadOptions {
 	u16 source_lid = 0; // Zero unless the command carries receive details.
 };
 
+class QueuePair;
+struct QpParts;
+// Makes a QP of a service that is not InfiniBand's.
+using QpMaker = std::function<std::unique_ptr<QueuePair>(QpParts &&)>;
+
 enum class SpecialQp { smi, gsi };
 
 // Ports count from 1. A port, QP or SRQ that does not exist is ignored, or gives false or nothing;
@@ -60,7 +65,7 @@ public:
 	// The QP starts in init. One on an SRQ, or of xrc, has no receive queue. Numbers keep their high
 	// bits.
 	void create_qp(QpNumber qp, const QpAttributes &attributes, std::unique_ptr<SendQueue> sends,
-		       std::unique_ptr<ReceiveQueue> receives);
+		       std::unique_ptr<ReceiveQueue> receives, const QpMaker &make = {});
 	// Takes all attributes, as merged under the command's mask. The state is never reset or draining.
 	void modify_qp(QpNumber qp, QpState state, const QpAttributes &attributes);
 	std::optional<QpStatus> query_qp(QpNumber qp) const;

@@ -12,8 +12,8 @@ namespace ridge::model {
 using hw::MigrationState;
 using hw::ib::Gid;
 
-// An mlx QP sends packets whose headers software has built.
-enum class Service { rc, uc, ud, mlx, xrc };
+// An mlx QP sends packets whose headers software has built, and an ethernet QP whole frames.
+enum class Service { rc, uc, ud, mlx, xrc, ethernet };
 
 constexpr bool is_reliable(Service service)
 {

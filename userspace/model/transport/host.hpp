@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/agents/port_event.hpp"
+#include "model/ethernet/frame.hpp"
 #include "model/transport/attributes.hpp"
 #include "model/transport/key_change.hpp"
 #include "model/wire/ip_offload.hpp"
@@ -94,6 +95,7 @@ struct Completion {
 	u8 path_bits = 0;
 	bool has_grh = false;
 	IpChecksums checksums{};
+	std::optional<ethernet::Findings> frame{};
 };
 
 // Numbered as in every chip's EQE.

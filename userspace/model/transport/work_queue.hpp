@@ -90,6 +90,10 @@ struct SendRequest {
 	// mlx requests.
 	bool vl15 = false;
 	bool keep_source_lid = false;
+
+	// Ethernet frames.
+	std::optional<ethernet::Tag> tag{}; // to insert
+	ethernet::Mac loopback_mac = 0;
 };
 
 struct ReceiveRequest {

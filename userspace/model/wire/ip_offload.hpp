@@ -2,9 +2,7 @@
 // Checksums and TCP segmentation for datagrams that start with the IPoIB header.
 #pragma once
 
-#include <span>
-
-#include "ridge/hw/types.hpp"
+#include "model/wire/ip_packet.hpp"
 
 namespace ridge::model {
 
@@ -21,13 +19,6 @@ IpChecksums verify_checksums(std::span<const u8> datagram);
 
 // Anything but well-formed IP is left as it is.
 void insert_checksums(std::span<u8> datagram, bool for_ip, bool for_transport);
-
-// Where one datagram lies in a large send.
-struct TcpSegment {
-	u32 index;
-	u32 payload_offset;
-	bool last;
-};
 
 // Adapts the large send's headers, with which the datagram starts. False unless they are TCP's.
 bool adapt_segment_headers(std::span<u8> datagram, const TcpSegment &segment);

@@ -15,7 +15,11 @@ ReceiveRing::ReceiveRing(Monitor &monitor, QueueName name, RingMemory memory,
 	  record_(monitor, {name.shared ? "srq" : "qp_receive", name.number, sizeof(ReceiveRecord)},
 		  std::move(record))
 {
-	check_record_is_zero(monitor, name, ReceiveRing::load_counter().value_or(0));
+}
+
+void ReceiveRing::check_is_empty()
+{
+	check_record_is_zero(monitor(), name(), load_counter().value_or(0));
 }
 
 std::optional<u16> ReceiveRing::load_counter()

@@ -11,6 +11,8 @@ class ReceiveRing final : public RecordedQueue {
 public:
 	ReceiveRing(Monitor &monitor, QueueName name, RingMemory memory, std::unique_ptr<QueueMemory> record);
 
+	void check_is_empty();
+
 private:
 	std::optional<u16> load_counter() override;
 	ReceiveRequest fetch(u16 counter) override;

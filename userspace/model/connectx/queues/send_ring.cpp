@@ -16,7 +16,7 @@ constexpr u32 odds_of_discarded_copy = 4;
 
 SendRing::SendRing(Adapter &adapter, const SendContext &context, RingMemory memory, UarIndex uar,
 		   bool prefetch)
-	: adapter_(adapter), context_(context), memory_(std::move(memory)), uar_(uar),
+	: DoorbellQueue(uar), adapter_(adapter), context_(context), memory_(std::move(memory)),
 	  prefetcher_(context_, memory_, prefetch),
 	  doorbell_sends_(context.monitor.counter("doorbell_sends")),
 	  blueflame_sends_(context.monitor.counter("blueflame_sends")),

@@ -2,19 +2,19 @@
 // A send queue: a ring in which the owner bit of each WQE says whether it has been posted.
 #pragma once
 
+#include "model/connectx/queues/doorbell_queue.hpp"
 #include "model/connectx/queues/prefetcher.hpp"
 #include "model/transport/adapter.hpp"
 
 namespace ridge::model::connectx {
 
-class SendRing final : public SendQueue {
+class SendRing final : public DoorbellQueue {
 public:
 	SendRing(Adapter &adapter, const SendContext &context, RingMemory memory, UarIndex uar,
 		 bool prefetch);
 
-	UarIndex uar() const { return uar_; }
-	void ring_doorbell();
-	void receive_blueflame(const SendWqe &copy);
+	void ring_doorbell() override;
+	void receive_blueflame(const SendWqe &copy) override;
 
 	std::optional<SendRequest> take() override;
 	bool retire(Completion &completion) override;
@@ -28,7 +28,6 @@ private:
 	Adapter &adapter_;
 	SendContext context_;
 	RingMemory memory_;
-	UarIndex uar_;
 	Prefetcher prefetcher_;
 	u64 &doorbell_sends_;
 	u64 &blueflame_sends_;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/connectx/queues/work_queues.hpp"
 
+#include "model/connectx/ethernet/frame_ring.hpp"
 #include "model/connectx/queues/blueflame.hpp"
 #include "model/connectx/queues/receive_ring.hpp"
 #include "model/connectx/queues/send_ring.hpp"
@@ -20,31 +21,42 @@ WorkQueues::WorkQueues(Monitor &monitor, Adapter &adapter, u32 blueflame_registe
 
 WorkQueues::~WorkQueues() = default;
 
-bool WorkQueues::create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffers buffers)
+bool WorkQueues::create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffers buffers,
+			   const QpMaker &make)
 {
-	const bool receives = has_receive_queue(attributes);
+	const bool receives = has_receive_queue(attributes) && buffers.record;
 	if (!is_possible(buffers.send) || (receives && !is_possible(buffers.receive)))
 		return false;
 
 	const std::shared_ptr<QueueMemory> buffer = std::move(buffers.buffer);
 	const bool receives_first = receives && buffers.receive.log_stride > buffers.send.log_stride;
-	std::unique_ptr<ReceiveQueue> receive_ring;
+	std::unique_ptr<ReceiveRing> receive_ring;
 	if (receives)
 		receive_ring = std::make_unique<ReceiveRing>(
 			monitor_, qp,
 			RingMemory{buffer, receives_first ? 0 : buffers.send.size(), buffers.receive},
 			std::move(buffers.record));
-	auto send_ring = std::make_unique<SendRing>(
-		adapter_, SendContext{monitor_, qp, attributes.service, attributes.may_fast_register},
-		RingMemory{buffer, receives_first ? buffers.receive.size() : 0, buffers.send}, buffers.uar,
-		!buffers.no_prefetch);
+	// Linux fills an Ethernet receive ring before it starts the QP.
+	const bool is_raw = attributes.service == Service::ethernet;
+	if (receives && !is_raw)
+		receive_ring->check_is_empty();
+
+	const RingMemory sends{buffer, receives_first ? buffers.receive.size() : 0, buffers.send};
+	std::unique_ptr<SendQueue> send_ring;
+	if (is_raw)
+		send_ring = std::make_unique<FrameRing>(monitor_, adapter_, qp, sends, buffers.uar,
+							!buffers.no_prefetch);
+	else
+		send_ring = std::make_unique<SendRing>(
+			adapter_, SendContext{monitor_, qp, attributes.service, attributes.may_fast_register},
+			sends, buffers.uar, !buffers.no_prefetch);
 
 	if (has_live_qp(buffers.uar))
 		blueflame_->forget_turns(buffers.uar);
 	else
 		blueflame_->forget_page(buffers.uar);
 	qps_seen_[buffers.uar].insert(qp);
-	adapter_.create_qp(qp, attributes, std::move(send_ring), std::move(receive_ring));
+	adapter_.create_qp(qp, attributes, std::move(send_ring), std::move(receive_ring), make);
 	return true;
 }
 
@@ -52,7 +64,7 @@ bool WorkQueues::has_live_qp(UarIndex uar)
 {
 	std::set<QpNumber> &qps = qps_seen_[uar];
 	for (; !qps.empty(); qps.erase(qps.begin())) {
-		const auto *ring = dynamic_cast<SendRing *>(adapter_.send_queue(*qps.begin()));
+		const auto *ring = dynamic_cast<DoorbellQueue *>(adapter_.send_queue(*qps.begin()));
 		if (ring && ring->uar() == uar)
 			return true;
 	}
@@ -63,10 +75,11 @@ bool WorkQueues::create_srq(SrqNumber srq, PdNumber pd, SrqBuffers buffers)
 {
 	if (!is_possible(buffers.ring))
 		return false;
-	adapter_.create_srq(srq, pd,
-			    std::make_unique<ReceiveRing>(
-				    monitor_, srq, RingMemory{std::move(buffers.buffer), 0, buffers.ring},
-				    std::move(buffers.record)));
+	auto ring = std::make_unique<ReceiveRing>(monitor_, srq,
+						  RingMemory{std::move(buffers.buffer), 0, buffers.ring},
+						  std::move(buffers.record));
+	ring->check_is_empty();
+	adapter_.create_srq(srq, pd, std::move(ring));
 	return true;
 }
 
@@ -79,7 +92,7 @@ void WorkQueues::write_send_doorbell(UarIndex uar, u32 offset, std::span<const u
 		return;
 	}
 	const QpNumber qp = WqeReader{data}.peek<SendDoorbell>().get(SendDoorbell::qp);
-	if (SendRing *ring = doorbell_target<SendRing>(monitor_, qp, adapter_.send_queue(qp), uar))
+	if (auto *ring = doorbell_target<DoorbellQueue>(monitor_, qp, adapter_.send_queue(qp), uar))
 		ring->ring_doorbell();
 }
 
@@ -89,7 +102,7 @@ void WorkQueues::write_blueflame(UarIndex uar, u32 offset, std::span<const u8> d
 	if (!copy)
 		return;
 	const QpNumber qp = copy->control().get(ControlSegment::blueflame_qp);
-	if (SendRing *ring = doorbell_target<SendRing>(monitor_, qp, adapter_.send_queue(qp), uar))
+	if (auto *ring = doorbell_target<DoorbellQueue>(monitor_, qp, adapter_.send_queue(qp), uar))
 		ring->receive_blueflame(*copy);
 }
 

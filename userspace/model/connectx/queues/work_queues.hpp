@@ -12,7 +12,7 @@ using model::RingShape;
 
 struct QpBuffers {
 	std::unique_ptr<QueueMemory> buffer; // Holds both rings; the one with the larger stride is first.
-	std::unique_ptr<QueueMemory> record; // The receive doorbell record. Unused without a receive queue.
+	std::unique_ptr<QueueMemory> record; // The receive doorbell record. Null without a receive queue.
 	RingShape send;
 	RingShape receive; // Likewise.
 	bool no_prefetch = false;
@@ -39,7 +39,8 @@ public:
 	~WorkQueues();
 
 	// For RST2INIT and SW2HW_SRQ. False, with nothing created, if a ring's shape is impossible.
-	bool create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffers buffers);
+	bool create_qp(QpNumber qp, const QpAttributes &attributes, QpBuffers buffers,
+		       const QpMaker &make = {});
 	bool create_srq(SrqNumber srq, PdNumber pd, SrqBuffers buffers);
 
 	// A write of any width that touches the send doorbell, at `offset` in a UAR page.
