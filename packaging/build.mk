@@ -72,7 +72,7 @@ install-provider: provider
 	$(ON_LIVE_SYSTEM) test ! -x $(RIDGECTL) || $(RIDGECTL) refresh
 
 install-ridgectl: $(BUILD)/bin/ridge-datacheck
-	install -Dm 644 -t $(RIDGE_LIB)/ridgectl userspace/ridgectl/*.py
+	install -Dm 644 -t $(RIDGE_LIB)/ridgectl userspace/ridgectl/*.py include/ridge/hw/products.hpp
 	install userspace/ridgectl/ridgectl $(RIDGE_LIB)/ridgectl
 	install $(BUILD)/bin/ridge-datacheck packaging/check-kernel $(RIDGE_LIB)
 	for pair in $(RIDGECTL_FILES); do \

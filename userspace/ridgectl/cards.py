@@ -7,15 +7,9 @@ from pathlib import Path
 
 from .host import Host, link_target, names_in, read
 from .outcome import Exit, Failure
+from .products import PRODUCTS, VENDORS
 
 RIDGE = "ib_ridge"
-MELLANOX, TOPSPIN = "15b3", "1867"
-
-CONNECTX = {"6340": "ConnectX", "634a": "ConnectX", "6354": "ConnectX", "6732": "ConnectX",
-            "673c": "ConnectX or ConnectX-2", "6746": "ConnectX-2", "1003": "ConnectX-3",
-            "1007": "ConnectX-3 Pro"}
-INFINIHOST = {"5a44": "InfiniHost", "6278": "InfiniHost III Ex in Tavor mode", "6282": "InfiniHost III Ex",
-              "6274": "InfiniHost III Lx", "5e8c": "InfiniHost III Lx"}
 FLASH_RECOVERY = {"0191": "ConnectX", "01f6": "ConnectX-3", "01f8": "ConnectX-3 Pro", "5a45": "InfiniHost",
                   "6279": "InfiniHost III Ex", "5e8d": "InfiniHost III Lx"}
 ADAPTER_CLASSES = ("0x02", "0x0c06")
@@ -47,10 +41,11 @@ class Card:
         self.address = folder.name
         self.vendor = read(folder / "vendor").removeprefix("0x")
         self.product = read(folder / "device").removeprefix("0x")
-        is_connectx = self.vendor == MELLANOX and self.product in CONNECTX
-        self.is_known = is_connectx or self.product in INFINIHOST
+        known = PRODUCTS.get((self.vendor, self.product))
+        is_connectx = known is not None and known.is_connectx
+        self.is_known = known is not None
         self.in_flash_recovery = self.product in FLASH_RECOVERY
-        self.chip = {**CONNECTX, **INFINIHOST, **FLASH_RECOVERY}.get(self.product, "another Mellanox adapter")
+        self.chip = known.name if known else FLASH_RECOVERY.get(self.product, "another Mellanox adapter")
         self.stock_driver = "mlx4_core" if is_connectx else "ib_mthca"
         self.stock_module = "mlx4_ib" if is_connectx else "ib_mthca"
 
@@ -98,7 +93,7 @@ class Card:
 
 def find_all(host: Host) -> list[Card]:
     folders = sorted((host.root / "sys/bus/pci/devices").glob("*"))
-    cards = [Card(folder) for folder in folders if read(folder / "vendor")[2:] in (MELLANOX, TOPSPIN)]
+    cards = [Card(folder) for folder in folders if read(folder / "vendor")[2:] in VENDORS.values()]
     return [card for card in cards if card.is_known or card.in_flash_recovery
             or read(card.folder / "class").startswith(ADAPTER_CLASSES)]
 

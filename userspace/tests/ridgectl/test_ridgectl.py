@@ -10,7 +10,7 @@ import pytest
 
 from fake_host import FIRST, RELEASE, SECOND
 from fake_usage import MLX4, MTHCA, RIDGE, reboot, serving, troubles
-from ridgectl import cards
+from ridgectl import cards, products
 from ridgectl.host import Ran
 from ridgectl.main import main, make_parser
 from ridgectl.outcome import Exit
@@ -18,9 +18,10 @@ from ridgectl.outcome import Exit
 SOURCE = Path(cards.__file__).parent
 
 
-def test_knows_the_same_cards_as_the_module():
-    driver = (SOURCE.parents[1] / "drivers/infiniband/hw/ridge/device/driver.cpp").read_text()
-    assert set(re.findall(r"\{mellanox, 0x(\w{4}),", driver)) == {*cards.CONNECTX, *cards.INFINIHOST}
+def test_reads_every_row_of_the_modules_list():
+    assert len(products.PRODUCTS) == products.list_file().read_text().count(", ChipKind::")
+    assert products.PRODUCTS["15b3", "1007"] == products.Product("ConnectX-3 Pro", True)
+    assert products.PRODUCTS["1867", "5a44"] == products.Product("InfiniHost", False)
 
 
 def test_status_describes_a_card_and_changes_nothing(host, ridgectl, capsys):
