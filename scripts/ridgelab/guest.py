@@ -47,6 +47,10 @@ def control_socket(scratch: Path, guest: int) -> Path:
     return scratch / f"control-{guest}.sock"
 
 
+def gateway_socket(scratch: Path, guest: int) -> Path:
+    return scratch / f"gateway-{guest}.sock"
+
+
 class Guest:
     def __init__(self, index: int, options: Options, kit: BootKit, scratch: Path, artifacts: Path) -> None:
         self.index, self.options, self.kit, self.scratch = index, options, kit, scratch
@@ -76,7 +80,7 @@ class Guest:
             "all_cards": len(options.cards) * options.guests, "topology": options.topology,
             "subnet_manager": int(not options.no_sm and options.drivers[0] != "none"),
             "module_args": " ".join(options.module_args), "modules": self.kit.modules,
-            "explain": int(options.explain),
+            "explain": int(options.explain), "foreign_nic": int(options.foreign_nic),
             "folder": paths.SHARE if options.share else paths.SOURCE, "last_words": LAST_WORDS}
         lines = [f"{key}={shlex.quote(str(value))}" for key, value in settings.items()]
         lines += [f"export {shlex.join(exports)}", f"user_env=({shlex.join(options.env)})",
@@ -112,7 +116,7 @@ class Guest:
             command += ["-icount", "shift=0,sleep=on"]
         if options.iommu:
             command += ["-device", "intel-iommu,intremap=on,caching-mode=on"]
-        return command + self.folder_arguments() + self.card_arguments()
+        return command + self.folder_arguments() + self.card_arguments() + self.foreign_nic_arguments()
 
     def folder_arguments(self) -> list[str]:
         folders = {"tree": paths.TREE, "source": paths.SOURCE, "cache": paths.CACHE}
@@ -142,6 +146,12 @@ class Guest:
                       "socket": {"type": "unix", "path": str(card_socket(self.scratch, self.index, card))}}
             arguments += ["-device", port, "-device", json.dumps(device)]
         return arguments
+
+    def foreign_nic_arguments(self) -> list[str]:
+        socket = gateway_socket(self.scratch, self.index)
+        return ["-netdev", f"stream,id=wire,server=off,addr.type=unix,addr.path={socket}", "-device",
+                f"virtio-net-pci,netdev=wire,romfile=,mac=52:54:00:00:00:{self.index + 1:02x}"
+                ] * self.options.foreign_nic
 
     def pump(self, last: bool = False) -> None:
         for relay in self.relays:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import paths
 from .common import LabError, read_or_empty
-from .guest import card_socket, control_socket
+from .guest import card_socket, control_socket, gateway_socket
 from .options import Options
 
 PATIENCE_SECONDS = 30
@@ -21,6 +21,7 @@ class Model:
                    "--counters", str(artifacts / "counters.json")]
         for guest in range(options.guests):
             command += ["--control", f"{control_socket(scratch, guest)}:{guest}"]
+            command += ["--gateway", str(gateway_socket(scratch, guest))] * options.foreign_nic
             for card, name in enumerate(options.cards):
                 command += ["--card", f"{card_socket(scratch, guest, card)}:{guest}:{name}"]
         if options.artifacts:

@@ -45,6 +45,7 @@ class Options:
     kernel_args: list[str] = field(default_factory=list)
     timeout: int = 600
     no_sm: bool = False
+    foreign_nic: bool = False
     share: Path | None = None
     trace: Path | None = None
     capture: Path | None = None
@@ -141,6 +142,7 @@ def add_guest_options(parser: Parser) -> None:
     add("--timeout", type=number(1, MAX_TIMEOUT), metavar="SECONDS",
         help="for boot and COMMAND (default: 600, and none for a shell)")
     add("--no-sm", action="store_true", help="start neither opensm nor IPoIB")
+    add("--foreign-nic", action="store_true", help="give each guest a virtio-net on the Ethernet switch")
     add("--trace", type=Path, metavar="FILE", help="write the firmware conversation, as JSON lines")
     add("--capture", type=Path, metavar="FILE", help="write the fabric's packets, for Wireshark")
     add("--artifacts", type=Path, metavar="DIR", help="keep consoles, the model's log and counters, the seed")
@@ -185,6 +187,8 @@ def parse(arguments: list[str] = sys.argv[1:]) -> Options:
     options.cards = options.cards or [CARDS[0]]
     options.drivers = per_guest(options.drivers, options.guests, "--driver")
     options.providers = per_guest(options.providers, options.guests, "--provider")
+    if options.foreign_nic and options.topology == "direct":
+        raise LabError("--foreign-nic needs the switch, and --topology direct has none")
     return options
 
 

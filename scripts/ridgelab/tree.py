@@ -15,8 +15,8 @@ BASE = """busybox-static ccache cpio g++ ibverbs-providers ibverbs-utils infinib
     iputils-ping kmod libibverbs-dev librdmacm-dev make opensm pciutils perftest procps python3 rdma-core
     rdmacm-utils tiny-initramfs valgrind xz-utils zstd""".split()
 # From version 22, clang-tidy spends no time on the standard library.
-TEST_TOOLS = """clang-format clang-tidy-22 dpkg-dev flake8 libclang-rt-22-dev libgmock-dev libgtest-dev
-    libibumad-dev mypy python3-pytest shellcheck sparse""".split()
+TEST_TOOLS = """clang-format clang-tidy-22 dpkg-dev ethtool flake8 libclang-rt-22-dev libgmock-dev
+    libgtest-dev libibumad-dev mypy python3-pytest shellcheck sparse""".split()
 KERNEL_BUILD_TOOLS = "bc bison flex libelf-dev libssl-dev linux-source-6.12".split()
 KERNEL_SUITES = {"6.12": SUITE, "6.1": "bookworm", "latest": f"{SUITE}-backports"}
 

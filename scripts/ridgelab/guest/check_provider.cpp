@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// lab-check-provider ridge|stock: fails unless that provider serves every device.
+// lab-check-provider ridge|stock [DEVICE...]: fails unless that provider serves those devices, or all.
 // libibverbs falls back to another provider without an error, so a test must ask.
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <string_view>
 
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
@@ -30,8 +32,8 @@ bool is_served_by(ibv_device *device, const char *wanted)
 
 int main(int argc, char **argv)
 {
-	if (argc != 2) {
-		std::puts("usage: lab-check-provider ridge|stock");
+	if (argc < 2) {
+		std::puts("usage: lab-check-provider ridge|stock [DEVICE...]");
 		return 2;
 	}
 	int count = 0;
@@ -41,8 +43,11 @@ int main(int argc, char **argv)
 		return 1;
 	}
 	bool right = true;
-	for (int i = 0; i < count; i++)
-		right = is_served_by(devices[i], argv[1]) && right;
+	for (int i = 0; i < count; i++) {
+		const std::string_view name = ibv_get_device_name(devices[i]);
+		if (argc == 2 || std::count(argv + 2, argv + argc, name) > 0)
+			right = is_served_by(devices[i], argv[1]) && right;
+	}
 	ibv_free_device_list(devices);
 	return right ? 0 : 1;
 }

@@ -20,6 +20,7 @@ SWITCHING = Session("switching", OPTIONS, soak=True, steps={
     "enable": f"""
         provider=/opt/ridge/rdma-core-$(cut -sd '"' -f 2 ${{LAB_PROVIDER%/*}}/include/config.h)
         mkdir -p $provider; cp $LAB_PROVIDER-*.so $provider; cp -r /ridge/userspace/ridgectl /opt/ridge
+        cp /ridge/include/ridge/hw/products.hpp /opt/ridge/ridgectl
         {RIDGECTL} enable""",
     "status": f"{RIDGECTL} status --json",
     "selftest": f"""
@@ -108,7 +109,7 @@ HARMLESS = Session("harmless", THREE_CARDS, soak=True, steps={
             env "$setting" lab-check-provider neither 2>&1 | grep '^mlx4_0 is served' || true
         done
         sed -i '$d' /etc/libibverbs.d/mlx4.driver""",
-    "exclusive": "rdma system set netns exclusive",
+    "prepare": "rdma system set netns exclusive; [[ ! ${LAB_ETH-} ]] || ip link set $LAB_ETH down",
     **{f"busy{number}": step for number, step in enumerate(IN_USE.values())},
     "report": f"{CHECKOUT} status 01:00.0 --report stock.txt; ibv_devinfo -v -d mlx4_0",
     "settings": f"""
@@ -123,7 +124,7 @@ HARMLESS = Session("harmless", THREE_CARDS, soak=True, steps={
         {CHECKOUT} enable >/dev/null; {DRIVERS}""",
     # With mlx4_core gone, only Ridge is there to answer.
     "reprobe": f"""
-        modprobe -r mlx4_ib mlx4_core
+        modprobe -r mlx4_ib mlx4_en mlx4_core
         echo 0000:01:00.0 >{CARD}/driver/unbind
         for card in 1 3; do echo 0000:0$card:00.0 >/sys/bus/pci/drivers_probe; done
         {DRIVERS}""",

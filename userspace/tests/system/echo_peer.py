@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Runs in a guest. `serve` echoes TCP and UDP; `check ADDRESS...` sends each seeded data, and compares."""
+
+import os
+import random
+import selectors
+import socket
+import sys
+
+PORT = 7007
+STREAMS = 4  # each from a port of its own, so that RSS has something to spread
+BLOCK = 48_000
+BLOCKS = 4
+DATAGRAMS = (1, 17, 18, 62, 63, 1400, 5000)  # padded, inline, gathered and fragmented
+
+
+def serve():
+    listener = socket.create_server(("::", PORT), family=socket.AF_INET6, dualstack_ipv6=True)
+    datagrams = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+    datagrams.bind(("::", PORT))
+    if os.fork():
+        return
+    selector = selectors.DefaultSelector()
+    for own in (listener, datagrams):
+        selector.register(own, selectors.EVENT_READ)
+    while True:
+        for key, _ in selector.select():
+            ready = key.fileobj
+            if ready is listener:
+                selector.register(listener.accept()[0], selectors.EVENT_READ)
+            elif ready is datagrams:
+                datagrams.sendto(*datagrams.recvfrom(1 << 16))
+            elif data := ready.recv(1 << 20):
+                ready.sendall(data)
+            else:
+                selector.unregister(ready).fileobj.close()
+
+
+def check(address):
+    noise = random.Random(address).randbytes
+    for _ in range(STREAMS):
+        with socket.create_connection((address, PORT), timeout=60) as stream, stream.makefile("rb") as echo:
+            for data in map(noise, [BLOCK] * BLOCKS):
+                stream.sendall(data)
+                assert echo.read(BLOCK) == data
+    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_DGRAM) as own:
+        own.settimeout(60)
+        for data in map(noise, DATAGRAMS):
+            own.sendto(data, (address, PORT))
+            assert own.recv(1 << 16) == data
+    print(address, "echoes")
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "serve":
+        serve()
+    for peer in sys.argv[2:]:
+        check(peer)
