@@ -24,8 +24,8 @@ CardChoice parse_choice(const std::string &name)
 } // namespace
 
 Machine::Machine(const std::string &name, std::optional<u64> seed)
-	: monitor(environment, 0, name), fabric(environment.scheduler),
-	  ram_(static_cast<u8 *>(std::calloc(ram_size, 1)), std::free)
+	: ram_(static_cast<u8 *>(std::calloc(ram_size, 1)), std::free), monitor(environment, 0, name),
+	  fabric(environment.scheduler)
 {
 	environment.strict = true;
 	environment.hostility = Hostility{seed};

@@ -19,6 +19,9 @@ struct Request {
 };
 
 class Machine : public pci::Bus {
+	// It outlives the card, which reads its queues' pages as it lets go of them.
+	std::unique_ptr<u8, decltype(&std::free)> ram_;
+
 public:
 	static constexpr BusAddress unmapped{1ULL << 40};
 	static constexpr u64 page = 4096;
@@ -97,7 +100,6 @@ public:
 	bool toggle = false;
 
 private:
-	std::unique_ptr<u8, decltype(&std::free)> ram_;
 	u64 used_ = page;
 };
 
