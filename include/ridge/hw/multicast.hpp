@@ -10,6 +10,8 @@ namespace ridge::hw {
 
 // An entry is this, followed by as many members as fit the size given to INIT_HCA.
 struct GroupHeader : Layout<GroupHeader, 32> {
+	static constexpr u32 ethernet = 1; // a protocol
+
 	static constexpr Field<0x00, 31, 6> next_index{};   // 0 ends the chain
 	static constexpr Field<0x04, 31, 30> protocol{};    // ConnectX; 0 is InfiniBand
 	static constexpr Field<0x04, 23, 0> member_count{}; // ConnectX

@@ -10,16 +10,31 @@ namespace ridge::hw::connectx::eth {
 
 // Bits of Ptys's masks.
 namespace link_mode {
+inline constexpr u32 sgmii_1g = 1U << 0;
 inline constexpr u32 kx_1g = 1U << 1;
+inline constexpr u32 cx4_10g = 1U << 2;
+inline constexpr u32 kx4_10g = 1U << 3;
+inline constexpr u32 kr_10g = 1U << 4;
+inline constexpr u32 kr2_20g = 1U << 5;
 inline constexpr u32 cr4_40g = 1U << 6;
+inline constexpr u32 kr4_40g = 1U << 7;
+inline constexpr u32 kr4_56g = 1U << 8;
 inline constexpr u32 cr_10g = 1U << 12;
+inline constexpr u32 sr_10g = 1U << 13;
+inline constexpr u32 sr4_40g = 1U << 15;
 inline constexpr u32 cr4_56g = 1U << 17;
+inline constexpr u32 sr4_56g = 1U << 18;
+inline constexpr u32 tx_100m = 1U << 24;
+inline constexpr u32 t_1g = 1U << 25;
+inline constexpr u32 t_10g = 1U << 26;
 } // namespace link_mode
 
 // The register of a port's type and speed. Drivers reopen the port after writing it.
 struct Ptys : Layout<Ptys, 52> {
 	static constexpr u32 id = 0x5004;
 
+	static constexpr Flag<0x00, 30> skip_negotiation{}; // only at 1 GbE
+	static constexpr Flag<0x00, 29> can_skip_negotiation{};
 	static constexpr Field<0x00, 23, 16> port{};
 	static constexpr Flag<0x00, 2> ethernet{};
 	static constexpr Field<0x0c> supported{};
@@ -32,9 +47,18 @@ struct Ptys : Layout<Ptys, 52> {
 struct RegisterAccess : Layout<RegisterAccess, 72> {
 	enum class Method : u8 { query = 1, write = 2 };
 
+	// Two records follow each other: the operation, and the register. Each starts with a type and a
+	// length.
+	static constexpr u32 operation_record = 1, operation_dwords = 4, register_record = 6;
+	static constexpr u32 register_class = 1;
+
+	static constexpr Field<0x00, 31, 27> first_type{};
+	static constexpr Field<0x00, 26, 16> first_length{};
 	static constexpr Field<0x00, 14, 8> status{};
 	static constexpr Field<0x04, 31, 16> id{};
 	static constexpr Field<0x04, 14, 8, Method> method{};
+	static constexpr Field<0x04, 7, 0> operation_class{};
+	static constexpr Field<0x10, 31, 27> second_type{};
 	static constexpr Field<0x10, 26, 16> length{}; // the register's dwords, and one
 	static constexpr Part<0x14, Ptys> ptys{};
 };
@@ -47,8 +71,10 @@ struct ModuleMad : Layout<ModuleMad, 256> {
 	static constexpr u32 max_size = 48;
 	static constexpr u32 page_end = 256; // no read crosses it
 	static constexpr u32 usual_i2c_address = 0x50;
+	static constexpr u32 diagnostics_i2c_address = 0x51; // of an SFP module, if it has any
 
 	static constexpr Flag<0x00, 7> is_response{};
+	static constexpr Field<0x04, 31, 16> status{};
 	static constexpr Field<0x04, 31, 24, ModuleError> error{};
 	static constexpr Field<0x10, 31, 16> attribute{};
 	static constexpr Field<0x40, 31, 24> i2c_address{};

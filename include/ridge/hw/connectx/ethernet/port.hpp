@@ -13,11 +13,16 @@ struct DeviceLimits : connectx::DeviceLimits {
 	static constexpr Flag<0x34, 31> beacon{};
 	static constexpr Flag<0x40, 2> keeps_fcs{};
 	static constexpr Field<0x40, 6, 5> wake_on_lan{}; // a bit for each port
+	static constexpr Flag<0x5c, 26> user_mac{};
 	static constexpr Flag<0x70, 28> pause_statistics{};
 	static constexpr Flag<0x70, 19> loopback_source_check{};
 	static constexpr Flag<0x70, 16> update_qp{};
 	static constexpr Flag<0x78, 13> link_modes{}; // the PTYS register
 	static constexpr Flag<0x94, 26> ignores_fcs{};
+	static constexpr Flag<0x94, 24> port_remapping{};
+	static constexpr Flag<0x94, 14> skips_service_tag{}; // it strips only 802.1Q tags
+	// Otherwise a port that gives up a MAC takes it from the other port too.
+	static constexpr Flag<0x9c, 22> reassigns_macs{};
 };
 
 enum class SpeedCode : u8 {
@@ -36,6 +41,8 @@ struct PortLimits : connectx::PortLimits {
 	static constexpr Flag<0x00, 30> negotiated{};
 	static constexpr Flag<0x00, 23> negotiates{};
 	static constexpr Field<0x04, 22, 16, SpeedCode> speed{};
+	static constexpr u32 speed_code_mask = 0x6f;
+	static constexpr Field<0x18, 31, 24> transceiver{}; // 1 to 12 are optical
 };
 
 // Opcode modifiers of SET_PORT.

@@ -32,6 +32,7 @@ struct RssContext : Layout<RssContext, 56> {
 
 struct QpContext : connectx::QpContext {
 	static constexpr u32 raw_mtu = 7;
+	static constexpr u32 raw_log_max_message = 31;
 
 	static constexpr Flag<0x00, 13> is_rss{}; // it has no queues, and `rss` in place of its paths' ends
 	// With both, the QP takes no looped-back multicast from a QP that has the same counter index.
@@ -39,6 +40,7 @@ struct QpContext : connectx::QpContext {
 	static constexpr Flag<0x18, 23> source_is_counter{};
 	static constexpr Field<0x20, 26, 24, LinkType> link_type{};
 	static constexpr Part<0x3c, RssContext> rss{};
+	static constexpr Flag<0x90, 3> stays_on_port{}; // at INIT2RTR, if the ports can be remapped
 	static constexpr Flag<0xc0, 30> keep_tag{};
 	static constexpr Flag<0xc0, 29> keep_fcs{};
 };

@@ -15,8 +15,12 @@ namespace ridge::hw::connectx::eth {
 
 // A0: input of SET_PORT for PortSetting::receive_qps.
 struct ReceiveQps : Layout<ReceiveQps, 28> {
+	static constexpr u32 unknown_vlan = 1;	       // its index in the port's table
+	static constexpr u32 multicast_by_default = 2; // a mode
+
 	static constexpr Field<0x00, 23, 0, QpNumber> base_qp{};
 	static constexpr Field<0x04, 23, 16> log_macs{};
+	static constexpr Field<0x0c, 7, 0> unknown_vlan_index{};
 	static constexpr Flag<0x14, 31> promiscuous{};
 	static constexpr Field<0x14, 23, 0, QpNumber> promiscuous_qp{};
 	static constexpr Field<0x18, 31, 30> multicast_mode{}; // 0 leaves multicast_qp unused
@@ -25,7 +29,7 @@ struct ReceiveQps : Layout<ReceiveQps, 28> {
 
 // B0: what an entry has in place of an MGID.
 struct GroupKey : Layout<GroupKey, 16> {
-	static constexpr u32 protocol = 1; // in GroupHeader, and the opcode modifier of MGID_HASH
+	static constexpr u32 protocol = GroupHeader::ethernet; // also the opcode modifier of MGID_HASH
 
 	static constexpr Field<0x04, 23, 16> port{};
 	static constexpr Flag<0x04, 1> unicast{};
