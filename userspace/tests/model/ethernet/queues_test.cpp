@@ -114,7 +114,8 @@ TEST_P(EthernetQueues, TheFcsIsKeptAndABadOneLetInOnRequest)
 	post_receives(keeper, 2);
 	must(start(keeper));
 	join(group_mac, keeper.number);
-	must(set_port(eth::PortSetting::general, Settings{}.set(Settings::change_ignore_fcs, true).set(Settings::ignore_fcs, true)));
+	must(set_port(eth::PortSetting::general,
+		      Settings{}.set(Settings::change_ignore_fcs, true).set(Settings::ignore_fcs, true)));
 	ask("damage");
 	peer.transmit(plain_frame(group_mac));
 	peer.transmit(plain_frame(group_mac));
