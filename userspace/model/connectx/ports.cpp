@@ -81,9 +81,7 @@ void ConnectX::query_port(Command &command)
 
 void ConnectX::sense_port(Command &command) const
 {
-	const u8 port = port_in(command);
-	const bool ethernet = nic_.equipment().only_ethernet || nic_.equipment().senses_ethernet.at(port - 1);
-	command.set_output(raw(ethernet ? PortType::ethernet : PortType::infiniband));
+	command.set_output(raw(nic_.sense(port_in(command))));
 }
 
 void ConnectX::set_port(Command &command)

@@ -42,6 +42,7 @@ public:
 	// The HCA is about to go.
 	void stop();
 
+	PortType sense(u8 number) const;
 	const Equipment &equipment() const { return equipment_; }
 	void describe_link(u8 number, hw::connectx::PortLimits &limits);
 	// The members of an InfiniBand group, if rules name them and not the multicast table.

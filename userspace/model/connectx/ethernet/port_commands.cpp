@@ -93,6 +93,14 @@ EthernetPort &Nic::require_port(u32 number)
 	return port(number);
 }
 
+PortType Nic::sense(u8 number) const
+{
+	if (ports_.at(number - 1).faults.unplugged)
+		return PortType::none;
+	const bool is_ethernet = equipment_.only_ethernet || equipment_.senses_ethernet.at(number - 1);
+	return is_ethernet ? PortType::ethernet : PortType::infiniband;
+}
+
 void Nic::describe_link(u8 number, hw::connectx::PortLimits &limits)
 {
 	using Link = eth::PortLimits;
