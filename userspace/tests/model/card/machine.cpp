@@ -13,7 +13,8 @@ namespace {
 
 using hw::Hcr;
 
-constexpr u64 ram_size = 48 << 20;
+// Nothing is freed, and some tests start the card three times.
+constexpr u64 ram_size = 144 << 20;
 
 CardChoice parse_choice(const std::string &name)
 {
