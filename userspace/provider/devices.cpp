@@ -7,6 +7,7 @@
 #include <rdma/mthca-abi.h>
 
 #include "context.hpp"
+#include "ridge/hw/products.hpp"
 #include "selection.hpp"
 
 namespace ridge::provider {
@@ -15,35 +16,34 @@ namespace {
 
 using queue::Format;
 
-constexpr u16 mellanox = 0x15b3, topspin = 0x1867;
-
 // A match entry points at one of these.
 constinit Format tavor = Format::tavor, arbel = Format::arbel, connectx = Format::connectx;
 
-constexpr verbs_match_ent pci(u16 vendor, u16 device, Format &format)
+constexpr Format &format_of(const hw::Product &product)
 {
-	return {.driver_data = &format, .vendor = vendor, .device = device, .kind = VERBS_MATCH_PCI};
+	return product.is_connectx() ? connectx : product.is_mem_free() ? arbel : tavor;
 }
 
-// The PCI IDs serve kernels that report no driver ID. Under mthca, only they tell the format.
-// clang-format off
-constexpr verbs_match_ent connectx_devices[] = {
-	{.driver_data = &connectx, .u = {.driver_id = RDMA_DRIVER_MLX4}, .kind = VERBS_MATCH_DRIVER_ID},
-	pci(mellanox, 0x6340, connectx), pci(mellanox, 0x634a, connectx), pci(mellanox, 0x6354, connectx),
-	pci(mellanox, 0x6732, connectx), pci(mellanox, 0x673c, connectx), pci(mellanox, 0x6746, connectx),
-	pci(mellanox, 0x1003, connectx), pci(mellanox, 0x1007, connectx),
-	{},
-};
+// A family's devices, up to the first empty entry. The PCI IDs serve kernels that report no driver ID. Under
+// mthca, only they tell the format.
+constexpr auto match_table(bool is_connectx)
+{
+	std::array<verbs_match_ent, std::size(hw::products) + 1> table{};
+	auto *entry = table.begin();
+	if (is_connectx)
+		*entry++ = {.driver_data = &connectx,
+			    .u = {.driver_id = RDMA_DRIVER_MLX4},
+			    .kind = VERBS_MATCH_DRIVER_ID};
+	for (const hw::Product &product : hw::products)
+		if (product.is_connectx() == is_connectx)
+			*entry++ = {.driver_data = &format_of(product),
+				    .vendor = product.vendor,
+				    .device = product.device,
+				    .kind = VERBS_MATCH_PCI};
+	return table;
+}
 
-constexpr verbs_match_ent infinihost_devices[] = {
-	pci(mellanox, 0x5a44, tavor), pci(topspin, 0x5a44, tavor), // MT23108
-	pci(mellanox, 0x6278, tavor), pci(topspin, 0x6278, tavor), // MT25208 in Tavor mode
-	pci(mellanox, 0x6282, arbel), pci(topspin, 0x6282, arbel), // MT25208
-	pci(mellanox, 0x6274, arbel), pci(topspin, 0x6274, arbel), // MT25204
-	pci(mellanox, 0x5e8c, arbel), pci(topspin, 0x5e8c, arbel), // MT25204, early
-	{},
-};
-// clang-format on
+constexpr auto connectx_devices = match_table(true), infinihost_devices = match_table(false);
 
 bool has_ethernet_port(const verbs_sysfs_dev &device)
 {
@@ -85,9 +85,9 @@ constexpr verbs_device_ops driver(const verbs_match_ent *devices, u32 oldest_abi
 }
 
 constexpr verbs_device_ops connectx_driver =
-	driver(connectx_devices, MLX4_IB_UVERBS_NO_DEV_CAPS_ABI_VERSION, MLX4_IB_UVERBS_ABI_VERSION);
+	driver(connectx_devices.data(), MLX4_IB_UVERBS_NO_DEV_CAPS_ABI_VERSION, MLX4_IB_UVERBS_ABI_VERSION);
 constexpr verbs_device_ops infinihost_driver =
-	driver(infinihost_devices, MTHCA_UVERBS_ABI_VERSION, MTHCA_UVERBS_ABI_VERSION);
+	driver(infinihost_devices.data(), MTHCA_UVERBS_ABI_VERSION, MTHCA_UVERBS_ABI_VERSION);
 
 [[gnu::constructor]] void register_drivers()
 {

@@ -16,27 +16,36 @@ protected:
 		bool has_carried_on;
 	};
 
-	// From the probe to the removal. A driver has carried on safely if, once the fault is over, every
-	// verb works, and the card was not reset, holds nothing that it should not, and saw no rule broken.
+	// From the probe to the removal. A driver has carried on safely if every verb works once the fault is
+	// over, and the card has seen no further reset and no broken rule, and is left with nothing.
 	Outcome live_with(const std::string &fault)
 	{
-		const Holdings before = card.state("resets broken_rules");
+		Holdings expected = harm();
+		++expected["resets"];
+		expected["phase"] = expected["host_pages"] = 0;
+
 		Outcome outcome{};
 		outcome.has_struck = with_fault(fault, [&] {
 			if (bind() != 0 || !has_management_qps())
 				return;
 			const Holdings held = objects();
 			use_every_verb();
-			outcome.has_carried_on = use_every_verb() && objects() == held;
+			// The fault may strike the second round too.
+			outcome.has_carried_on = (use_every_verb() || use_every_verb()) && objects() == held;
 			unbind();
 		});
 		unbind();
-		outcome.has_carried_on &= card.get("resets") == before.at("resets") + 1 &&
-					  card.get("broken_rules") == before.at("broken_rules");
+		outcome.has_carried_on &= harm() == expected;
 		return outcome;
 	}
 
 private:
+	Holdings harm()
+	{
+		return card.state(
+			"resets broken_rules phase host_pages leaked_qps leaked_srqs leaked_cqs leaked_eqs "
+			"leaked_mpts leaked_groups leaked_icm_pages leaked_firmware_pages");
+	}
 	Holdings objects() { return card.state("qps cqs srqs mpts groups"); }
 	bool has_management_qps() { return !device_name().empty() && card.get("qps") >= 2; }
 
