@@ -9,7 +9,7 @@ from harness import Session
 OBJECTS = 80
 # Each run ends with its card's failure, so the card with the subnet manager comes last.
 CARDS = {"mthca1": 2, "mthca0": 1, "mlx4_0": 0}
-BOOT = Session("scaling", "--card connectx3 --card sinai --card tavor --icount --memory 2G",
+BOOT = Session("scaling", "--card connectx3 --card sinai --card tavor --icount --memory 2G --timeout 3000",
                {device: f"ridge-scaling {device} {card} {OBJECTS}" for device, card in CARDS.items()},
                soak=True)
 # The kernel keeps objects and mappings in trees, which grow by a level.

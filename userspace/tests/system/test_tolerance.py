@@ -8,12 +8,12 @@ import pytest
 
 from harness import Session
 
-CARDS = "--card connectx3 --card sinai --card tavor"
+MACHINE = "--card connectx3 --card sinai --card tavor --timeout 3000"
 DEVICES = ("mlx4_0", "mthca0", "mthca1")
 STEPS = {device: f"ridge-tolerance {device}" for device in DEVICES}
 # The stock providers pass some of these requests on, and break the card's rules.
-STOCK = Session("tolerance-stock", f"{CARDS} --driver stock --provider stock --no-strict", STEPS, soak=True)
-RIDGE = Session("tolerance", CARDS, STEPS, soak=True)
+STOCK = Session("tolerance-stock", f"{MACHINE} --driver stock --provider stock --no-strict", STEPS, soak=True)
+RIDGE = Session("tolerance", MACHINE, STEPS, soak=True)
 
 # What stock takes and Ridge refuses: the manual's words for it, and the names of its trials.
 REFUSALS = {
