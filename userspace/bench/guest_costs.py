@@ -9,7 +9,10 @@ CARDS = {"mlx4_0": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
 MODULES = {"stock": "mlx4_ib mlx4_core ib_mthca", "ridge": "ib_ridge"}
 QPS = 1000
 TEARDOWN = ("deregister", "destroy", "close", "remove")
-CONTROL_COSTS = ("commands", "MMIO reads", "KiB")
+# Ridge's asynchronous EQ holds every event that the QPs can raise at once, and stock's does not. So the EQs'
+# rings are shown, but may be larger than stock's.
+EQ_RINGS = "KiB of EQs"
+CONTROL_COSTS = ("commands", "MMIO reads", "KiB of tables", EQ_RINGS)
 
 KERNEL_SCRIPT = f"""
     modprobe ridge_consumer
@@ -47,10 +50,11 @@ def control_costs(driver: str) -> Costs:
     for card, operation, words in reports:
         state = {key: int(value) for key, value in (word.split("=") for word in words.split())}
         # A timer reads the error buffer, whatever else goes on.
-        now = [state["commands"], state["mmio_reads"] - state["error_buffer_reads"], 4 * state["host_pages"]]
+        now = [state["commands"], state["mmio_reads"] - state["error_buffer_reads"], 4 * state["icm_pages"]]
+        rings = 4 * (state["host_pages"] - state["icm_pages"])
         if operation:
             added = [after - earlier for after, earlier in zip(now, before[card])]
-            costs[list(CARDS.values())[int(card)], operation] = [*added, now[-1]]
+            costs[list(CARDS.values())[int(card)], operation] = [*added, now[-1], rings]
         before[card] = now
     return costs
 
@@ -58,14 +62,14 @@ def control_costs(driver: str) -> Costs:
 def summarise(costs: Costs) -> Costs:
     """Counts are what a step adds, and memory is all that the card has after it."""
     rows: Costs = {}
-    teardowns = {card: [0, 0, 0] for card in CARDS.values()}
-    for (card, operation), (commands, reads, _, memory) in costs.items():
+    teardowns = {card: [0, 0, 0, 0] for card in CARDS.values()}
+    for (card, operation), (commands, reads, _, *memory) in costs.items():
         if str(10 * QPS) in operation:
             continue
         if operation.startswith(TEARDOWN):
-            teardowns[card] = [teardowns[card][0] + commands, teardowns[card][1] + reads, memory]
+            teardowns[card] = [teardowns[card][0] + commands, teardowns[card][1] + reads, *memory]
         else:
-            rows[card, operation] = [commands, reads, memory]
+            rows[card, operation] = [commands, reads, *memory]
     return rows | {(card, "teardown of all that"): total for card, total in teardowns.items()}
 
 
@@ -77,7 +81,7 @@ def compare(title: str, units: tuple[str, ...], stock: Costs, ridge: Costs) -> l
         cells = [f"{old:10}{new:7}{f'{new / old:.2f}' if old else '-':>5}" for old, new in pairs]
         print(f"{row[0]:10}{row[1]:34}{''.join(cells)}")
         faults += [f"{', '.join(row)}: more {unit} than stock"
-                   for unit, (old, new) in zip(units, pairs) if new > old]
+                   for unit, (old, new) in zip(units, pairs) if new > old and unit != EQ_RINGS]
     return faults
 
 
