@@ -83,12 +83,14 @@ template <class T = u8> RIDGE_HOT T peek(const u8 *at)
 // For the words that one CPU reads while another, which holds their lock, writes them.
 template <class T> RIDGE_HOT T read_once(const T &word)
 {
-	return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+	T value;
+	__atomic_load(&word, &value, __ATOMIC_ACQUIRE);
+	return value;
 }
 
 template <class T> RIDGE_HOT void write_once(T &word, std::type_identity_t<T> value)
 {
-	__atomic_store_n(&word, value, __ATOMIC_RELEASE);
+	__atomic_store(&word, &value, __ATOMIC_RELEASE);
 }
 
 // For such a word that is only compared, just after a barrier. Unlike an atomic load, this lets the compiler
