@@ -21,6 +21,8 @@ REASONS = {
     "qp-number": "QP {sender}: no answer from QP {wrong_qp} at LID .* has no such QP",
     "psn": "QP {receiver}: its rq_psn is 5000, and the peer began at PSN 0",
     "not-in-rts": "QP {sender}: a send was posted in RTR, and a QP sends only in RTS",
+    "read-depth": r"the driver refuses: QP {sender}: max_dest_rd_atomic 200 is above the limit of \d+",
+    "mask": "the driver refuses: QP {sender}: INIT to RTR lacks IBV_QP_MIN_RNR_TIMER",
 }
 MISTAKES = Session("mistakes", "--explain --no-strict", {
     "mistakes": f"ridge-mistake mlx4_0 none {' '.join(REASONS)}",

@@ -2,6 +2,7 @@
 """`--card from=REPORT`: a report from one guest makes the next guest's cards the same."""
 
 import json
+import re
 
 import pytest
 
@@ -10,13 +11,15 @@ from ridgelab import report
 from ridgelab.common import LabError
 
 CARD = {
-    "address": "0000:01:00.0", "driver": "mlx4_core", "firmware": "2.30.8000", "board": "A,B=C", "answers": [],
+    "address": "0000:01:00.0", "driver": "mlx4_core", "firmware": "2.30.8000", "board": "A,B=C",
+    "answers": [],
     "pci": {"vendor": 0x15b3, "device": 0x1003, "subsystem_vendor": 0x103c, "subsystem_device": 80,
             "revision": 1, "class": 0x28000},
-    "ports": [{"number": 1, "link_layer": "InfiniBand", "physical_state": "LinkUp", "rate": "40 Gb/sec (4X QDR)",
+    "ports": [{"number": 1, "link_layer": "InfiniBand", "physical_state": "LinkUp",
+               "rate": "40 Gb/sec (4X QDR)",
                "limits": {"max_mtu": 5, "gid_tbl_len": 32, "pkey_tbl_len": 128}},
-              {"number": 2, "link_layer": "Ethernet", "physical_state": "LinkUp", "rate": "10 Gb/sec (1X QDR)",
-               "limits": {}}],
+              {"number": 2, "link_layer": "Ethernet", "physical_state": "LinkUp",
+               "rate": "10 Gb/sec (1X QDR)", "limits": {}}],
     "limits": {"max_qp": 131000, "max_qp_wr": 16351, "max_cqe": 4194303, "max_srq": 960, "max_pd": 32764},
 }
 # Cards that differ from the model's own in all that a report carries.
@@ -59,17 +62,25 @@ def test_a_bad_report_gets_a_clear_error(tmp_path, cards, complaint):
 
 def reported_by(folder, cards, script):
     folder.mkdir()
+    script += " --report report; cat /sys/class/infiniband/*/node_guid >guids"
     result = lab("run", "--driver", "stock", "--provider", "stock", "--no-sm", "--share", folder,
                  *(f"--card={card}" for card in cards), "--", "sh", "-ec", script)
     assert result.returncode == 0, result.stdout + result.stderr
+    text, guids = (re.sub("[:-]", "", (folder / name).read_text()) for name in ("report", "guids"))
+    assert len(guids.split()) == len(ODD_CARDS) and not [guid for guid in guids.split() if guid in text]
     return json.loads((folder / "report").read_text().rpartition("\n==== Data\n")[2])["cards"]
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("switch", ["", "ridgectl enable --once;"], ids=["stock", "ridge"])
-def test_a_report_replays_as_the_same_cards(tmp_path, switch):
-    script = f"{switch} ridgectl status --report report"
+@pytest.mark.parametrize("driver, script", [
+    ("stock", "ridgectl status"),
+    ("ridge", "ridgectl enable --once; opensm --once --log_file /tmp/log; ridgectl selftest"),
+], ids=["stock", "ridge"])
+def test_a_report_replays_as_the_same_cards(tmp_path, driver, script):
     first = reported_by(tmp_path / "first", ODD_CARDS, script)
     assert [card["firmware"] for card in first] == ["2.40.7000", "1.1.0"]
-    assert all(bool(card["answers"]) == bool(switch) and card["limits"] for card in first)
+    assert all(card["limits"] and (card["driver"] == "ib_ridge") == (driver == "ridge") for card in first)
+    for card in first:
+        asked = {answer["command"] for answer in card["answers"]}
+        assert asked >= {"QUERY_FW", "QUERY_DEV_CAP", "QUERY_ADAPTER"} if driver == "ridge" else not asked
     assert reported_by(tmp_path / "second", [f"from={tmp_path}/first/report"], script) == first
