@@ -406,6 +406,21 @@ TEST_F(ConnectxCompletion, AShortScatterListEndsWithTheSentinel)
 	EXPECT_THAT(Recorder::take(), ElementsAre("write-write"));
 }
 
+// A single entry and a list take different paths.
+TEST_F(ConnectxCompletion, TheRecordCountsOnlyWholeReceives)
+{
+	std::array entries{first_entry, second_entry};
+	for (const u32 index : {0, 1}) {
+		std::vector<std::pair<u32, Dwords>> views;
+		Recorder::observer = [&](const std::string &) {
+			views.emplace_back(dwords_at(&qp.receive_record, 1)[0], qp.receive_wqe(index, 8));
+		};
+		qp.post(receive_request(0, {entries.data(), index + 1}));
+		EXPECT_THAT(views, ElementsAre(std::pair{index, qp.receive_wqe(index, 8)}));
+		EXPECT_THAT(dwords_at(&qp.receive_record, 1), ElementsAre(index + 1));
+	}
+}
+
 TEST_F(ConnectxCompletion, ReadsTheBodyAfterTheOwnerBit)
 {
 	qp.post(receive_request(7));
@@ -413,7 +428,8 @@ TEST_F(ConnectxCompletion, ReadsTheBodyAfterTheOwnerBit)
 	EXPECT_THAT(cq.poll(), IsEmpty());
 	EXPECT_THAT(Recorder::take(), IsEmpty());
 
-	cq.produce({0, 0, 0, 0, 0, 0, 0, 0x01});
+	// An unknown QP would send the poll to the general code, which has a barrier of its own.
+	cq.produce({0xabcdef, 0, 0, 0, 0, 0, 0, 0x01});
 	Recorder::observer = [&](const std::string &step) {
 		const Dwords body{0xabcdef, 0x12, 0x83000777, 0x50001234, 0, 99};
 		for (u32 i = 0; step == "read-read" && i < body.size(); ++i)
@@ -425,6 +441,57 @@ TEST_F(ConnectxCompletion, ReadsTheBodyAfterTheOwnerBit)
 			    completion.slid, completion.sl, completion.dlid_path_bits, completion.wc_flags,
 			    completion.pkey_index}),
 		    ElementsAre(IBV_WC_RECV, 0xabcdef, 99, 0x777, 0x1234, 5, 3, IBV_WC_GRH, 0x12));
+}
+
+TEST_F(ConnectxCompletion, ReadsASendsCounterAfterTheOwnerBit)
+{
+	qp.post(send_request(IBV_WR_SEND), 2);
+	cq.produce({0xabcdef, 0, 0, 0, 0, 0, 0, 0x4a});
+	Recorder::observer = [&](const std::string &step) {
+		if (step == "read-read")
+			put(cq.entry(0) + 24, Be32{1 << 16});
+	};
+	EXPECT_THAT(cq.poll_ids(), ElementsAre(1));
+}
+
+TEST_F(ConnectxCompletion, ReadsAnErrorAfterTheOwnerBit)
+{
+	qp.post(receive_request());
+	cq.produce({0xabcdef, 0, 0, 0, 0, 0, 0x05, 0x1e});
+	Recorder::observer = [&](const std::string &step) {
+		if (step == "read-read")
+			put(cq.entry(0) + 24, Be32{0x04});
+	};
+	EXPECT_EQ(cq.poll().at(0).status, IBV_WC_LOC_PROT_ERR);
+}
+
+TEST_F(ConnectxCompletion, APurgeReadsEachEntryAfterItsOwnerBit)
+{
+	qp.post(receive_request(), 2);
+	for (u32 index = 0; index < 2; ++index)
+		cq.produce({0, 0, 0, 0, 0, 0, 0, 0x01});
+	u32 arrived = 0;
+	Recorder::observer = [&](const std::string &step) {
+		if (step == "read-read")
+			put(cq.entry(arrived++), Be32{0xabcdef});
+	};
+	qp.qp.enter(QpState::reset);
+	EXPECT_THAT(dwords_at(&cq.index_record, 1), ElementsAre(2));
+}
+
+TEST_F(ConnectxCompletion, APurgeMovesEntriesBeforeItFreesTheirPlaces)
+{
+	qp.post(receive_request());
+	for (const u32 number : {1, 0xabcdef})
+		cq.produce({number, 0, 0, 0, 0, 0, 0, 0x01});
+	std::vector<Dwords> views;
+	Recorder::observer = [&](const std::string &step) {
+		if (step == "write-write")
+			views.push_back({dwords_at(cq.entry(1), 1)[0], dwords_at(&cq.index_record, 1)[0]});
+	};
+	qp.qp.enter(QpState::reset);
+	EXPECT_THAT(views, testing::Contains(Dwords{1, 0}));
+	EXPECT_THAT(dwords_at(&cq.index_record, 1), ElementsAre(1));
 }
 
 TEST_F(ConnectxCompletion, ReportsAnInvalidatedKeyInHostOrder)

@@ -81,6 +81,15 @@ TEST_F(ConnectxSend, DropsEmptyEntries)
 						    0x200, 0xaaaa0002, 0x33333333, 0x44444444));
 }
 
+// The count's top bit would mark inline data.
+TEST_F(ConnectxSend, AnEntryOf2GiBHasACountOfZero)
+{
+	TestQp qp{cq, demand_of(Transport::rc)};
+	ibv_sge entry{0x1111111122222222, 1U << 31, 0xaaaa0001};
+	ASSERT_EQ(qp.post(send_request(IBV_WR_SEND, {&entry, 1}, 0)), Error::none);
+	EXPECT_THAT(qp.send_wqe(0, 8), ElementsAre(0x0a, 2, 0, 0, 0, 0xaaaa0001, 0x11111111, 0x22222222));
+}
+
 TEST_F(ConnectxSend, SplitsInlineDataAtEachBlock)
 {
 	TestQp qp{cq, demand_of(Transport::rc, 4, 3, 200)};
@@ -273,16 +282,22 @@ TEST_F(ConnectxSend, CarriesLsoHeadersOfEveryLength)
 
 TEST_F(ConnectxSend, KeepsThePrefetchWindowStampedAndFlipsOwnersEachLap)
 {
-	TestQp qp{cq, demand_of(Transport::rc, 4, 6)};
-	std::vector<ibv_sge> entries(6, first_entry);
-	const u32 depth = qp.geometry.send.depth;
-	for (u32 counter = 0; counter < 3 * depth; counter += 2) {
-		ASSERT_EQ(qp.post(send_request(IBV_WR_SEND, entries), 2), Error::none);
-		EXPECT_EQ(qp.send_wqe(counter % depth, 1)[0], (counter / depth % 2) << 31 | 0x0a);
-		for (u32 ahead = 2; ahead < 2 + 2048 / 128 + 1; ++ahead)
-			ASSERT_EQ(qp.send_wqe((counter + ahead) % depth, 17)[16], stamp);
-		cq.produce({0xabcdef, 0, 0, 0, 0, 0, (counter + 1) << 16, 0x4a});
-		ASSERT_THAT(cq.poll_ids(), ElementsAre(1));
+	// WQEs of two to four blocks, and of six.
+	for (const u32 count : {6, 8, 14, 22}) {
+		TestQp qp{cq, demand_of(Transport::rc, 4, count)};
+		std::vector<ibv_sge> entries(count, first_entry);
+		const u32 depth = qp.geometry.send.depth, stride = 1U << qp.geometry.send.log_stride;
+		for (u32 counter = 0; counter < 3 * depth; counter += 2) {
+			ASSERT_EQ(qp.post(send_request(IBV_WR_SEND, entries), 2), Error::none);
+			EXPECT_EQ(qp.send_wqe(counter % depth, 1)[0], (counter / depth % 2) << 31 | 0x0a);
+			for (u32 ahead = 2; ahead < 2 + 2048 / stride + 1; ++ahead) {
+				const u8 *wqe = qp.send_bytes((counter + ahead) % depth);
+				for (u32 offset = 64; offset < stride; offset += 64)
+					ASSERT_EQ(dwords_at(wqe + offset, 1)[0], stamp) << count;
+			}
+			cq.produce({0xabcdef, 0, 0, 0, 0, 0, (counter + 1) << 16, 0x4a});
+			ASSERT_THAT(cq.poll_ids(), ElementsAre(1));
+		}
 	}
 }
 
@@ -306,6 +321,17 @@ TEST_F(ConnectxSend, BlueFlameUsesAlternateHalvesAndMatchesTheRing)
 								 0x80000008, 0x00010203, 0x04050607));
 		EXPECT_EQ(dwords_at(&qp.blueflame_register[counter % 2 * 32], 16), qp.send_wqe(counter, 16));
 	}
+}
+
+TEST_F(ConnectxSend, BlueFlameWithoutALockHasItsOwnBarrier)
+{
+	TestQp qp{cq, demand_of(Transport::rc), {.blueflame_size = 512}};
+	qp.blueflame.init(qp.blueflame_register.data(), 512, false);
+	Recorder::observer = [&](const std::string &step) {
+		EXPECT_EQ(qp.blueflame_register[0] != 0, step == "flush");
+	};
+	qp.post(send_request(IBV_WR_RDMA_READ));
+	EXPECT_THAT(Recorder::take(), ElementsAre("write-write", "write-blueflame", "flush"));
 }
 
 TEST_F(ConnectxSend, BlueFlameIsForOneSmallSelfContainedRequest)

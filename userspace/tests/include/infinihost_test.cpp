@@ -50,6 +50,16 @@ TEST_F(Tavor, GivesALinkItsSizeLast)
 	EXPECT_EQ(wqe, qp.send_wqe(0, 8));
 }
 
+TEST_F(Tavor, EmptiesALinkOfAnEarlierLap)
+{
+	TestQp qp{cq, demand_of(Transport::rc)};
+	qp.post(send_request(IBV_WR_SEND), 4);
+	cq.produce({0xabcdef, 0, 0, 0, 0, 0, 0x1c2, 0x0a800000});
+	ASSERT_THAT(cq.poll_ids(), ElementsAre(3));
+	ASSERT_EQ(qp.post(send_request(IBV_WR_SEND)), Error::none);
+	EXPECT_THAT(qp.send_wqe(0, 2), ElementsAre(0, 0));
+}
+
 TEST_F(Tavor, NamesAnAddressVectorByKeyAndAddress)
 {
 	TestQp qp{cq, demand_of(Transport::ud)};
@@ -68,6 +78,19 @@ TEST_F(Tavor, LinksReceives)
 		    ElementsAre(0x41, 0x82, 0x08, 0, 0x100, 0xaaaa0001, 0x11111111, 0x22222222));
 	EXPECT_THAT(qp.receive_wqe(1, 2), ElementsAre(0x81, 0x80));
 	EXPECT_THAT(doorbells(), ElementsAre("18=00000002abcdef02"));
+}
+
+TEST_F(Tavor, CompletesAReceivesLinkLast)
+{
+	TestQp qp{cq, demand_of(Transport::rc)};
+	Dwords link, wqe;
+	Recorder::observer = [&](const std::string &step) {
+		if (step == "write-write")
+			std::tie(link, wqe) = std::pair{qp.receive_wqe(3, 2), qp.receive_wqe(0, 8)};
+	};
+	qp.post(receive_request());
+	EXPECT_THAT(link, ElementsAre(0x01, 0));
+	EXPECT_EQ(wqe, qp.receive_wqe(0, 8));
 }
 
 TEST_F(Tavor, RingsForEvery256Receives)
