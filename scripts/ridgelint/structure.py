@@ -36,7 +36,8 @@ def objection_to(file: Path, included: str) -> str | None:
     if file.is_relative_to(MODULE) and (layer := file.relative_to(MODULE).parts[0]) in LAYERS_BELOW:
         if top in LAYERS_BELOW and top != layer and top not in LAYERS_BELOW[layer]:
             return f"{layer}/ is not above {top}/"
-        sees_only_base = layer in BASE_ONLY or (layer == "runtime" and not file.name.startswith(("rdma", "net")))
+        sees_only_base = layer in BASE_ONLY or (
+            layer == "runtime" and not file.name.startswith(("rdma", "net")))
         if sees_only_base and UPPER_BINDINGS.match(included):
             return "it sees only the base bindings"
         knows_chips = layer == "chips" or file.is_relative_to(MODULE / "rdma/abi")

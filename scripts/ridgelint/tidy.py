@@ -5,6 +5,8 @@ import hashlib
 import os
 import shlex
 import subprocess
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +16,9 @@ CLEAN = paths.CACHE / "tidy-clean"
 USERSPACE_TARGETS = ("model", "provider", "unit-tests", "guest-programs", "lab-programs")
 FLAGS_WITH_A_VALUE = ("-isystem", "-include", "-iquote")
 LANGUAGE_FLAGS = ("-I", "-D", "-std=", "-ffreestanding", "-fno-exceptions", "-fno-rtti")
+LIBRARY_HEADERS = ("algorithm", "chrono", "deque", "format", "fstream", "functional", "map", "memory", "set",
+                   "span", "unordered_map", "variant", "vector", "gmock/gmock.h")
+WORTH_PRECOMPILING = 5
 
 
 def compilations(commands: str) -> dict[Path, list[str]]:
@@ -62,12 +67,16 @@ def fingerprint(source: Path, flags: list[str]) -> str:
     return digest.hexdigest()
 
 
-def check_one(source: Path, flags: list[str] | None) -> str:
-    if flags is None:
-        return f"{source}: no build compiles this file"
-    mark = CLEAN / fingerprint(source, flags)
-    if mark.exists():
-        return ""
+def precompile(flags: list[str], folder: Path) -> list[str]:
+    """The options that spare clang-tidy half of its work: parsing the libraries' headers again."""
+    header, compiled = folder / "libraries.hpp", folder / "libraries.pch"
+    header.write_text("".join(f"#include <{name}>\n" for name in LIBRARY_HEADERS))
+    subprocess.run(["clang++-22", *flags, "-w", "-fpch-instantiate-templates", header, "-o", compiled],
+                   check=True)
+    return ["-include-pch", str(compiled)]
+
+
+def check_one(source: Path, mark: Path, flags: list[str]) -> str:
     result = subprocess.run(["clang-tidy-22", "--quiet", source, "--", *flags, "-w"],
                             capture_output=True, text=True)
     if result.returncode:
@@ -76,11 +85,26 @@ def check_one(source: Path, flags: list[str] | None) -> str:
     return ""
 
 
+def check_alike(sources: list[Path], flags: list[str], pool: ThreadPoolExecutor) -> list[str]:
+    marks = pool.map(lambda source: CLEAN / fingerprint(source, flags), sources)
+    unchecked = {source: mark for source, mark in zip(sources, marks) if not mark.exists()}
+    with tempfile.TemporaryDirectory() as folder:
+        if len(unchecked) >= WORTH_PRECOMPILING and "-ffreestanding" not in flags:
+            flags = flags + precompile(flags, Path(folder))
+        return list(filter(None, pool.map(lambda item: check_one(*item, flags), unchecked.items())))
+
+
 def check(sources: list[Path]) -> list[str]:
     if not sources:
         return []
     CLEAN.mkdir(exist_ok=True)
     flags = userspace_compilations()
     flags |= {source: kernel_flags(source) for source in filter(is_kernel_code, sources)}
+    findings = [f"{source}: no build compiles this file" for source in sources if source not in flags]
+    alike = defaultdict(list)
+    for source in filter(flags.__contains__, sources):
+        alike[tuple(flags[source])].append(source)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(filter(None, pool.map(lambda source: check_one(source, flags.get(source)), sources)))
+        for common_flags, group in alike.items():
+            findings += check_alike(group, list(common_flags), pool)
+    return findings

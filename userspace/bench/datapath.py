@@ -132,7 +132,7 @@ def report(card: str, with_profiles: bool) -> None:
               f"{theirs.atomics:6.1f}{ours.atomics:6.1f}")
         if with_profiles:
             profiles.append(f"{title}: " + ", ".join(f"{name} {cost:.0f}"
-                                                       for name, cost in ours.by_function.items()))
+                                                     for name, cost in ours.by_function.items()))
     for provider in ("stock", "ridge"):
         threads = run(card, provider, TIMED_ROUNDS, "threads")
         scaling = ""

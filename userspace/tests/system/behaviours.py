@@ -9,7 +9,8 @@ SPECIAL = ("slow", "unmanaged", "small_tables", "own_boot", "kernel_path", "dma_
 
 def behaviours(card, *kinds, driver="ridge", provider="ridge", without=()):
     """The tests of some special kinds, or else all the others, as far as they hold for this software."""
-    unwanted = [*without, *["ridge_module"] * (driver != "ridge"), *["ridge_provider"] * (provider != "ridge")]
+    unwanted = [*without, *["ridge_module"] * (driver != "ridge"),
+                *["ridge_provider"] * (provider != "ridge")]
     if kinds:
         return Choice("ridge-verbs-test", ",".join(kinds), without=unwanted, card=card)
     return Choice("ridge-verbs-test", without=[*SPECIAL, *unwanted], card=card)

@@ -12,8 +12,9 @@ CARDS = ("connectx3", "sinai", "tavor")
 MACHINE = " ".join([*(f"--card {card},short-port-tables" for card in CARDS), "--no-sm --timeout 3000",
                     "--kernel-arg ib_core.recv_queue_size=64 --kernel-arg ib_core.send_queue_size=64"])
 SURVEY = "Survey.EachCommandFails"
-STEPS = {"survey": "\n".join([*(f"RIDGE_TEST_CARD={index} ridge-fault-test --gtest_filter={SURVEY} >{card}.txt &"
-                                for index, card in enumerate(CARDS)), "wait"])}
+RUNS = [f"RIDGE_TEST_CARD={index} ridge-fault-test --gtest_filter={SURVEY} >{card}.txt &"
+        for index, card in enumerate(CARDS)]
+STEPS = {"survey": "\n".join([*RUNS, "wait"])}
 STOCK = Session("survey-stock", f"{MACHINE} --driver stock --provider stock", STEPS, soak=True)
 RIDGE = Session("survey-ridge", MACHINE, STEPS, soak=True)
 

@@ -69,7 +69,9 @@ PORT_TYPES = Session("port-types", f"--driver none {ETHERNET_CARDS} --card conne
         cd /sys/bus/pci
         echo 1 >/sys/module/ib_ridge/parameters/only_chosen
         echo ib_ridge >devices/0000:03:00.0/driver_override
-        for card in 0000:0{{1,3}}:00.0; do echo $card >drivers/ib_ridge/unbind; echo $card >drivers_probe; done
+        for card in 0000:0{{1,3}}:00.0; do
+            echo $card >drivers/ib_ridge/unbind; echo $card >drivers_probe
+        done
         {BINDINGS}""",
 })
 
@@ -229,7 +231,8 @@ def test_only_chosen_declines_a_card_whose_override_does_not_name_ridge():
 
 
 def test_a_pcie_link_that_is_slower_than_the_card_is_logged():
-    assert re.search(r"ib_ridge 0000:03:00.0: .* limited by .* x4 link .*capable of", PORT_TYPES.output("log"))
+    log = PORT_TYPES.output("log")
+    assert re.search(r"ib_ridge 0000:03:00.0: .* limited by .* x4 link .*capable of", log)
 
 
 @pytest.mark.parametrize("device", DEVICES)
