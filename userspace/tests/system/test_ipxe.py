@@ -75,7 +75,8 @@ def run_ipxe(socket, memory, log):
     command = f"""qemu-system-x86_64 -accel tcg -cpu max -m 128M -nodefaults -nic none -display none
         -machine q35,memory-backend=ram,sata=off,graphics=off -serial stdio -no-reboot
         -object memory-backend-file,id=ram,size=128M,share=on,mem-path={memory}
-        -kernel /usr/lib/ipxe/ipxe.lkrn -device pcie-root-port,id=port0,chassis=1,addr=10,hotplug=off""".split()
+        -kernel /usr/lib/ipxe/ipxe.lkrn
+        -device pcie-root-port,id=port0,chassis=1,addr=10,hotplug=off""".split()
     with log.open("wb") as output, subprocess.Popen(
             [*command, "-device", json.dumps(card), "-initrd", FOLDER / "script"],
             stdin=subprocess.DEVNULL, stdout=output, stderr=output) as qemu:
