@@ -31,7 +31,7 @@ Result<NumberPool::Number> NumberPool::take(gfp_t flags)
 // Single numbers are taken from the bottom, so ranges are sought from the top.
 Result<NumberPool::Range> NumberPool::take_range(u32 count)
 {
-	TRY(require(std::has_single_bit(count)));
+	TRY(require(count > 0 && std::bit_floor(count) == count));
 	for (u32 end = end_ / count * count; end >= u64{first_} + count; end -= count) {
 		Span span{.first = end - count, .count = 0};
 		int error = 0;
