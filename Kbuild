@@ -10,7 +10,7 @@ runtime-c := $(filter-out %bindings.o,$(call objects-in,c,$(driver)/runtime $(dr
 driver-c := $(call objects-in,c,$(addprefix $(driver)/,rdma device))
 kunit-c := kunit/support.o
 core-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,runtime core core/*))
-driver-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,chips chips/* rdma rdma/* device))
+driver-cxx := $(call objects-in,cpp,$(addprefix $(driver)/,chips chips/* net rdma rdma/* device))
 kunit-cxx := $(call objects-in,cpp,kunit)
 
 obj-m := ib_ridge.o
@@ -37,6 +37,14 @@ RIDGE_WERROR ?= -Werror
 
 # The wrappers' prototypes are generated, for C++ alone.
 ccflags-y += -I$(root)/$(driver) $(RIDGE_WERROR) -Wno-missing-prototypes -Wno-missing-declarations
+# Distributions backport the network side's changes, so the headers are asked, and not the version.
+have = $(if $(shell grep -slw $(2) $(srctree)/include/$(1)),-DHAVE_$(2))
+network-features := $(call have,net/devlink.h,devlink_port_ops) \
+	$(call have,linux/ethtool.h,ethtool_rxfh_param) $(call have,linux/ethtool.h,ethtool_rxfh_fields) \
+	$(call have,linux/ethtool.h,kernel_ethtool_ts_info) $(call have,linux/netdevice.h,ndo_hwtstamp_set) \
+	$(call have,linux/netdevice.h,netif_queue_set_napi) $(call have,net/netdev_queues.h,netdev_stat_ops) \
+	$(call have,net/page_pool/types.h,page_pool_params_slow) $(call have,net/xdp.h,xdp_set_features_flag)
+ccflags-y += $(network-features)
 CHECKFLAGS += -Wno-decl -Wsparse-error
 ldflags-y += -T $(root)/$(driver)/runtime/sections.lds
 

@@ -14,8 +14,9 @@ LAYERS_BELOW = {
     "runtime": set(),
     "core": {"runtime"},
     "chips": {"core", "runtime"},
+    "net": {"core", "runtime"},
     "rdma": {"core", "runtime"},
-    "device": {"rdma", "chips", "core", "runtime"},
+    "device": {"net", "rdma", "chips", "core", "runtime"},
 }
 CHIP_HEADER = re.compile(r"(^|/)(connectx|infinihost|mlx4|mthca|arbel|tavor)\b")
 BASE_ONLY = ("core", "chips")
@@ -34,15 +35,18 @@ def objection_to(file: Path, included: str) -> str | None:
     if top == "..":
         return "includes name a path from an include folder"
     if file.is_relative_to(MODULE) and (layer := file.relative_to(MODULE).parts[0]) in LAYERS_BELOW:
-        if top in LAYERS_BELOW and top != layer and top not in LAYERS_BELOW[layer]:
+        is_ours = included.endswith(".hpp")  # The kernel has a net/ and an rdma/ too.
+        if is_ours and top in LAYERS_BELOW and top != layer and top not in LAYERS_BELOW[layer]:
             return f"{layer}/ is not above {top}/"
         sees_only_base = layer in BASE_ONLY or (
             layer == "runtime" and not file.name.startswith(("rdma", "net")))
         if sees_only_base and UPPER_BINDINGS.match(included):
             return "it sees only the base bindings"
-        knows_chips = layer == "chips" or file.is_relative_to(MODULE / "rdma/abi")
+        if layer == "net" and "rdma" in included:
+            return "net/ and the RDMA side are peers"
+        knows_chips = layer in ("chips", "net") or file.is_relative_to(MODULE / "rdma/abi")
         if not knows_chips and file.suffix in CXX and CHIP_HEADER.search(included):
-            return "only chips/ and rdma/abi/ know which chip they run on"
+            return "only chips/, net/ and rdma/abi/ know which chip they run on"
     if file.is_relative_to("userspace/model") and included.startswith(("ridge/queue/", "drivers/")):
         return "the model checks the driver, so it shares only hw/ with it"
     if file.is_relative_to("include/ridge/hw") and included.startswith("ridge/queue/"):

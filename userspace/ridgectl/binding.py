@@ -30,17 +30,26 @@ def bind(host: Host, card: Card, driver: str | None) -> None:
         host.control(drivers / driver / "bind", card.address)
 
 
-def move(host: Host, card: Card, driver: str) -> None:
+def settle_on_stock(host: Host, card: Card) -> list[str]:
+    """Returns a line for each setting that was lost. There may be no udev to load mlx4_en."""
+    lost = port_settings.restore(host, card)
+    if card.driver == card.stock_driver and card.ethernet_ports:
+        host.run("modprobe", "mlx4_en")
+    return lost
+
+
+def move(host: Host, card: Card, driver: str, port_types: dict[str, str]) -> None:
     old_driver, old_override = card.driver, card.override
     old_log = set(host.run("dmesg").output.splitlines())
     try:
         bind(host, card, driver)
+        port_settings.name_types(host, card, port_types)
     except BaseException as error:
         reasons = [line for line in kernel_log(host, card) if line not in old_log][-LOG_LINES_SHOWN:]
         with contextlib.suppress(OSError):
             bind(host, card, old_driver)
         host.control(card.folder / "driver_override", old_override)
-        reasons += port_settings.restore(host, card)
+        reasons += settle_on_stock(host, card)
         if not isinstance(error, OSError):
             raise
         place = f"It is back on {card.driver}" if card.driver else "It has no driver"
@@ -53,13 +62,16 @@ def to_ridge(host: Host, card: Card) -> None:
         host.control(card.folder / "driver_override", RIDGE)
         return
     port_settings.remember(host, card)
+    types = {} if module.forces_infiniband(host) else port_settings.named_types(card)
     with conversation.recorded(host, conversation.of_probe(host, card)):
-        move(host, card, RIDGE)
+        move(host, card, RIDGE, types)
 
 
 def to_stock(host: Host, card: Card) -> list[str]:
     """Returns a line for each setting that was lost."""
     module.keep_to_chosen_cards(host)
-    move(host, card, card.stock_driver)
+    if not module.forces_infiniband(host):
+        port_settings.remember_types(host, card)
+    move(host, card, card.stock_driver, {})
     host.control(card.folder / "driver_override", "")
-    return port_settings.restore(host, card)
+    return settle_on_stock(host, card)

@@ -12,6 +12,7 @@ from .products import PRODUCTS, VENDORS
 RIDGE = "ib_ridge"
 FLASH_RECOVERY = {"0191": "ConnectX", "01f6": "ConnectX-3", "01f8": "ConnectX-3 Pro", "5a45": "InfiniHost",
                   "6279": "InfiniHost III Ex", "5e8d": "InfiniHost III Lx"}
+ETHERNET_INTERFACE = "1"
 ADAPTER_CLASSES = ("0x02", "0x0c06")
 
 
@@ -31,6 +32,22 @@ def read_port(folder: Path) -> Port:
 
     return Port(int(folder.name), name("state"), name("phys_state"), read(folder / "link_layer"),
                 read(folder / "rate"), int(read(folder / "lid") or "0", 16))
+
+
+@dataclass
+class Interface:
+    """An Ethernet port's."""
+
+    port: int
+    name: str
+    state: str
+    megabits: int | None
+
+
+def read_interface(folder: Path) -> Interface:
+    speed = read(folder / "speed")
+    return Interface(int(read(folder / "dev_port") or "0") + 1, folder.name, read(folder / "operstate"),
+                     int(speed) if speed.isdecimal() else None)
 
 
 class Card:
@@ -69,8 +86,13 @@ class Card:
         return [read_port(folder) for folder in sorted(self.folder.glob("infiniband/*/ports/*"))]
 
     @property
+    def interfaces(self) -> list[Interface]:
+        folders = [link for link in self.folder.glob("net/*") if read(link / "type") == ETHERNET_INTERFACE]
+        return sorted(map(read_interface, folders), key=lambda interface: interface.port)
+
+    @property
     def ethernet_ports(self) -> list[int]:
-        """mlx4_core knows them even while mlx4_ib is not loaded."""
+        """Both drivers show them, even where there is no RDMA device."""
         by_core = {number for number in (1, 2) if "eth" in read(self.folder / f"mlx4_port{number}")}
         return sorted(by_core | {port.number for port in self.ports if port.link_layer == "Ethernet"})
 

@@ -4,7 +4,7 @@
 import contextlib
 import re
 
-from . import VERSION, cards
+from . import VERSION, cards, stock_settings
 from .cards import RIDGE
 from .host import Host, read
 from .outcome import Exit, Failure
@@ -87,7 +87,9 @@ def load(host: Host) -> None:
     if not file(host):
         raise Failure(Exit.NOT_READY,
                       f"the module is not built for Linux {host.kernel_release()}. {how_to_build(host)}")
-    loaded = host.run("modprobe", RIDGE, "only_chosen=1")
+    # A type that is named would win over force_ib.
+    types = "" if forces_infiniband(host) else stock_settings.port_types(host)
+    loaded = host.run("modprobe", RIDGE, "only_chosen=1", *[f"port_type_array={types}"] * bool(types))
     if REFUSED_SIGNATURE.search(loaded.output):
         raise Failure(Exit.NOT_READY, f"Secure Boot refuses the module. {ENROL_A_KEY}")
     if not is_loaded(host):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""What the owner wrote to mlx4_core's files in sysfs. The driver forgets it when it lets go of the card."""
+"""What the owner wrote to the ports' files in sysfs. A driver forgets it when it lets go of the card."""
 
 import contextlib
 import json
@@ -18,6 +18,28 @@ def current(card: Card) -> dict[str, str]:
     types = {file.name: read(file) for file in sorted(card.folder.glob("mlx4_port[12]"))}
     mtus = {f"{name}_mtu": read(card.folder / f"{name}_mtu") for name in types if "ib" in types[name]}
     return {name: text.split()[0] for name, text in (types | mtus).items() if text}  # as in "auto (ib)"
+
+
+def named_types(card: Card) -> dict[str, str]:
+    """Those that are not left to sensing."""
+    return {file.name: text for file in sorted(card.folder.glob("mlx4_port[12]"))
+            if (text := read(file)) in ("ib", "eth")}
+
+
+def name_types(host: Host, card: Card, types: dict[str, str]) -> None:
+    """Ridge restarts the card for each that changes."""
+    for name, value in types.items():
+        if read(card.folder / name) not in ("", value):
+            host.control(card.folder / name, value)
+
+
+def remember_types(host: Host, card: Card) -> None:
+    """Those that were named under Ridge go back to the stock driver too."""
+    settings = json.loads(read(memory_of(host, card)) or "{}") | named_types(card)
+    settings = {name: value for name, value in settings.items()
+                if not name.endswith("_mtu") or settings.get(name.removesuffix("_mtu")) != "eth"}
+    if settings:
+        memory_of(host, card).write_text(json.dumps(settings))
 
 
 def remember(host: Host, card: Card) -> None:

@@ -73,7 +73,10 @@ class Selftest:
         ports = [(card, port) for card in chosen for port in usable_ports(card, self.plan)]
         if not ports:
             which = f"port {self.plan.port} is not" if self.plan.port else "no InfiniBand port is"
-            raise Failure(Exit.NOT_READY, f"{which} ACTIVE, as even loopback needs. See `ridgectl status`.")
+            hint = "".join(f" `ethtool -t {link.name}` tests Ethernet port {link.port}."
+                           for card in chosen for link in card.interfaces)
+            raise Failure(Exit.NOT_READY,
+                          f"{which} ACTIVE, as even loopback needs. See `ridgectl status`.{hint}")
         for card, port in ports if self.plan.is_loopback else ports[:1]:
             self.check(card, port, program)
         tested = {card for card, _ in ports}

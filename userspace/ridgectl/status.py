@@ -26,6 +26,7 @@ def describe(host: Host, card: Card, providers: dict[str, str], history: Health 
         "driver": card.driver, "enabled_at_boot": card.address in choices.load(host), "device": card.device,
         "provider": library and provider.name_of(library), "provider_file": library,
         "ignored_by_ridge": stock_settings.without_effect(host, card),
+        "interfaces": [asdict(interface) for interface in card.interfaces],
         "ports": [asdict(port) for port in card.ports], "health": history and asdict(history)}
 
 
@@ -50,6 +51,10 @@ def card_lines(card: dict[str, Any]) -> list[str]:
     for port in card["ports"]:
         detail = port["physical_state"] if port["state"] == "DOWN" else f"{port['rate']}, LID {port['lid']}"
         rows[f"port {port['number']}"] = f"{port['link_layer']}, {port['state']}, {detail}"
+    for link in card["interfaces"]:
+        speed = f", {link['megabits']} Mb/s" if link["megabits"] else ""
+        roce = "; no RoCE under Ridge" if card["driver"] == cards.RIDGE else ""
+        rows[f"port {link['port']}"] = f"Ethernet, {link['name']}, {link['state']}{speed}{roce}"
     if card["health"]:
         rows |= health_rows(card["health"])
     return ["", f"{card['address']}  {card['chip']} [{card['pci_id']}]",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""What the owner set up for the stock driver, and that has no effect under Ridge."""
+"""What the owner set up for the stock driver, and what becomes of it under Ridge."""
 
 import re
 from pathlib import Path
@@ -7,16 +7,45 @@ from pathlib import Path
 from .cards import RIDGE, Card
 from .host import Host, read
 
+PORT_TYPES = "port_type_array"
 RULES = ("etc/udev/rules.d/*.rules", "etc/systemd/network/*.link", "etc/systemd/network/*.network")
 
 
+def given_options(host: Host, *modules: str) -> dict[str, list[str]]:
+    """By module, also for those that these need. They come from modprobe.d and the kernel's command line."""
+    plan = host.run("modprobe", "--show-depends", "--all", *modules, RIDGE).output
+    return {Path(file).name.partition(".")[0]: words.split()
+            for file, words in re.findall(r"^insmod (\S+)(.*)", plan, re.M)}
+
+
+def value_of(options: list[str], name: str) -> str:
+    values = [option.partition("=")[2] for option in options
+              if option.replace("-", "_").startswith(f"{name}=")]
+    return values[-1].strip('"') if values else ""
+
+
+def asks_for_virtual_functions(host: Host, card: Card) -> bool:
+    if card.stock_driver != "mlx4_core":
+        return False
+    counts = [value_of(given_options(host, "mlx4_core").get("mlx4_core", []), "num_vfs"),
+              read(host.root / "sys/module/mlx4_core/parameters/num_vfs")]
+    return (card.folder / "virtfn0").exists() or any(re.search("[1-9]", count) for count in counts)
+
+
+def port_types(host: Host) -> str:
+    """mlx4_core's port_type_array, if Ridge has none of its own and would take this one."""
+    given = given_options(host, "mlx4_core")
+    types = value_of(given.get("mlx4_core", []), PORT_TYPES)
+    is_usable = re.fullmatch("[012](,[012])?", types) and not value_of(given.get(RIDGE, []), PORT_TYPES)
+    return types if is_usable else ""
+
+
 def options(host: Host, card: Card) -> list[str]:
-    """modprobe has them from modprobe.d and from the kernel's command line."""
-    plan = host.run("modprobe", "--show-depends", "--all", card.stock_module, RIDGE).output
-    given = {Path(file).name.partition(".")[0]: words.split()
-             for file, words in re.findall(r"^insmod (\S+)(.*)", plan, re.M)}
-    return [f"{module} {option}" for module in dict.fromkeys((card.stock_driver, card.stock_module))
-            for option in given.get(module, []) if option not in given.get(RIDGE, [])]
+    modules = [card.stock_module, *["mlx4_en"] * bool(card.ethernet_ports)]
+    given = given_options(host, *modules)
+    kept = [*given.get(RIDGE, []), f"{PORT_TYPES}={port_types(host)}"]
+    return [f"{module} {option}" for module in dict.fromkeys((card.stock_driver, *modules))
+            for option in given.get(module, []) if option not in kept]
 
 
 def rules(host: Host, card: Card) -> list[str]:

@@ -15,6 +15,8 @@ from .cards import RIDGE, Card
 from .host import Host, Unanswered
 from .outcome import Exit, Failure, Outcome
 
+NO_ROCE = "Ridge has no RoCE"
+
 
 @contextlib.contextmanager
 def exclusively(host: Host) -> Iterator[None]:
@@ -39,8 +41,8 @@ def objection_to(host: Host, card: Card) -> str | None:
         return "it is in flash-recovery mode"
     if not card.is_known:
         return "it is not a card that Ridge drives"
-    if card.ethernet_ports and not module.forces_infiniband(host):
-        return f"port {card.ethernet_ports[0]} is Ethernet"
+    if card.driver != RIDGE and stock_settings.asks_for_virtual_functions(host, card):
+        return "mlx4_core is set up to give it virtual functions, and Ridge has no SR-IOV"
     return None
 
 
@@ -58,6 +60,8 @@ def reason_to_pass_over(host: Host, card: Card) -> str | None:
     if may_change_type and card.address not in choices.load(host) and module.forces_infiniband(host):
         which = f"port {card.ethernet_ports[0]} is" if card.ethernet_ports else "a port may be"
         return f"{which} Ethernet, and force_ib would make it InfiniBand. Name the card if you want that"
+    if card.ethernet_ports and card.address not in choices.load(host):
+        return f"port {card.ethernet_ports[0]} is Ethernet, and {NO_ROCE}. Name the card to move it"
     return None
 
 
@@ -104,6 +108,10 @@ def conclude(host: Host, chosen: list[Card], before: list[str | None], outcome: 
                              f"{'Ridge' if enabled else 'the stock driver'}.")
     if any(moved):
         outcome.lines.append("If opensm or IPoIB ran here, start and configure them again.")
+    for card, changed in zip(chosen, moved):
+        if changed and card.ethernet_ports:
+            roce = f" RoCE stops on it, since {NO_ROCE}." if card.driver == RIDGE else ""
+            outcome.lines.append(f"{card.address} has new Ethernet interfaces: configure them again.{roce}")
     outcome.lines += choices.mistakes(host)
     return outcome
 
@@ -127,10 +135,16 @@ def enable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
                 print(f"ridgectl: under Ridge, {setting} has no effect on {card.address}", file=sys.stderr)
     module.load(host)
     for card in chosen:
+        is_unseen = name is None and card.hides_port_types
         try:
             binding.to_ridge(host, card)
         except Failure as failure:
             outcome.fail(failure)
+            continue
+        # Only the probe could tell what the ports of a card without a driver are.
+        if is_unseen and card.ethernet_ports and (why := reason_to_pass_over(host, card)):
+            binding.bind(host, card, None)
+            outcome.lines.append(f"Leaving {card.address} alone: {why}.")
             continue
         boot_failure_file(host, card).unlink(missing_ok=True)
         if not once:

@@ -65,12 +65,14 @@ def of_host(host: Host, is_built: bool) -> Iterator[Trouble]:
 
 
 def of_ports(card: Card) -> Iterator[Trouble]:
-    for number in card.ethernet_ports:
-        yield Trouble("ethernet-port", f"Port {number} is Ethernet, and Ridge drives only InfiniBand.",
-                      f"Put `options {RIDGE} force_ib=1` in /etc/modprobe.d/ridge.conf, and run "
-                      f"`ridgectl enable {card.address}`. Or, on ConnectX-3, "
-                      f"run `mstconfig -d {card.address} set LINK_TYPE_P{number}=IB` and reboot. "
-                      "Neither helps a card that has only Ethernet.")
+    for number in card.ethernet_ports if card.driver != RIDGE else ():
+        yield Trouble("ethernet-port",
+                      f"Port {number} is Ethernet. Ridge drives it, but without RoCE, so it takes the card "
+                      "only if that is named.",
+                      f"If nothing here needs RoCE, run `ridgectl enable {card.address}`. To make the port "
+                      f"InfiniBand instead, first put `options {RIDGE} force_ib=1` in "
+                      f"/etc/modprobe.d/ridge.conf. Or, on ConnectX-3, run `mstconfig -d {card.address} set "
+                      f"LINK_TYPE_P{number}=IB` and reboot.")
     ports = [port for port in card.ports if port.link_layer != "Ethernet"]
     for port in ports:
         if port.state == "INIT":

@@ -24,7 +24,8 @@ Resources = list[dict[str, Any]]
 def of(host: Host, card: Card) -> list[str]:
     """Raises Unanswered if there may be users that cannot be seen, and none that can."""
     found = [f"{folder.name} (an interface that is up)" for folder in interfaces(host, card) if is_up(folder)]
-    found += ["its virtual functions"] if (card.folder / "virtfn0").exists() else []
+    found += [f"{upper} (which stands on {folder.name})" for folder in interfaces(host, card)
+              for upper in uppers_of(folder)]
     pids = set()
     try:
         pids = holders_of_nodes(host, card)
@@ -72,6 +73,11 @@ def interfaces(host: Host, card: Card) -> list[Path]:
     parents = {read(folder / "ifindex") for folder in own if is_infiniband(folder)}
     return own + [folder for folder in sorted(host.root.glob("sys/devices/virtual/net/*"))
                   if is_infiniband(folder) and read(folder / "iflink") in parents]
+
+
+def uppers_of(interface: Path) -> list[str]:
+    """Its bridge, bond, VLANs and the like. Up or down, they would lose it."""
+    return sorted(link.name.removeprefix("upper_") for link in interface.glob("upper_*"))
 
 
 def is_infiniband(interface: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 GOOD = {"MODULES": "y", "64BIT": "y", "PCI": "y", "INFINIBAND": "m", "INFINIBAND_USER_ACCESS": "m",
-        "NET_DEVLINK": "y", "CC_IS_GCC": "y", "GCC_VERSION": "140200",
+        "NET_DEVLINK": "y", "PAGE_POOL": "y", "CC_IS_GCC": "y", "GCC_VERSION": "140200",
         "CC_VERSION_TEXT": "gcc (Debian 14.2.0-19) 14.2.0"}
 
 
@@ -40,6 +40,7 @@ def test_a_good_kernel_passes_in_silence(tmp_path, release):
     ("no kernel headers", None),
     ("older than 6.1", {"release": "5.15.0"}),
     ("(CONFIG_INFINIBAND)", {"INFINIBAND": ""}),
+    ("(CONFIG_PAGE_POOL)", {"PAGE_POOL": ""}),
     ("(CONFIG_64BIT)", {"64BIT": ""}),
     ("not built with GCC", {"CC_IS_GCC": ""}),
     *((f"(CONFIG_{option})", {option: "y"}) for option in ("LTO", "CFI", "RANDSTRUCT", "PREEMPT_RT")),

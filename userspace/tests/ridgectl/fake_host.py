@@ -78,8 +78,6 @@ class FakeHost(Host):
             self.log.append(f"[{len(self.log)}] {driver} {address}: the firmware does not answer")
             return False
         card, folder, number = self.cards[address], self.devices / address, list(self.cards).index(address)
-        if driver == "ib_ridge" and card["ethernet"] and not self.is_set("force_ib"):
-            return False
         (folder / "driver").symlink_to(self.drivers / driver)
         device = folder / "infiniband" / f"{'mlx4_' if card['stock'] == 'mlx4_ib' else 'mthca'}{number}"
         self.put(device / "fw_ver", "2.42.5000")
@@ -87,9 +85,13 @@ class FakeHost(Host):
         for node, minor in (("infiniband_verbs/uverbs", FIRST_VERBS_MINOR), ("infiniband_mad/umad", 0)):
             self.put(folder / f"{node}{number}/dev", f"{VERBS_MAJOR}:{minor + number}")
         for port, state in enumerate(card["ports"], 1):
-            is_ethernet = port in card["ethernet"] and driver != "ib_ridge"
-            if driver == "mlx4_core":
+            is_ethernet = port in card["ethernet"] and not (driver == "ib_ridge" and self.is_set("force_ib"))
+            if is_ethernet:
+                for name, text in {"type": 1, "dev_port": port - 1, "operstate": "down", "speed": -1}.items():
+                    self.put(folder / f"net/eth{port}" / name, text)
+            if driver != "ib_mthca":
                 self.put(folder / f"mlx4_port{port}", f"auto ({'eth' if is_ethernet else 'ib'})")
+            if driver == "mlx4_core":
                 self.put(folder / f"mlx4_port{port}_mtu", 4096)
             files = {"state": f"4: {state}", "phys_state": "2: Polling" if state == "DOWN" else "5: LinkUp",
                      "link_layer": "Ethernet" if is_ethernet else "InfiniBand", "rate": "56 Gb/sec (4X FDR)",

@@ -223,7 +223,7 @@ def test_a_root_file_system_behind_the_card_keeps_it(host, ridgectl):
     assert serving(ridgectl) == [MLX4]
 
 
-@pytest.mark.parametrize("card", [{"ethernet": (1,)}, {"product": "01f6"}, {"product": "1015"}])
+@pytest.mark.parametrize("card", [{"product": "01f6"}, {"product": "1015"}])
 def test_an_unsuitable_card_is_never_bound(host, ridgectl, card):
     host.add_card(**card)
     ridgectl("enable", expect=Exit.NO_CARD)
@@ -251,7 +251,7 @@ def test_force_ib_changes_only_a_card_that_was_named(host, ridgectl, bound):
 def test_force_ib_is_read_as_the_kernel_reads_it(host, ridgectl, options, forces):
     host.add_card(ethernet=(1,))
     host.module_options = options
-    assert ridgectl("status")["cards"][0]["ridge_would_take"] == forces
+    assert ("force_ib" in ridgectl("enable", expect=Exit.NO_CARD)["errors"][0]) == forces
 
 
 OWNERS_SETTINGS = {"mlx4_port1_mtu": "2048", "mlx4_port2": "ib"}
@@ -291,13 +291,13 @@ def test_the_boot_after_an_unfinished_one_is_on_stock(host, ridgectl):
 
 def test_settings_for_the_stock_driver_are_named(host, capsys):
     host.add_card()
-    host.stock_plan = "insmod /a/ib_core.ko netns_mode=0\ninsmod /a/mlx4_core.ko.xz num_vfs=4 msi_x=0 "
+    host.stock_plan = "insmod /a/ib_core.ko netns_mode=0\ninsmod /a/mlx4_core.ko.xz log_num_mac=4 msi_x=0 "
     host.module_options = "msi_x=0"
     host.put("etc/udev/rules.d/70-ib.rules", 'SUBSYSTEM=="net", DRIVERS=="mlx4_core", NAME="storage"')
     host.put("etc/udev/rules.d/71-old.rules", '# DRIVERS=="mlx4_core"\nDRIVERS=="?*", KERNEL=="mlx4_0"')
     assert main(["enable"], host) == Exit.OK
     assert re.findall("under Ridge, (.*) has no effect", capsys.readouterr().err) == [
-        "the option mlx4_core num_vfs=4", "the driver's name in /etc/udev/rules.d/70-ib.rules"]
+        "the option mlx4_core log_num_mac=4", "the driver's name in /etc/udev/rules.d/70-ib.rules"]
 
 
 def test_only_root_can_hold_the_lock(host, ridgectl):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fake_host import FIRST, FIRST_VERBS_MINOR
+from fake_host import FIRST_VERBS_MINOR
 from ridgectl.host import Host, Ran
 from ridgectl.outcome import Exit
 
@@ -43,7 +43,6 @@ def unmount_proc(host):
     ("namespace (it has its RDMA device", lambda host: host.elsewhere.add("infiniband")),
     ("rdma_cm", lambda host: host.qps.append({"type": "RC", "comm": "rdma_cm"})),
     ("lnet", lambda host: host.qps.append([{"type": "UD", "comm": "lnet"}])),
-    ("virtual functions", lambda host: host.put(host.devices / FIRST / "virtfn0/x", "")),
     ("cannot tell whether", rdma_answers(127, "rdma is not installed")),
     ("cannot tell whether", rdma_answers(1, "[]")),
     ("cannot tell whether", rdma_answers(0, "")),

@@ -133,7 +133,7 @@ def test_the_time_limit_ends_the_run_and_every_process(tmp_path):
 
 
 def test_a_card_that_the_driver_does_not_take_fails_the_run(tmp_path):
-    result = lab("run", "--card", "connectx3,eth-only", "--artifacts", tmp_path, "--", "echo", "ran")
+    result = lab("run", "--card", f"connectx3,device={0x1017}", "--artifacts", tmp_path, "--", "echo", "ran")
     assert (result.returncode, result.stdout) == (125, "")
     assert "ib_ridge did not take" in result.stderr
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The module as an administrator meets it: loading, unloading, sysfs, and the cards that it declines."""
+"""The module as an administrator meets it: loading, unloading, sysfs, and the cards that it takes."""
 
 import re
 import subprocess
@@ -60,11 +60,11 @@ SIDE_BY_SIDE = Session("side-by-side", f"{ONE_OF_EACH} --driver none --provider 
 })
 
 ETHERNET_CARDS = "--card connectx3,sense-eth --card connectx3,eth-only"
+TYPES = "cat /sys/bus/pci/devices/0000:0[1-3]:00.0/mlx4_port[12]"
 PORT_TYPES = Session("port-types", f"--driver none {ETHERNET_CARDS} --card connectx3,narrow-pcie", {
-    "declined": f"{LOAD_RIDGE}; {BINDINGS}",
-    "log": "dmesg",
-    "stock": f"modprobe mlx4_core; {BINDINGS}; modprobe -r mlx4_core ib_ridge",
-    "forced": f"modprobe ib_ridge force_ib=1; {BINDINGS}",
+    "sensed": f"{LOAD_RIDGE}; {TYPES}",
+    "log": "dmesg; rmmod ib_ridge",
+    "forced": f"modprobe ib_ridge force_ib=1; {TYPES}",
     "chosen": f"""
         cd /sys/bus/pci
         echo 1 >/sys/module/ib_ridge/parameters/only_chosen
@@ -211,23 +211,17 @@ def test_there_is_no_alias_to_race_stock_at_boot():
     assert "license:" in fields and "alias:" not in fields
 
 
-def test_a_card_with_an_ethernet_port_is_declined_in_one_line():
-    assert PORT_TYPES.output("declined").split() == ["none", "none", "ib_ridge"]
-    for card in ("0000:01:00.0", "0000:02:00.0"):
-        lines = re.findall(rf"ib_ridge {card}: .*", PORT_TYPES.output("log"))
-        assert len(lines) == 1 and "Ethernet" in lines[0], lines
+def test_each_port_gets_the_type_that_it_senses_or_must_have():
+    types = PORT_TYPES.output("sensed").splitlines()
+    assert types == ["auto (ib)", "auto (eth)", "eth", "eth", *["auto (ib)"] * 2]
 
 
-def test_stock_takes_the_declined_cards():
-    assert PORT_TYPES.output("stock").split() == ["mlx4_core", "mlx4_core", "ib_ridge"]
-
-
-def test_force_ib_takes_ports_that_can_be_infiniband():
-    assert PORT_TYPES.output("forced").split() == ["ib_ridge", "none", "ib_ridge"]
+def test_force_ib_makes_infiniband_of_ports_that_can_be():
+    assert PORT_TYPES.output("forced").split() == ["ib", "ib", "eth", "eth", "ib", "ib"]
 
 
 def test_only_chosen_declines_a_card_whose_override_does_not_name_ridge():
-    assert PORT_TYPES.output("chosen").split() == ["none", "none", "ib_ridge"]
+    assert PORT_TYPES.output("chosen").split() == ["none", "ib_ridge", "ib_ridge"]
 
 
 def test_a_pcie_link_that_is_slower_than_the_card_is_logged():

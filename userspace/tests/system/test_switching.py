@@ -33,8 +33,11 @@ SWITCHING = Session("switching", OPTIONS, soak=True, steps={
             '{RIDGECTL} selftest 01:00.0 --report report.1 --peer 192.0.2.1'""",
     "busy": f"{RIDGECTL} disable --json || true",
     # With the card unbound, only the probe can find that its port is Ethernet.
-    "rollback": f"""
+    "unbound": f"""
         echo 0000:02:00.0 >{ETHERNET_CARD}/driver/unbind
+        {RIDGECTL} enable; cat {ETHERNET_CARD}/driver_override; test ! -e {ETHERNET_CARD}/driver""",
+    "rollback": f"""
+        lab-fault fail on=INIT_HCA card=1
         {RIDGECTL} enable 02:00.0 2>&1 || echo "status $?"; cat {ETHERNET_CARD}/driver_override""",
     "forced": f"{RIDGECTL} disable 01:00.0 --force; lab-check-provider stock; test ! -e /sys/module/ib_ridge",
 })
@@ -70,7 +73,13 @@ def test_a_card_in_use_moves_only_by_force(boot):
 @on_two_guests
 def test_a_failed_probe_is_explained_and_undone(boot):
     for output in boot.outputs("rollback"):
-        assert "port 2 is Ethernet" in output and output.endswith("status 1\n(null)\n")
+        assert "INIT_HCA" in output and output.endswith("status 1\n(null)\n")
+
+
+@on_two_guests
+def test_an_ethernet_card_without_a_driver_is_left_so(boot):
+    for output in boot.outputs("unbound"):
+        assert "Leaving 0000:02:00.0 alone: port 2 is Ethernet" in output and output.endswith("(null)\n")
 
 
 def occupied(occupy, release):
@@ -114,6 +123,7 @@ HARMLESS = Session("harmless", THREE_CARDS, soak=True, steps={
     "report": f"{CHECKOUT} status 01:00.0 --report stock.txt; ibv_devinfo -v -d mlx4_0",
     "settings": f"""
         echo ib >{ETHERNET_CARD}/mlx4_port2; echo 2048 >{ETHERNET_CARD}/mlx4_port1_mtu
+        lab-fault fail on=INIT_HCA card=1
         {CHECKOUT} enable 02:00.0 >/dev/null 2>&1 || echo "status $?"
         cat {ETHERNET_CARD}/mlx4_port2 {ETHERNET_CARD}/mlx4_port1_mtu""",
     "blacklist": f"""

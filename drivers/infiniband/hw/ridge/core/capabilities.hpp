@@ -48,9 +48,47 @@ struct ErrorBufferPlace {
 	bool names_its_cause;
 };
 
+// The numbers of the parameter port_type_array.
+enum class LinkLayer : u8 { infiniband = 1, ethernet = 2 };
+
 struct PortCapabilities {
 	u32 gids;
 	u32 pkeys;
+
+	// What the port runs as, until the chip is next reset.
+	LinkLayer layer = LinkLayer::infiniband;
+	bool can_be_either;
+	bool can_sense;
+	bool senses_by_default;
+	bool has_sensed; // The layer is what the port found at the cable's other end.
+
+	u64 mac;
+	u32 max_ethernet_mtu;
+	bool can_wake;
+
+	bool is_ethernet() const { return layer == LinkLayer::ethernet; }
+};
+
+struct EthernetCapabilities {
+	bool mixes_layers;
+	// Each address has an entry in the multicast table. Otherwise a port has one MAC and a filter.
+	bool steers_by_groups;
+	bool segments;
+	bool hashes_by_toeplitz;
+	bool hashes_by_xor;
+	bool hashes_udp;
+	bool strips_service_tags;
+	bool keeps_fcs;
+	bool ignores_fcs;
+	bool loops_back;
+	bool checks_loopback_source;
+	bool remaps_ports;
+	bool reassigns_macs;
+	bool takes_user_mac;
+	bool counts_by_qp;
+	bool counts_pauses;
+	bool has_link_modes;
+	bool blinks;
 };
 
 struct UarCapabilities {
@@ -84,7 +122,8 @@ struct XrcCapabilities {
 struct ClockCapabilities {
 	u32 kilohertz; // 0 without timestamps.
 	u64 timestamp_mask;
-	// The clock's register, if its page holds nothing that a process may not read.
+	std::optional<MmioAddress> registers;
+	// The same, if their page holds nothing that a process may not read.
 	std::optional<MmioAddress> for_processes;
 };
 
@@ -139,9 +178,15 @@ struct Capabilities {
 	MulticastCapabilities multicast;
 	XrcCapabilities xrc;
 	ClockCapabilities clock;
+	EthernetCapabilities ethernet;
 
 	queue::Format format() const { return qp_limits.format; }
-	bool has_port(u32 port) const { return port >= 1 && port <= port_count; }
+	// As verbs see it. An Ethernet port keeps its number, but there is no RoCE.
+	bool has_port(u32 number) const
+	{
+		return number >= 1 && number <= port_count && !port(number).is_ethernet();
+	}
+	bool runs(LinkLayer layer) const { return port(1).layer == layer || port(port_count).layer == layer; }
 	const PortCapabilities &port(PortNumber number) const { return ports[number - 1]; }
 };
 

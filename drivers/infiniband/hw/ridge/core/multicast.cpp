@@ -17,6 +17,12 @@ bool is_same(const Gid &one, const Gid &other)
 	return std::bit_cast<unsigned __int128>(one) == std::bit_cast<unsigned __int128>(other);
 }
 
+// Both an entry and MGID_HASH are told it.
+u8 protocol_of(const Match &match)
+{
+	return match.is_ethernet ? GroupHeader::ethernet : 0;
+}
+
 } // namespace
 
 // Works on a copy of one entry. Members are kept at the front, with no gaps.
@@ -40,10 +46,17 @@ public:
 
 	u32 next() const { return stored.header.get(GroupHeader::next_index); }
 
-	void reset(const Gid &group)
+	bool is_for(const Match &match) const
+	{
+		return is_same(stored.header.get(GroupHeader::mgid), match.group) &&
+		       (!counted_ || stored.header.get(GroupHeader::protocol) == protocol_of(match));
+	}
+
+	void reset(const Match &match)
 	{
 		__builtin_memset(static_cast<void *>(&stored), 0, sizeof(stored));
-		stored.header.set(GroupHeader::mgid, group);
+		stored.header.set(GroupHeader::mgid, match.group)
+			.set(GroupHeader::protocol, protocol_of(match));
 	}
 
 	GroupMember *find(QpNumber qp)
@@ -98,13 +111,13 @@ Status MulticastTable::attach(const Match &match, QpNumber qp)
 	const Gid &group = match.group;
 	const auto held = lock_.hold();
 	Entry entry{copy_, capabilities_};
-	const Position position = TRY(find(group, entry));
+	const Position position = TRY(find(match, entry));
 	if (position.found && entry.find(qp))
 		return add_repeat(group, qp);
 
 	const bool needs_overflow = !position.found && entry.size() > 0;
 	if (!position.found)
-		entry.reset(group);
+		entry.reset(match);
 	TRY(entry.add(qp, match.blocks_loopback));
 	return needs_overflow ? extend_chain(position.index, entry) : write(position.index, entry);
 }
@@ -116,11 +129,22 @@ Status MulticastTable::detach(const Match &match, QpNumber qp)
 	if (remove_repeat(group, qp))
 		return {};
 	Entry entry{copy_, capabilities_};
-	if (auto was_member = remove_member(group, qp, entry))
+	if (auto was_member = remove_member(match, qp, entry))
 		return require(*was_member, EINVAL, "QP %#x is not in that multicast group", raw(qp));
 	// Or the next QP with this number would get the group's packets.
 	firmware_.fence({"teardown refused", "multicast detach"});
 	return {};
+}
+
+Status MulticastTable::replace(const Match &match, QpNumber old_qp, QpNumber new_qp)
+{
+	const auto held = lock_.hold();
+	Entry entry{copy_, capabilities_};
+	const Position position = TRY(find(match, entry));
+	GroupMember *member = position.found ? entry.find(old_qp) : nullptr;
+	TRY(require(member != nullptr, EIO));
+	member->set(GroupMember::qp, new_qp);
+	return write(position.index, entry);
 }
 
 // Leaves `key` at what it finds, or else at a free one of the QP's.
@@ -154,9 +178,9 @@ bool MulticastTable::remove_repeat(const Gid &group, QpNumber qp)
 	return repeats != nullptr;
 }
 
-Result<bool> MulticastTable::remove_member(const Gid &group, QpNumber qp, Entry &entry)
+Result<bool> MulticastTable::remove_member(const Match &match, QpNumber qp, Entry &entry)
 {
-	const Position position = TRY(find(group, entry));
+	const Position position = TRY(find(match, entry));
 	GroupMember *member = position.found ? entry.find(qp) : nullptr;
 	if (!member)
 		return false;
@@ -165,16 +189,17 @@ Result<bool> MulticastTable::remove_member(const Gid &group, QpNumber qp, Entry 
 	return true;
 }
 
-Result<MulticastTable::Position> MulticastTable::find(const Gid &group, Entry &entry)
+Result<MulticastTable::Position> MulticastTable::find(const Match &match, Entry &entry)
 {
 	lock_.assert_held();
-	Position position{.index = static_cast<u16>(TRY(firmware_.run(MgidHash{}, group)))};
+	const MgidHash hash{.modifier = protocol_of(match)};
+	Position position{.index = static_cast<u16>(TRY(firmware_.run(hash, match.group)))};
 	// The bound only matters if the card's table has gone bad.
 	for (u32 steps = 0; steps < capabilities_.entries; ++steps) {
 		TRY(read(position.index, entry));
 		if (entry.size() == 0)
 			return position;
-		position.found = is_same(entry.stored.header.get(GroupHeader::mgid), group);
+		position.found = entry.is_for(match);
 		if (position.found || entry.next() == 0)
 			return position;
 		position.previous = std::exchange(position.index, entry.next());

@@ -23,6 +23,7 @@ public:
 
 	Status attach(const Match &match, QpNumber qp) override;
 	Status detach(const Match &match, QpNumber qp) override;
+	Status replace(const Match &match, QpNumber old_qp, QpNumber new_qp) override;
 
 private:
 	class Entry;
@@ -45,8 +46,8 @@ private:
 	Status add_repeat(const hw::ib::Gid &group, QpNumber qp);
 	bool remove_repeat(const hw::ib::Gid &group, QpNumber qp);
 
-	Result<Position> find(const hw::ib::Gid &group, Entry &entry);
-	Result<bool> remove_member(const hw::ib::Gid &group, QpNumber qp, Entry &entry);
+	Result<Position> find(const Match &match, Entry &entry);
+	Result<bool> remove_member(const Match &match, QpNumber qp, Entry &entry);
 	Status extend_chain(u32 last, Entry &entry);
 	Status remove_entry(const Position &position, Entry &entry);
 	Status link(u32 from, u32 to, Entry &scratch);

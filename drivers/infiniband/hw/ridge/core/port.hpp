@@ -18,6 +18,8 @@ public:
 	// The last step of bring-up: sets the special QPs aside and configures the ports.
 	virtual Result<SpecialQps> prepare() = 0;
 	virtual Status open(PortNumber port) = 0;
+	// Empty if the cable leads to nothing that is switched on.
+	virtual std::optional<LinkLayer> sense(PortNumber) { return std::nullopt; }
 	virtual Status announce_description(const hw::ib::NodeDescription &) { return {}; }
 
 protected:

@@ -11,6 +11,8 @@ struct Match {
 	hw::ib::Gid group;
 	// The QP does not get what it has sent itself.
 	bool blocks_loopback = false;
+	// Then `group` is no GID, but holds a port and a MAC.
+	bool is_ethernet = false;
 };
 
 class Steering {
@@ -19,6 +21,8 @@ public:
 	virtual Status attach(const Match &match, QpNumber qp) = 0;
 	// Fails only for a QP that is not attached. Like any teardown, it fences a card that will not comply.
 	virtual Status detach(const Match &match, QpNumber qp) = 0;
+	// Puts one QP in another's place at a stroke, so that no packet goes to both or to neither.
+	virtual Status replace(const Match &match, QpNumber old_qp, QpNumber new_qp) = 0;
 
 protected:
 	~Steering() = default;

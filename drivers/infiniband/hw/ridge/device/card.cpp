@@ -8,6 +8,7 @@ namespace {
 
 // Between the fatal event and the device's removal, for a process to read its events and close in good order.
 constexpr Milliseconds notice_period = seconds(1);
+constexpr Milliseconds sensing_interval = seconds(3);
 constexpr u32 most_failed_restarts = 3;
 
 } // namespace
@@ -15,6 +16,12 @@ constexpr u32 most_failed_restarts = 3;
 Card::Card(pci_dev &pci, const Product &product, const ridge_parameters &parameters)
 	: product_(product), parameters_(parameters), pci_(pci), resetter_(pci_, product.model.reset)
 {
+}
+
+Card::~Card()
+{
+	files_ = {};
+	pause();
 }
 
 Status Card::start(const char *driver_name)
@@ -27,15 +34,18 @@ Status Card::start(const char *driver_name)
 	TRY(resetter_.start());
 	TRY(health_.start());
 
-	PortNumber ports = 0;
 	{
 		const auto held = lock_.hold();
 		TRY(bring_up());
-		ports = running_->port_count();
-		// A port keeps its type across a restart, whatever it would sense then.
-		parameters_.force_ib = true;
+		types_.adopt(running_->adapter().capabilities);
 	}
-	TRY(health_.add_ports(ports));
+	TRY(health_.add_ports(types_.count(), types_.may_run_ethernet()));
+	{
+		const auto held = lock_.hold();
+		TRY(connect());
+	}
+	if (types_.may_run_ethernet())
+		files_ = TRY(PortFiles::add(*pci_.log(), types_.count()));
 	if (pci_is_pcie(&pci_.raw_device()))
 		pcie_print_link_status(&pci_.raw_device());
 	resume();
@@ -58,7 +68,12 @@ void Card::resume()
 {
 	const auto held = lock_.hold();
 	is_paused_ = false;
-	health_.name_device(running_ ? running_->device() : nullptr);
+	attendant_.run_now();
+}
+
+void Card::on_stall()
+{
+	has_stalled_.store(true);
 	attendant_.run_now();
 }
 
@@ -73,14 +88,46 @@ void Card::attend()
 		announce_failure();
 		reports = std::exchange(is_report_due_, false);
 		restarts = is_restart_due_;
+		if (types_.is_sensing())
+			(void)follow_port_types();
 	}
+	if (has_stalled_.exchange(false) && !reports)
+		health_.report_stall();
 	if (reports)
 		health_.report();
 	else if (restarts && restart())
 		health_.note_restart();
 }
 
-// A card that is off the bus is waited for without end, since that costs one read each time.
+Status Card::replace_stalled_queues()
+{
+	const auto held = lock_.hold();
+	return network_.replace_stalled_queues();
+}
+
+Status Card::set_port_type(PortNumber port, std::optional<LinkLayer> layer)
+{
+	const auto held = lock_.hold();
+	TRY(require(!is_paused_, EBUSY));
+	TRY(types_.choose(port, layer));
+	return follow_port_types();
+}
+
+// A card that does not run now gets the types when it next starts.
+Status Card::follow_port_types()
+{
+	lock_.assert_held();
+	if (!running_ || running_->has_failed())
+		return {};
+	types_.sense(running_->adapter());
+	if (types_.is_sensing())
+		attendant_.run_after(sensing_interval);
+	if (types_.agree_with(running_->adapter().capabilities))
+		return {};
+	shut_down();
+	return try_to_start();
+}
+
 Status Card::restart()
 {
 	const auto held = lock_.hold();
@@ -88,12 +135,25 @@ Status Card::restart()
 	if (running_ && !running_->has_failed())
 		return {};
 	if (running_) {
-		sleep_for(notice_period);
+		if (running_->device())
+			sleep_for(notice_period);
 		shut_down();
 	}
+	return try_to_start();
+}
 
+// A card that is off the bus is waited for without end, since that costs one read each time.
+Status Card::try_to_start()
+{
+	lock_.assert_held();
+	types_.impose(parameters_);
 	const bool answers = resetter_.reach();
-	const Status started = answers ? bring_up() : Error{ENODEV};
+	Status started = answers ? bring_up() : Error{ENODEV};
+	if (started)
+		started = connect();
+	if (!started && running_)
+		shut_down();
+
 	failed_restarts_ = started ? 0 : failed_restarts_ + answers;
 	is_restart_due_ = !started && failed_restarts_ < most_failed_restarts;
 	if (is_restart_due_)
@@ -114,24 +174,47 @@ Status Card::bring_up()
 	if (started.error().number == ENFILE)
 		name_[0] = '\0';
 	running_ = TRY(std::move(started));
-	health_.name_device(running_->device());
 	return {};
+}
+
+// Gives the running card to what outlives it.
+Status Card::connect()
+{
+	lock_.assert_held();
+	links_ = TRY(types_.watch(running_->adapter()));
+	TRY(network_.attach(running_->nic()));
+	name_device(running_->device());
+	if (types_.is_sensing())
+		attendant_.run_after(sensing_interval);
+	return {};
+}
+
+void Card::name_device(ib_device *device)
+{
+	for (PortNumber port = 1; port <= max_ports; ++port)
+		if (running_->adapter().capabilities.has_port(port) && !network_.has_interface(port))
+			health_.name_device(port, device);
 }
 
 void Card::shut_down()
 {
 	lock_.assert_held();
 	announce_failure();
-	snprintf(name_, sizeof(name_), "%s", running_->name());
-	health_.name_device(nullptr);
+	if (running_->device())
+		snprintf(name_, sizeof(name_), "%s", dev_name(&running_->device()->dev));
+	name_device(nullptr);
+	network_.detach();
+	links_ = {};
 	running_ = {};
 }
 
 void Card::announce_failure()
 {
 	lock_.assert_held();
-	if (running_ && running_->announce_failure())
-		is_report_due_ = true;
+	if (!running_ || !running_->announce_failure())
+		return;
+	is_report_due_ = true;
+	network_.detach();
 }
 
 } // namespace ridge

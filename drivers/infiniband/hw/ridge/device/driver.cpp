@@ -46,6 +46,10 @@ Status probe(pci_dev &pci, const pci_device_id &match)
 {
 	TRY(require(match.override_only || !__atomic_load_n(&parameters->only_chosen, __ATOMIC_RELAXED),
 		    ENODEV));
+	if (pci_num_vf(&pci) > 0) {
+		dev_info(&pci.dev, "leaving the card to mlx4_core: it has virtual functions\n");
+		return Error{ENODEV};
+	}
 	auto card = TRY(make<Card>(pci, TRY(identify(pci)), *parameters));
 	TRY(card->start(driver_name));
 	pci_set_drvdata(&pci, card.leak());

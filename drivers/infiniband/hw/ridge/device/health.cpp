@@ -27,12 +27,20 @@ void put_dwords(devlink_fmsg &message, const char *name, std::span<const u32> dw
 
 } // namespace
 
-constinit const devlink_ops Health::device_operations = {
-	.info_get =
-		[](devlink *instance, devlink_info_req *request, netlink_ext_ack *) {
-			return to_errno(health_of(instance)->describe_versions(*request));
-		},
-};
+constinit const devlink_ops Health::device_operations = [] {
+	devlink_ops ops{};
+	ops.info_get = [](devlink *instance, devlink_info_req *request, netlink_ext_ack *) {
+		return to_errno(health_of(instance)->describe_versions(*request));
+	};
+	offer_port_types(ops, set_port_type);
+	return ops;
+}();
+
+constinit const devlink_port_ops Health::port_operations = [] {
+	devlink_port_ops ops{};
+	offer_port_types(ops, set_port_type);
+	return ops;
+}();
 
 // devlink keeps the first dump until it is cleared, so `diagnose` is the way to see the latest failure.
 constinit const devlink_health_reporter_ops Health::reporter_operations = [] {
@@ -60,6 +68,15 @@ constinit const devlink_health_reporter_ops Health::hardware_operations = [] {
 	return ops;
 }();
 
+constinit const devlink_health_reporter_ops Health::queue_operations = [] {
+	devlink_health_reporter_ops ops{};
+	ops.name = const_cast<char *>("tx");
+	ops.recover = [](devlink_health_reporter *reporter, auto...) {
+		return to_errno(health_of(reporter).card_.replace_stalled_queues());
+	};
+	return ops;
+}();
+
 Status Health::start()
 {
 	devlink_ = decltype(devlink_){devlink_alloc(&device_operations, sizeof(Health *), &parent_)};
@@ -74,13 +91,27 @@ Status Health::start()
 	return {};
 }
 
-Status Health::add_ports(PortNumber count)
+Status Health::add_ports(PortNumber count, bool may_run_ethernet)
 {
+	if (may_run_ethernet)
+		queue_reporter_ = decltype(queue_reporter_){TRY(from_error_pointer(
+			devlink_health_reporter_create(devlink_.get(), &queue_operations, this)))};
 	for (PortNumber index = 0; index < count; ++index) {
-		TRY(from_errno(devlink_port_register(devlink_.get(), &ports_[index], index + 1)));
+		TRY(from_errno(
+			devlink_port_register(devlink_.get(), &ports_[index], index + 1, &port_operations)));
 		registered_ports_[index] = Handle<devlink_port, remove_port>{&ports_[index]};
 	}
 	return {};
+}
+
+int Health::set_port_type(devlink_port *port, devlink_port_type type)
+{
+	std::optional<LinkLayer> layer;
+	if (type == DEVLINK_PORT_TYPE_IB || type == DEVLINK_PORT_TYPE_ETH)
+		layer = type == DEVLINK_PORT_TYPE_IB ? LinkLayer::infiniband : LinkLayer::ethernet;
+	else if (type != DEVLINK_PORT_TYPE_AUTO)
+		return -EOPNOTSUPP;
+	return to_errno(health_of(port->devlink)->card_.set_port_type(port->index, layer));
 }
 
 void Health::remove_port(devlink_port *port)
@@ -90,11 +121,10 @@ void Health::remove_port(devlink_port *port)
 }
 
 // A port keeps its type meanwhile, since devlink warns of one that has had none for an hour.
-void Health::name_device(ib_device *device)
+void Health::name_device(PortNumber port, ib_device *device)
 {
-	for (const auto &port : registered_ports_)
-		if (port)
-			devlink_port_type_ib_set(port.get(), device);
+	if (registered_ports_[port - 1])
+		devlink_port_type_ib_set(&ports_[port - 1], device);
 }
 
 void Health::record(const Identity &identity)
@@ -113,6 +143,11 @@ void Health::report()
 {
 	is_in_error_.store(true);
 	devlink_health_report(reporter_.get(), copy_of(autopsy_.fault).kind, nullptr);
+}
+
+void Health::report_stall()
+{
+	devlink_health_report(queue_reporter_.get(), "an Ethernet queue has stalled", nullptr);
 }
 
 Status Health::recover()

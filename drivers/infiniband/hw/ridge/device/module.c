@@ -14,12 +14,23 @@ static int set_duration(const char *text, const struct kernel_param *parameter)
 
 static const struct kernel_param_ops duration = {.set = set_duration, .get = param_get_uint};
 
+static int set_port_type(const char *text, const struct kernel_param *parameter)
+{
+	return param_set_uint_minmax(text, parameter, 0, 2);
+}
+
+static const struct kernel_param_ops param_ops_port_type = {.set = set_port_type, .get = param_get_uint};
+#define param_check_port_type param_check_uint
+
 module_param_cb(command_timeout_ms, &duration, &parameters.command_timeout_ms, 0444);
 MODULE_PARM_DESC(command_timeout_ms, "How long a firmware command may take (default: 60000; from 100)");
 module_param_cb(health_poll_ms, &duration, &parameters.health_poll_ms, 0444);
 MODULE_PARM_DESC(health_poll_ms, "How often the card's error buffer is read (default: 5000; from 100)");
 module_param_named(force_ib, parameters.force_ib, bool, 0444);
-MODULE_PARM_DESC(force_ib, "Run dual-protocol ports as InfiniBand, whatever the firmware suggests");
+MODULE_PARM_DESC(force_ib, "Sense nothing, and run a port as InfiniBand unless its type is named");
+module_param_array_named(port_type_array, parameters.port_types, port_type, NULL, 0444);
+MODULE_PARM_DESC(port_type_array,
+		 "Each port's type: 1 for InfiniBand, 2 for Ethernet (default: 0, the card's)");
 module_param_named(msi_x, parameters.msi_x, bool, 0444);
 MODULE_PARM_DESC(msi_x, "Try MSI-X before INTx (default: on)");
 module_param_named(only_chosen, parameters.only_chosen, bool, 0644);
@@ -56,5 +67,5 @@ static void __exit ridge_exit(void)
 }
 module_exit(ridge_exit);
 
-MODULE_DESCRIPTION("RDMA driver for Mellanox ConnectX and InfiniHost cards");
+MODULE_DESCRIPTION("RDMA and Ethernet driver for Mellanox ConnectX and InfiniHost cards");
 MODULE_LICENSE("Dual BSD/GPL");

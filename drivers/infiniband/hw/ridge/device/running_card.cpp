@@ -40,12 +40,16 @@ Status RunningCard::start(const char *name)
 						   parts_.health.symptoms()));
 	for (PortNumber port = 1; port <= capabilities.port_count; ++port)
 		link_changes_[port - 1] = TRY(adapter_->port(port).listen(parts_.health.symptoms()));
-	device_ = TRY(rdma::Device::add(*adapter_, parts_.product.abi, name));
+	if (capabilities.runs(LinkLayer::ethernet))
+		nic_ = TRY(make_started<net::Nic>(*adapter_));
+	if (capabilities.runs(LinkLayer::infiniband))
+		device_ = TRY(rdma::Device::add(*adapter_, parts_.product.abi, name));
 
 	const Identity &identity = capabilities.identity;
 	parts_.health.record(identity);
-	dev_info(pci.log(), "%s: %s, firmware %u.%u.%u\n", dev_name(&device_->dev), identity.model,
-		 identity.firmware_major, identity.firmware_minor, identity.firmware_subminor);
+	dev_info(pci.log(), "%s: %s, firmware %u.%u.%u\n", device_ ? dev_name(&device_->dev) : "Ethernet",
+		 identity.model, identity.firmware_major, identity.firmware_minor,
+		 identity.firmware_subminor);
 	return {};
 }
 
@@ -55,7 +59,8 @@ bool RunningCard::announce_failure()
 	const bool runs = firmware_.check_health([] { return std::optional<Fault>{}; });
 	if (runs || std::exchange(has_announced_failure_, true))
 		return false;
-	rdma::Device::of(device_.get()).liveness().announce_death(*device_);
+	if (device_)
+		rdma::Device::of(device_.get()).liveness().announce_death(*device_);
 	return true;
 }
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// All that a reset wipes out, from the command engine up to the registered device.
+// All that a reset wipes out, from the command engine up to the RDMA device and the Ethernet ports.
 #pragma once
 
 #include "core/reset/reset.hpp"
 #include "device/health.hpp"
+#include "net/nic.hpp"
 #include "rdma/device.hpp"
 
 namespace ridge {
@@ -29,9 +30,10 @@ public:
 
 	// `name` is the RDMA device's, or empty for the next free one.
 	Status start(const char *name);
-	const char *name() const { return dev_name(&device_->dev); }
+	Adapter &adapter() const { return *adapter_; }
+	// Null on a card with no InfiniBand port, and with no Ethernet port.
 	ib_device *device() const { return device_.get(); }
-	PortNumber port_count() const { return chip_->capabilities().port_count; }
+	net::Nic *nic() const { return nic_.get(); }
 
 	void fail(const Fault &fault) { firmware_.fence(fault); }
 	bool has_failed() const { return firmware_.is_fenced(); }
@@ -56,6 +58,7 @@ private:
 	Watchdog watchdog_;
 	EventRouter::Subscription symptoms_;
 	std::array<Port::Subscription, max_ports> link_changes_;
+	Box<net::Nic> nic_;
 	rdma::Device::Registered device_;
 };
 

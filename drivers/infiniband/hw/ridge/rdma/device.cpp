@@ -134,11 +134,16 @@ Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name)
 	TRY(describe());
 	for (PortNumber number = 1; number <= capabilities().port_count; ++number) {
 		ports_[number - 1] = TRY(make<Port>(ib(), adapter, number));
-		adapter.port(number).read_lanes();
+		if (capabilities().has_port(number))
+			adapter.port(number).read_lanes();
 	}
 
 	const abi::Binding binding = abi.binding(capabilities());
 	set_operations(ib(), binding);
+	ib().ops.get_link_layer = [](ib_device *device, u32 port) {
+		return of(device).port(port).is_ethernet() ? IB_LINK_LAYER_ETHERNET
+							   : IB_LINK_LAYER_INFINIBAND;
+	};
 	const auto literal = as_format(name);
 	TRY(from_errno(ib_register_device(&ib(), *name ? literal.data() : binding.name_pattern,
 					  adapter.pci.dma().owner())));

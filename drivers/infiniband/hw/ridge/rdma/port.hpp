@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// One InfiniBand port, as the RDMA core and its consumers see it.
+// One port, as the RDMA core and its consumers see it. An Ethernet port keeps its number, so that the other
+// has the one that it has under the stock driver. It is always down, and speaks no protocol.
 #pragma once
 
 #include "core/adapter.hpp"
@@ -19,10 +20,11 @@ public:
 	Status listen();
 	void stop_listening() { subscription_ = {}; }
 
+	bool is_ethernet() const { return port_.capabilities().is_ethernet(); }
 	Status query(ib_port_attr &attributes);
 	void describe(ib_port_immutable &immutable) const;
-	Result<ib_gid> gid(int index) const { return std::bit_cast<ib_gid>(TRY(port_.gid(index))); }
-	Result<u16> pkey(u16 index) const { return port_.pkey(index); }
+	Result<ib_gid> gid(int index) const;
+	Result<u16> pkey(u16 index) const;
 	Status modify(int mask, const ib_port_modify &change);
 
 	TrapForwarder &traps() { return traps_; }

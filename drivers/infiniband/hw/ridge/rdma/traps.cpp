@@ -22,7 +22,7 @@ int start_forwarders(ib_device *core)
 	if (core->ops.owner != this_module())
 		return -EOPNOTSUPP;
 	for (u32 port = 1; port <= core->phys_port_cnt; ++port)
-		if (!Device::of(core).port(port).traps().start())
+		if (Port &each = Device::of(core).port(port); !each.is_ethernet() && !each.traps().start())
 			dev_warn(&core->dev, "port %u will not send its traps\n", port);
 	return 0;
 }

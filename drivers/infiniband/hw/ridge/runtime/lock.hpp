@@ -77,6 +77,7 @@ template <class T> class Relaxed {
 public:
 	T load() const { return __atomic_load_n(&value_, __ATOMIC_RELAXED); }
 	void store(T value) { __atomic_store_n(&value_, value, __ATOMIC_RELAXED); }
+	T exchange(T value) { return __atomic_exchange_n(&value_, value, __ATOMIC_RELAXED); }
 
 private:
 	T value_{};

@@ -31,10 +31,12 @@ public:
 
 	static Result<Mmio> map(MmioAddress address, std::size_t size)
 	{
-		Mmio mmio;
-		mmio.base_ = Mapping{ioremap(raw(address), size)};
-		TRY(require(bool{mmio.base_}, ENOMEM));
-		return mmio;
+		return adopt(ioremap(raw(address), size));
+	}
+	// The CPU may gather and reorder writes, until the next barrier.
+	static Result<Mmio> map_write_combining(MmioAddress address, std::size_t size)
+	{
+		return adopt(ioremap_wc(raw(address), size));
 	}
 
 	Unordered unordered() const { return {static_cast<u8 *>(base_.get())}; }
@@ -56,6 +58,14 @@ public:
 
 private:
 	using Mapping = Handle<void, iounmap>;
+
+	static Result<Mmio> adopt(void *mapping)
+	{
+		TRY(require(mapping != nullptr, ENOMEM));
+		Mmio mmio;
+		mmio.base_ = Mapping{mapping};
+		return mmio;
+	}
 
 	Mapping base_;
 };

@@ -3,6 +3,7 @@
  * The kernel's macros and inline functions, made callable. C++ knows wrap_NAME() as NAME().
  * A wrapper holds no logic of the driver's.
  */
+#include <linux/crash_dump.h>
 #include <linux/delay.h>
 #include <linux/dma-mapping.h>
 #include <linux/dmapool.h>
@@ -46,6 +47,8 @@ struct module *wrap_this_module(void) { return THIS_MODULE; }
 
 void *wrap_kvzalloc(size_t size, gfp_t flags) { return kvzalloc(size, flags); }
 unsigned long wrap_totalram_pages(void) { return totalram_pages(); }
+bool wrap_is_kdump_kernel(void) { return is_kdump_kernel(); }
+unsigned int wrap_current_cpu(void) { return smp_processor_id(); }
 int wrap_cache_line_size(void) { return cache_line_size(); }
 unsigned int wrap_num_online_cpus(void) { return num_online_cpus(); }
 void wrap_xa_init(struct xarray *array) { xa_init_flags(array, XA_FLAGS_ACCOUNT); }
@@ -136,10 +139,12 @@ void wrap_mod_delayed_work(struct workqueue_struct *queue, struct delayed_work *
 /* Barriers and registers. The accessors neither swap bytes nor order anything. */
 
 void wrap_wmb(void) { wmb(); }
+void wrap_smp_mb(void) { smp_mb(); }
 void wrap_dma_wmb(void) { dma_wmb(); }
 void wrap_dma_rmb(void) { dma_rmb(); }
 void wrap_dma_mb(void) { dma_mb(); }
 void __iomem *wrap_ioremap(phys_addr_t address, size_t size) { return ioremap(address, size); }
+void __iomem *wrap_ioremap_wc(phys_addr_t address, size_t size) { return ioremap_wc(address, size); }
 void wrap_iounmap(void __iomem *address) { iounmap(address); }
 u32 wrap_raw_readl(const void __iomem *address) { return __raw_readl(address); }
 void wrap_raw_writel(u32 value, void __iomem *address) { __raw_writel(value, address); }
@@ -149,6 +154,7 @@ void wrap_raw_writeq(u64 value, void __iomem *address) { __raw_writeq(value, add
 
 int wrap_pci_register_driver(struct pci_driver *driver) { return pci_register_driver(driver); }
 bool wrap_pci_is_pcie(struct pci_dev *pci) { return pci_is_pcie(pci); }
+int wrap_pci_num_vf(struct pci_dev *pci) { return pci_num_vf(pci); }
 void *wrap_pci_get_drvdata(struct pci_dev *pci) { return pci_get_drvdata(pci); }
 void wrap_pci_set_drvdata(struct pci_dev *pci, void *data) { pci_set_drvdata(pci, data); }
 phys_addr_t wrap_pci_resource_start(struct pci_dev *pci, int bar) { return pci_resource_start(pci, bar); }
@@ -159,6 +165,9 @@ void wrap_pci_free_irq_vectors(struct pci_dev *pci) { pci_free_irq_vectors(pci);
 int wrap_pci_irq_vector(struct pci_dev *pci, unsigned int vector) { return pci_irq_vector(pci, vector); }
 int wrap_request_irq(unsigned int irq, irq_handler_t handler, unsigned long flags, const char *name, void *cookie)
 { return request_irq(irq, handler, flags, name, cookie); }
+unsigned int wrap_cpu_near(struct device *device, unsigned int index)
+{ return cpumask_local_spread(index, dev_to_node(device)); }
+void wrap_irq_set_cpu(unsigned int irq, unsigned int cpu) { irq_set_affinity(irq, cpumask_of(cpu)); }
 void *wrap_dev_get_drvdata(const struct device *device) { return dev_get_drvdata(device); }
 const char *wrap_dev_name(const struct device *device) { return dev_name(device); }
 int wrap_dma_set_mask_and_coherent(struct device *device, u64 mask)

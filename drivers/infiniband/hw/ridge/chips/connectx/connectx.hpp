@@ -9,13 +9,14 @@ namespace ridge::chips::connectx {
 struct Options {
 	// Chips before ConnectX-3 can sense a port's link type, and do not say so.
 	bool always_senses;
+	// Nothing is sensed, and a port whose type is not named is InfiniBand if it can be.
 	bool force_infiniband;
+	std::array<u32, max_ports> named_types;
 	TableSizes sizes;
 };
 
-// Fails with ENODEV, and says why, unless the port is to run as InfiniBand.
-Result<PortCapabilities> admit_port(Firmware &firmware, device *log, const hw::DeviceLimits &limits,
-				    const Options &options, PortNumber port);
+// Also chooses the port's type, as the stock driver does.
+Result<PortCapabilities> read_port(CommonFacts &chip, const Options &options, PortNumber port);
 
 class ConnectX final : public Chip {
 public:
@@ -35,6 +36,7 @@ private:
 	Status read_limits(const Options &options);
 	void read_uar_limits();
 	void read_features();
+	void read_ethernet_features();
 	u64 plan(Tables &tables) const;
 	Status map(const Tables &tables);
 	Status initialise(const Tables &tables);

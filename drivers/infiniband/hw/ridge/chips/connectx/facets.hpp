@@ -68,6 +68,7 @@ struct PortFacet final : Facet<PortHardware> {
 	using FacetOf::FacetOf;
 	Result<SpecialQps> prepare() override;
 	Status open(PortNumber port) override;
+	std::optional<LinkLayer> sense(PortNumber port) override;
 	Status announce_description(const hw::ib::NodeDescription &text) override;
 
 private:

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// The optional verbs that a ConnectX's firmware offers.
+// The optional verbs and Ethernet features that a ConnectX's firmware offers.
 #include "chips/connectx/connectx.hpp"
 #include "ridge/hw/connectx/contexts.hpp"
 #include "ridge/hw/connectx/cqe.hpp"
+#include "ridge/hw/connectx/ethernet/port.hpp"
 
 namespace ridge::chips::connectx {
 namespace {
@@ -50,6 +51,33 @@ void ConnectX::read_features()
 		can.xrc = xrc_of(limits, can.qp_limits);
 	if (limits.get(Limits::big_lso_headers) && chip_.pci.raw_device().revision != first_silicon_revision)
 		can.log_max_lso_size = limits.get(Limits::log_max_lso_size);
+}
+
+void ConnectX::read_ethernet_features()
+{
+	using Ethernet = cx::eth::DeviceLimits;
+	const hw::DeviceLimits &limits = chip_.limits;
+	chip_.capabilities.ethernet = {
+		.mixes_layers = limits.get(Limits::mixed_port_types),
+		.steers_by_groups =
+			limits.get(Limits::unicast_steering) && limits.get(Limits::multicast_steering),
+		.segments = limits.get(Limits::big_lso_headers),
+		.hashes_by_toeplitz = limits.get(Limits::rss_toeplitz),
+		.hashes_by_xor = limits.get(Limits::rss_xor),
+		.hashes_udp = limits.get(Limits::udp_rss),
+		.strips_service_tags = !limits.get(Ethernet::skips_service_tag),
+		.keeps_fcs = limits.get(Ethernet::keeps_fcs),
+		.ignores_fcs = limits.get(Ethernet::keeps_fcs) && limits.get(Ethernet::ignores_fcs),
+		.loops_back = limits.get(Limits::unicast_loopback),
+		.checks_loopback_source = limits.get(Ethernet::loopback_source_check),
+		.remaps_ports = limits.get(Ethernet::port_remapping),
+		.reassigns_macs = limits.get(Ethernet::reassigns_macs),
+		.takes_user_mac = limits.get(Ethernet::user_mac),
+		.counts_by_qp = limits.get(Limits::counters),
+		.counts_pauses = limits.get(Ethernet::pause_statistics),
+		.has_link_modes = limits.get(Ethernet::link_modes),
+		.blinks = limits.get(Ethernet::beacon),
+	};
 }
 
 } // namespace ridge::chips::connectx

@@ -2,6 +2,7 @@
 // ConnectX ports: their link type, their configuration and their rates.
 #include "chips/connectx/connectx.hpp"
 #include "core/agents.hpp"
+#include "ridge/hw/connectx/ethernet/port.hpp"
 #include "ridge/hw/connectx/wqe.hpp"
 
 namespace ridge::chips::connectx {
@@ -17,43 +18,63 @@ using SensePort = Command<Opcode::sense_port, PortNumber, Nothing, u64>;
 using InitPort = Command<Opcode::init_port, PortNumber>;
 using SetNode = Command<Opcode::set_node, u32, hw::ib::NodeDescription>;
 
-// The type that the stock driver would give a port that can be either.
-bool prefers_ethernet(Firmware &firmware, const hw::DeviceLimits &limits, const Options &options,
-		      PortNumber port, const PortLimits &port_limits)
+static_assert(raw(PortType::infiniband) == raw(LinkLayer::infiniband) &&
+	      raw(PortType::ethernet) == raw(LinkLayer::ethernet));
+
+std::optional<LinkLayer> layer_of(u64 type)
 {
-	const bool can_sense = limits.get(Limits::mixed_port_types) &&
-			       (options.always_senses || limits.get(Limits::port_sensing));
-	if (can_sense && port_limits.get(PortLimits::sense_by_default)) {
-		auto sensed = firmware.run(SensePort{port});
-		if (sensed && (*sensed == raw(PortType::infiniband) || *sensed == raw(PortType::ethernet)))
-			return *sensed == raw(PortType::ethernet);
-	}
-	return port_limits.get(PortLimits::suggests_ethernet);
+	if (type != raw(PortType::infiniband) && type != raw(PortType::ethernet))
+		return std::nullopt;
+	return static_cast<LinkLayer>(type);
+}
+
+std::optional<LinkLayer> sense_layer(Firmware &firmware, PortNumber port)
+{
+	auto sensed = firmware.run(SensePort{port});
+	return sensed ? layer_of(*sensed) : std::nullopt;
 }
 
 } // namespace
 
-Result<PortCapabilities> admit_port(Firmware &firmware, device *log, const hw::DeviceLimits &limits,
-				    const Options &options, PortNumber port)
+Result<PortCapabilities> read_port(CommonFacts &chip, const Options &options, PortNumber port)
 {
-	PortLimits port_limits;
-	TRY(firmware.read(QueryPort{port}, port_limits));
+	PortLimits limits;
+	TRY(chip.firmware.read(QueryPort{port}, limits));
+	PortCapabilities can{
+		.gids = 1U << limits.get(PortLimits::log_max_gids),
+		.pkeys = 1U << limits.get(PortLimits::log_max_pkeys),
+		.can_be_either = limits.get(PortLimits::supported) == PortType::either,
+		.mac = limits.get(PortLimits::mac),
+		.max_ethernet_mtu = limits.get(PortLimits::ethernet_mtu),
+		.can_wake = (chip.limits.get(cx::eth::DeviceLimits::wake_on_lan) >> (port - 1) & 1) != 0,
+	};
+	if (!can.can_be_either) {
+		const auto only = layer_of(raw(limits.get(PortLimits::supported)));
+		if (!only) {
+			dev_err(chip.pci.log(), "port %u can be neither InfiniBand nor Ethernet\n", port);
+			return Error{ENODEV};
+		}
+		can.layer = *only;
+		return can;
+	}
 
-	const PortType supported = port_limits.get(PortLimits::supported);
-	if (supported != PortType::infiniband && supported != PortType::either) {
-		dev_info(log, "leaving the card to mlx4_core: port %u can only be Ethernet\n", port);
-		return Error{ENODEV};
+	const bool suggests_ethernet = limits.get(PortLimits::suggests_ethernet) && !options.force_infiniband;
+	can.layer = layer_of(options.named_types[port - 1])
+			    .value_or(suggests_ethernet ? LinkLayer::ethernet : LinkLayer::infiniband);
+	can.can_sense = chip.limits.get(Limits::mixed_port_types) &&
+			(options.always_senses || chip.limits.get(Limits::port_sensing));
+	can.senses_by_default =
+		can.can_sense && limits.get(PortLimits::sense_by_default) && !options.force_infiniband;
+	if (const auto sensed = can.senses_by_default ? sense_layer(chip.firmware, port) : std::nullopt) {
+		can.layer = *sensed;
+		can.has_sensed = true;
 	}
-	if (supported == PortType::either && !options.force_infiniband &&
-	    prefers_ethernet(firmware, limits, options, port, port_limits)) {
-		dev_info(log,
-			 "leaving the card to mlx4_core: port %u is Ethernet; force_ib=1 makes it "
-			 "InfiniBand\n",
-			 port);
-		return Error{ENODEV};
-	}
-	return PortCapabilities{.gids = 1U << port_limits.get(PortLimits::log_max_gids),
-				.pkeys = 1U << port_limits.get(PortLimits::log_max_pkeys)};
+	return can;
+}
+
+std::optional<LinkLayer> PortFacet::sense(PortNumber port)
+{
+	return sense_layer(chip_.firmware, port);
 }
 
 Result<PortHardware::SpecialQps> PortFacet::prepare()
@@ -61,7 +82,8 @@ Result<PortHardware::SpecialQps> PortFacet::prepare()
 	TRY(chip_.firmware.run(command::ConfSpecialQp{chip_.capabilities.first_special_qp}));
 	SpecialQps special{chip_.firmware.try_on_release(command::ConfSpecialQp{})};
 	for (PortNumber port = 1; port <= chip_.capabilities.port_count; ++port)
-		TRY(configure(port));
+		if (!chip_.capabilities.port(port).is_ethernet())
+			TRY(configure(port));
 	return special;
 }
 

@@ -30,9 +30,19 @@ constexpr u32 physical_eqs = 1024;
 constexpr u32 max_read_entries =
 	(512 - sizeof(hw::RemoteAddressSegment) - hw::wqe_unit) / sizeof(hw::DataSegment);
 
-// Unused entries cost only address space.
-TableSizes default_sizes()
+// Most unused entries cost only address space. But each QP has room in the asynchronous event queue, and
+// all groups are mapped, which is more than a kdump kernel can spare.
+TableSizes default_sizes(const hw::DeviceLimits &limits)
 {
+	const auto beyond = [&](auto log_reserved) { return max(2U << limits.get(log_reserved), 1U << 11); };
+	if (is_kdump_kernel())
+		return {.qps = beyond(Limits::log_reserved_qps),
+			.cqs = beyond(Limits::log_reserved_cqs),
+			.srqs = beyond(Limits::log_reserved_srqs),
+			.mpts = beyond(Limits::log_reserved_mpts),
+			.mtt_segments = 1 << 10,
+			.groups = 1 << 8,
+			.responder_reads = 16};
 	return {.qps = 1 << 18,
 		.cqs = 1 << 16,
 		.srqs = 1 << 16,
@@ -108,10 +118,10 @@ Status ConnectX::read_limits(const Options &options)
 	Capabilities &can = chip_.capabilities;
 	TRY(chip_.firmware.read(command::QueryDevCap{}, chip_.limits));
 	TRY(read_device_limits(chip_.pci, chip_.limits, can));
-	sizes_ = TRY(choose_table_sizes(chip_.pci.log(), options.sizes, default_sizes(), chip_.limits));
+	sizes_ = TRY(choose_table_sizes(chip_.pci.log(), options.sizes, default_sizes(chip_.limits),
+					chip_.limits));
 	for (PortNumber port = 1; port <= can.port_count; ++port)
-		can.ports[port - 1] =
-			TRY(admit_port(chip_.firmware, chip_.pci.log(), chip_.limits, options, port));
+		can.ports[port - 1] = TRY(read_port(chip_, options, port));
 
 	const u32 receive_entries = chip_.limits.get(Limits::max_receive_entries);
 	can.qp_limits = {
@@ -142,6 +152,7 @@ Status ConnectX::read_limits(const Options &options)
 	can.pds = {.first = chip_.limits.get(Limits::reserved_pds), .end = pd_count};
 	read_uar_limits();
 	read_features();
+	read_ethernet_features();
 	return {};
 }
 
@@ -232,15 +243,14 @@ Status ConnectX::initialise(const Tables &tables)
 		.set(Init::log_group_buckets, log2_up(sizes_.groups / 2))
 		.set(Init::log_uars, log2_up(uar_bytes(chip_.limits) / hw::uar_page_size));
 
-	// The card runs in the same modes as under the stock driver, also those that only Ethernet needs.
+	// The card runs in the same modes as under the stock driver, whatever its ports' types.
 	init.set(Init::ipoib_checksum, chip_.limits.get(Limits::ipoib_checksum))
 		.set(Init::counters, chip_.limits.get(Limits::counters))
 		.set(Init::rss_ip_fragments, chip_.limits.get(Limits::rss_ip_fragments))
 		.set(Init::large_cqes, chip_.limits.get(Limits::large_cqes))
 		.set(Init::large_eqes, chip_.limits.get(Limits::large_eqes))
 		.set(Init::recoverable_error_events, chip_.limits.get(Limits::recoverable_error_events))
-		.set(Init::unicast_steering, chip_.limits.get(Limits::unicast_steering) &&
-						     chip_.limits.get(Limits::multicast_steering))
+		.set(Init::unicast_steering, chip_.capabilities.ethernet.steers_by_groups)
 		.set(Init::memory_windows,
 		     chip_.limits.get(Limits::memory_windows) || chip_.limits.get(Limits::type_2_windows));
 
@@ -281,8 +291,10 @@ void ConnectX::read_clock()
 	clock.timestamp_mask = (1ULL << cx::Clock::timestamp_bits) - 1;
 	const auto bar = static_cast<Bar>(2 * firmware_info_.get(Info::clock_bar));
 	const u64 offset = firmware_info_.get(Info::clock);
-	if (chip_.limits.get(Limits::clock_for_users) && offset < chip_.pci.size_of(bar))
-		clock.for_processes = chip_.pci.address_in(bar, offset);
+	if (offset < chip_.pci.size_of(bar))
+		clock.registers = chip_.pci.address_in(bar, offset);
+	if (chip_.limits.get(Limits::clock_for_users))
+		clock.for_processes = clock.registers;
 }
 
 Status ConnectX::read_adapter()
@@ -321,6 +333,7 @@ Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_p
 	auto chip = TRY(make<ConnectX>(pci, firmware));
 	TRY(chip->start({.always_senses = AlwaysSenses,
 			 .force_infiniband = parameters.force_ib,
+			 .named_types = {parameters.port_types[0], parameters.port_types[1]},
 			 .sizes = parameters.sizes}));
 	return chip;
 }

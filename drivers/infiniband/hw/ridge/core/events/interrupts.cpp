@@ -56,6 +56,12 @@ void Interrupts::drain() const
 		queue.reader->drain();
 }
 
+void Interrupts::direct(u32 vector, unsigned cpu) const
+{
+	if (vectors_.is_msi_x())
+		irq_set_cpu(vectors_.irq_of(completions_ - queues_.data() + vector), cpu);
+}
+
 Status Interrupts::create_queue(u32 index)
 {
 	EventHardware &hardware = parts_.hardware;

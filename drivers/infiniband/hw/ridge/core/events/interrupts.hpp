@@ -72,6 +72,9 @@ public:
 	EqNumber completion_eq(u32 vector) const { return *completions_[vector].number; }
 	EqNumber asynchronous_eq() const { return *asynchronous_->number; }
 
+	// Sends a completion vector's interrupts to one CPU, unless all share INTx.
+	void direct(u32 vector, unsigned cpu) const;
+
 	EventSources sources() const { return {asynchronous_->reader.get()}; }
 	EventSources sources(u32 vector) const
 	{

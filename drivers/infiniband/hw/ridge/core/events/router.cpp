@@ -169,6 +169,9 @@ void EventRouter::route(const Eqe &event)
 	case fatal_warning:
 	case recoverable_error:
 		return deliver(Subject::hardware, 0, event);
+	case operation_required:
+		__atomic_add_fetch(&requests_, 1, __ATOMIC_SEQ_CST);
+		return deliver(Subject::request, 0, event);
 	case port_change:
 		return deliver(Subject::port, event.get(Eqe::changed_port), event);
 	case port_management:
@@ -203,15 +206,15 @@ void EventRouter::stand_in_for_card(EventQueue &asynchronous)
 	}
 }
 
-// It is routine to find no listener for an object that is being built or destroyed, or for a port or the
-// hardware while the card starts or stops.
+// It is routine to find no listener for an object that is being built or destroyed, or for a port, the
+// hardware or a request while the card starts or stops.
 void EventRouter::deliver(Subject subject, u32 number, const Eqe &event)
 {
 	if (EventListener *listener = listeners_[raw(subject)].find(number))
 		return listener->on_event(event);
 
 	const bool is_routine =
-		subject == Subject::hardware ||
+		subject == Subject::hardware || subject == Subject::request ||
 		(subject == Subject::port ? number == 1 || number == 2
 					  : __atomic_load_n(&unsettled_, __ATOMIC_SEQ_CST) > 0);
 	if (!is_routine && stray_events_.allows())

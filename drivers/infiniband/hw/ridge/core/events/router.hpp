@@ -103,8 +103,9 @@ struct EventSources {
 	void drain() const;
 };
 
-// `hardware` is the card's temperature and cables, and `card` its firmware.
-enum class Subject : u8 { cq, qp, srq, port, hardware, card };
+// `hardware` is the card's temperature and cables, `request` a favour that its firmware asks, and `card` the
+// firmware's own health.
+enum class Subject : u8 { cq, qp, srq, port, hardware, request, card };
 
 class EventRouter : Pinned {
 public:
@@ -128,6 +129,9 @@ public:
 	// Then no doorbell is rung, since the chip may be resetting (rule 1).
 	bool is_card_stopping() const { return commands_.is_stopping(); }
 
+	// How often the firmware has asked for something. It may do so before anybody listens.
+	u32 requests() const { return __atomic_load_n(&requests_, __ATOMIC_SEQ_CST); }
+
 	void route(const hw::Eqe &event);
 	// Calls on_card_dead() of each CQ and QP. `asynchronous` is among the sources of them all.
 	void stand_in_for_card(EventQueue &asynchronous);
@@ -146,6 +150,7 @@ private:
 	std::array<Table<EventListener>, raw(Subject::card) + 1> listeners_;
 	// The objects that are in quarantine and not subscribed: those being built or destroyed.
 	int unsettled_ = 0;
+	u32 requests_ = 0;
 	RateLimit unknown_events_, stray_events_;
 };
 

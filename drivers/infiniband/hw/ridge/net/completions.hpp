@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// The CQ of one send or receive queue. Its user's NAPI poll serialises the reading.
+#pragma once
+
+#include "net/parts.hpp"
+#include "ridge/hw/connectx/doorbell.hpp"
+
+namespace ridge::net {
+
+class Completions final : CqListener, Pinned {
+public:
+	Completions(const QueueParts &parts, napi_struct &napi)
+		: parts_(parts), napi_(napi), cq_(parts.nic.adapter, *this)
+	{
+	}
+
+	Status start(u32 channel, u32 depth, bool has_timestamps);
+	CqNumber number() const { return cq_.number(); }
+	Status moderate(Moderation moderation)
+	{
+		return cq_.moderate(moderation.frames, moderation.microseconds);
+	}
+
+	// The oldest completion, or null.
+	const cx::Cqe *peek() const
+	{
+		const auto *entry =
+			static_cast<const cx::Cqe *>(ring_.at((consumed_ & mask_) * entry_size_ + offset_));
+		const auto &stored = reinterpret_cast<const volatile u32 &>(entry->dword_of(cx::Cqe::owner));
+		if (cx::Cqe::owner.decode(Be32::from_stored(stored).value()) !=
+		    ((consumed_ & (mask_ + 1)) != 0))
+			return nullptr;
+		barrier::load_then_load();
+		return entry;
+	}
+	void pop() { ++consumed_; }
+	u32 consumed() const { return consumed_; }
+
+	// Lets the card use the popped entries again. It comes before any request that may complete there.
+	void publish()
+	{
+		barrier::load_then_store();
+		store(record_->dword_of(cx::CqRecord::consumer_index),
+		      cx::CqRecord::consumer_index.encode(consumed_));
+		barrier::store_then_store();
+	}
+
+	// Asks for an interrupt, unless one is owed already.
+	void arm();
+	u32 interrupts() const { return interrupts_.load(); }
+
+	// From now on it does not interrupt, and the interface is told to replace its queues.
+	void fail();
+	bool has_failed() const { return has_failed_.load(); }
+
+private:
+	void on_completions() override;
+	void on_failure() override { fail(); }
+	void on_card_dead() override {}
+
+	const QueueParts &parts_;
+	napi_struct &napi_;
+	PagedBuffer::View ring_{};
+	cx::CqRecord *record_ = nullptr;
+	u32 mask_ = 0;
+	u32 entry_size_ = 0;
+	u32 offset_ = 0;
+	u32 consumed_ = 0;
+	u32 armed_for_ = 0; // The interrupt that was last asked for, counted from 1.
+	Relaxed<u32> interrupts_;
+	Relaxed<bool> has_failed_;
+	Cq cq_;
+};
+
+} // namespace ridge::net

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// A card's network interfaces and their clock, for as long as the driver is bound to it.
+#pragma once
+
+#include "net/interface.hpp"
+
+namespace ridge::net {
+
+// Its user serialises the calls, which take the RTNL lock.
+class Network : Pinned {
+public:
+	struct Parts {
+		PciFunction &pci;
+		std::span<devlink_port, max_ports> devlink_ports;
+		StallListener &card;
+	};
+
+	explicit Network(const Parts &parts) : parts_(parts) {}
+
+	// Each Ethernet port gets its interface back, or a new one, and the other ports lose theirs. `nic` is
+	// null if there is no Ethernet port. Even after a failure, detach() must come before `nic` goes.
+	Status attach(Nic *nic);
+	void detach();
+
+	bool has_interface(PortNumber port) const { return bool{interfaces_[port - 1]}; }
+	Status replace_stalled_queues();
+
+private:
+	const Parts parts_;
+	Clock clock_;
+	std::array<Box<Interface>, max_ports> interfaces_;
+};
+
+} // namespace ridge::net

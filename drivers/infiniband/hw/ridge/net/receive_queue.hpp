@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+// One queue of buffers that wait for frames. A NAPI poll serialises all but its creation.
+//
+// A frame takes one WQE, which names as many buffers as the MTU needs. The first has room around the frame
+// for the stack's own data, so nothing is copied. Completions come in the WQEs' order, so one index serves
+// both.
+#pragma once
+
+#include "net/send_queue.hpp"
+
+namespace ridge::net {
+
+// How a frame is spread over buffers.
+struct BufferLayout {
+	static constexpr u32 max_pieces = 4;
+
+	static BufferLayout of(u32 mtu, bool runs_xdp);
+	static u32 max_mtu(bool runs_xdp);
+
+	u32 size; // Of each buffer.
+	u32 headroom;
+	u32 first_capacity;
+	u32 frame_size;
+	u32 pieces;
+};
+
+class ReceiveQueue : Pinned {
+public:
+	static constexpr u32 least_depth = 64;
+
+	ReceiveQueue(const QueueParts &parts, napi_struct &napi, u32 index);
+	~ReceiveQueue();
+	// An XDP program's answers leave by `reflector`.
+	Status start(QpNumber number, SendQueue &reflector);
+
+	// Returns how many completions it took.
+	int poll(int budget);
+	// Then the poll has to be repeated, since a queue with no buffer never interrupts.
+	bool lacks_memory() const
+	{
+		return posted_ != completions_.consumed() + depth_ && !completions_.has_failed();
+	}
+
+	Completions &completions() { return completions_; }
+	const ReceiveCounts &counts() const { return counts_; }
+
+private:
+	// Empty once the stack has it. A frame that is dropped leaves it for the next.
+	struct Buffer {
+		u8 *cpu;
+		dma_addr_t bus;
+	};
+
+	// Within the first buffer.
+	struct Extent {
+		u32 start;
+		u32 length;
+		u32 metadata;
+	};
+
+	Buffer *buffers_of(u32 counter) const { return &buffers_[(counter & (depth_ - 1)) * layout_.pieces]; }
+	hw::DataSegment *entries_of(u32 counter) const;
+	void prepare_entries() const;
+	bool refill(gfp_t flags);
+
+	void receive(const cx::Cqe &completion, Buffer *buffers, bpf_prog *program);
+	void refuse(const cx::Cqe &completion);
+	void keep(const Buffer &buffer) const;
+	void describe(const cx::Cqe &completion, sk_buff &skb);
+
+	bool passes(bpf_prog *program, Buffer &buffer, Extent &extent);
+	void reflect();
+
+	const QueueParts &parts_;
+	napi_struct &napi_;
+	const u32 index_;
+	device *const device_;
+	ReceiveCounts &counts_;
+	const BufferLayout layout_;
+	const u32 depth_;
+	const u32 stride_;
+	const dma_data_direction direction_;
+	u32 unwanted_fcs_ = 0; // Its size, if the card delivers it.
+	u32 tag_bits_ = 0;     // Those of a completion's that say that a tag was stripped.
+
+	PagedBuffer::View ring_{};
+	u32 posted_ = 0;
+	Handle<page_pool, page_pool_destroy> pool_;
+	Array<Buffer> buffers_;
+
+	xdp_rxq_info xdp_{};
+	Handle<xdp_rxq_info, xdp_rxq_info_unreg> xdp_registered_;
+	SendQueue *reflector_ = nullptr;
+	std::array<xdp_frame *, 32> reflected_{};
+	u32 reflected_count_ = 0;
+	bool has_redirected_ = false;
+
+	Completions completions_;
+	RawQp qp_;
+};
+
+} // namespace ridge::net
