@@ -21,7 +21,7 @@ from ridgelab import paths
 
 # Few boots that reach much. The long sweeps and races mostly repeat their lines.
 SESSIONS = ["behaviour", "verbs", "kunit", "recovery-quick", "reloading-connectx3-1", "lost-msix",
-            "oddities", "port-types"]
+            "oddities", "port-types", "network-checked", "network-tools", "network-steering", "network-types"]
 
 PARTS = {"module": ("drivers/",),
          "provider": ("userspace/provider/", "include/ridge/queue/", "include/ridge/abi/"),

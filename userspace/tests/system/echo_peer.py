@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Runs in a guest. `serve` echoes TCP and UDP; `check ADDRESS...` sends each seeded data, and compares."""
+"""Runs in a guest. `serve` echoes TCP and UDP; `check ADDRESS...` sends each seeded data, and compares.
+
+`stream ADDRESS` does so on one TCP connection. It makes /tmp/streaming, and ends when that is removed.
+"""
 
 import os
 import random
@@ -51,8 +54,19 @@ def check(address):
     print(address, "echoes")
 
 
+def stream_until_told(address):
+    noise, flag = random.Random(address).randbytes, "/tmp/streaming"
+    with socket.create_connection((address, PORT), timeout=300) as stream, stream.makefile("rb") as echo:
+        open(flag, "w").close()
+        is_last = False
+        while not is_last:
+            is_last, data = not os.path.exists(flag), noise(BLOCK)
+            stream.sendall(data)
+            assert echo.read(BLOCK) == data
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "serve":
         serve()
     for peer in sys.argv[2:]:
-        check(peer)
+        (stream_until_told if sys.argv[1] == "stream" else check)(peer)

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# Steps of test_ethernet.py. Interfaces are numbered in the order of the cards and their ports.
+# Steps of test_ethernet.py and test_network.py. Interfaces are numbered by card and then by port.
 
 echo_peer() { python3 -BS /ridge/userspace/tests/system/echo_peer.py "$@"; }
+frames() { python3 -BS /ridge/userspace/tests/system/frames.py "$@"; }
 answers() { ping -qc 1 -w 30 "$@"; }
 is_silent() { ! ping -qc 1 -W 1 "$@"; }
 has_link() { [[ $(<"/sys/class/net/$1/carrier") == 1 ]]; }
@@ -22,11 +23,8 @@ give_addresses() {
 answer_only_for_own_link() { echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore; }
 
 # A bad checksum costs TCP only a retransmission, so the data alone would not show it.
-no_checksum_errors() {
-	local errors
-	errors=$(nstat -asz '*CsumErrors' IpInHdrErrors | awk 'NR > 1 { sum += $2 } END { print sum }')
-	((errors == 0))
-}
+checksum_errors() { nstat -asz '*CsumErrors' IpInHdrErrors | awk 'NR > 1 { sum += $2 } END { print sum }'; }
+no_checksum_errors() { [[ $(checksum_errors) == 0 ]]; }
 
 # Each card's second port moves to the namespace `far`. Network N then joins the ports of card N.
 split_cards() {
@@ -40,6 +38,40 @@ split_cards() {
 		give_addresses "far$card" $card 2 | ip -n far -batch -
 	done
 	far python3 -BS /ridge/userspace/tests/system/echo_peer.py serve
+}
+
+# while_streaming COMMAND... runs it in the middle of a TCP stream across the first card.
+while_streaming() {
+	echo_peer stream 10.0.0.2 &
+	local stream=$!
+	within 180 test -e /tmp/streaming
+	"$@"
+	rm /tmp/streaming
+	wait $stream
+}
+
+# has_recovered REPORTER TIMES
+has_recovered() { [[ $(devlink health show pci/0000:01:00.0 reporter "$1") == *healthy*"recover $2"* ]]; }
+
+crash_card() {
+	lab-fault catastrophic
+	within 180 has_recovered fw_fatal "$1"
+}
+
+sleep_and_wake() {
+	echo devices >/sys/power/pm_test
+	echo mem >/sys/power/state
+}
+
+# The link must not even blink.
+change_queues() {
+	local before setting
+	before=$(</sys/class/net/eth0/carrier_changes)
+	for setting in "$@"; do
+		# shellcheck disable=SC2086 # a setting is several words
+		ethtool $setting
+	done
+	[[ $(</sys/class/net/eth0/carrier_changes) == "$before" ]]
 }
 
 # loses_two_frames FAULT STATISTIC

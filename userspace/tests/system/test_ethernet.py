@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The stock mlx4_en certifies the model's Ethernet ports."""
+"""The stock mlx4_en certifies the model's Ethernet ports. test_network.py has Ridge's own tests."""
 
 import re
 import struct
@@ -7,24 +7,21 @@ import zlib
 
 import pytest
 
-from harness import Session, lab
+from ethernet_steps import CHIPS, MIXED_TRAFFIC, SENSING, TOOL_STEPS, TRAFFIC_ON_EACH_CHIP
+from ethernet_steps import assert_tools_show_the_card, ethernet_session, on_cards
+from harness import lab
 
 STOCK = "--driver stock --provider stock"
 TWO_RINGS = "--cpus 2 --one-thread"
 UNLOAD = "modprobe -r mlx4_en; modprobe -r mlx4_ib mlx4_core"
 
 
-def session(name, options, steps, soak=True):
-    prelude = ". /ridge/userspace/tests/system/ethernet.bash; "
-    return Session(name, f"{STOCK} {options}", {step: prelude + text for step, text in steps.items()}, soak)
-
-
-def on_cards(count, function):
-    return "; ".join(f"{function} {card}" for card in range(count))
+def session(name, options, steps):
+    return ethernet_session(name, f"{STOCK} {options}", steps)
 
 
 PAIR = f"--guests 2 {TWO_RINGS}"
-QUICK = session("ethernet", f"{PAIR} --card connectx3,eth-only --foreign-nic", soak=False, steps={
+FOREIGN = session("ethernet", f"{PAIR} --card connectx3,eth-only --foreign-nic", {
     "interface": "ip -brief address show $LAB_ETH; ip -brief link show $LAB_FOREIGN",
     "ping": "answers 198.51.100.$((2 - LAB_GUEST))",
     # Guest 0 adds a VLAN to its card, and guest 1 to its foreign NIC.
@@ -38,30 +35,14 @@ QUICK = session("ethernet", f"{PAIR} --card connectx3,eth-only --foreign-nic", s
         lab-barrier; no_checksum_errors""",
 })
 
-CHIPS = ("connectx2", "connectx3", "connectx3-pro", "connectx3,fw-2.33")
 EACH_CHIP = session(
     "ethernet-chips",
     f"{PAIR} --hostile 3 " + " ".join(f"--card {chip},eth-only" for chip in CHIPS), {
-        "traffic": """
-            answer_only_for_own_link
-            for n in {0..3}; do give_addresses eth$((2 * n)) $n $((LAB_GUEST + 1)); done | ip -batch -
-            ((LAB_GUEST)) || echo_peer serve
-            lab-barrier
-            ((!LAB_GUEST)) || echo_peer check 10.0.{0..3}.1 fd00:{0..3}::1
-            lab-barrier; no_checksum_errors""",
+        "traffic": TRAFFIC_ON_EACH_CHIP,
         "unload": UNLOAD,
     })
 
-SENSING = " ".join(f"--card {chip},sense-eth" for chip in CHIPS[:3])
-MIXED = session("ethernet-mixed", f"--guests 2 {SENSING}", {
-    "traffic": """
-        answer_only_for_own_link
-        for card in 0 1 2; do give_addresses eth$card $card $((LAB_GUEST + 1)); done | ip -batch -
-        ((LAB_GUEST)) || echo_peer serve
-        lab-barrier
-        ((!LAB_GUEST)) || echo_peer check 192.0.2.1 198.51.100.1 10.0.{0..2}.1
-        lab-barrier; no_checksum_errors""",
-})
+MIXED = session("ethernet-mixed", f"--guests 2 {SENSING}", {"traffic": MIXED_TRAFFIC})
 
 # The parameter gives device-managed steering to the one card that offers it.
 MANAGED = "--module-arg log_num_mgm_entry_size=-1"
@@ -87,35 +68,9 @@ MANAGED_IPOIB = session("managed-ipoib", f"--guests 2 --card connectx3 {MANAGED}
 TOOLS = session(
     "ethernet-tools",
     "--iommu --card connectx3,eth-only,wake-on-lan --card connectx3,eth-only,sfp"
-    " --capture build/lab/results/ethernet-tools/frames.pcap", {
-        "start": "split_cards 1; ip link set eth2 up; echo_peer check 10.0.0.2",
-        "speeds": """
-            for speed in 1000 10000 56000 40000; do
-                ethtool -s eth0 speed $speed autoneg off; answers 10.0.0.2; ethtool eth0 | grep Speed
-            done""",
-        "modules": "ethtool -m eth0; ethtool -m eth2",
-        "beacon": "ethtool -p eth0 & within 30 card_has 0 blinking_ports=1; kill $!; wait || true;"
-                  " card_has 0 blinking_ports=0",
-        "wake": "ethtool -s eth0 wol g; card_has 0 waking_ports=1; ethtool eth0 | grep 'Wake-on: g'",
-        "selftest": "ethtool -t eth0 offline",
-        "timestamps": "python3 -BS /ridge/userspace/tests/system/timestamps.py eth0 10.0.0.2",
-        "controller": """
-            lab-fault controller port=1; within 30 card_has 0 controller_requests=1
-            ip -n far neighbour flush all; far ping -qc 1 -w 30 10.0.0.1
-            lab-fault controller port=1 leave=1; within 30 card_has 0 controller_requests=2""",
-        "unplug": """
-            lab-fault unplug port=1; within 30 lacks_link eth0
-            lab-fault clear; within 30 has_link eth0; answers 10.0.0.2""",
-        "damage": "loses_two_frames damage rx_crc_errors",
-        "full": "loses_two_frames ring-full rx_fifo_errors",
-        # The watchdog waits for a queue that has stopped, so enough is sent to fill one.
-        "stall": """
-            lab-fault stall-sends port=1; is_silent -s 65000 10.0.0.2
-            ping -qc 1 -w 90 10.0.0.2; dmesg | grep 'TX timeout'""",
-        "statistics": "ethtool -S eth0",
-    })
+    " --capture build/lab/results/ethernet-tools/frames.pcap", TOOL_STEPS)
 
-TRAFFIC = [QUICK, EACH_CHIP, MIXED, STEERING, MANAGED_IPOIB, TOOLS]
+TRAFFIC = [FOREIGN, EACH_CHIP, MIXED, STEERING, MANAGED_IPOIB, TOOLS]
 
 
 @pytest.mark.parametrize("boot, step", [boot.param(step) for boot in TRAFFIC for step in boot.steps])
@@ -128,13 +83,13 @@ def test_no_rule_is_broken_and_no_command_refused(boot):
     assert [card["failed_commands"] for card in boot.counters() if card["failed_commands"]] == []
 
 
-@pytest.mark.parametrize("boot", [QUICK.param()])
+@pytest.mark.parametrize("boot", [FOREIGN.param()])
 def test_the_lab_brings_up_the_first_port_and_leaves_the_foreign_nic_down(boot):
     for guest, output in enumerate(boot.outputs("interface")):
         assert re.search(rf"^eth0 +UP +198\.51\.100\.{guest + 1}/24 .*\neth2 +DOWN ", output)
 
 
-@pytest.mark.parametrize("boot", [QUICK.param(), EACH_CHIP.param(), STEERING.param()])
+@pytest.mark.parametrize("boot", [FOREIGN.param(), EACH_CHIP.param(), STEERING.param()])
 def test_the_traffic_used_each_offload(boot):
     for card in boot.counters():
         for name in ("segmented_sends", "checksums_inserted", "checksums_verified", "blueflame_sends",
@@ -156,14 +111,7 @@ def test_each_steering_mode_ran(boot):
 
 @pytest.mark.parametrize("boot", [TOOLS.param()])
 def test_ethtool_shows_what_the_card_holds(boot):
-    assert re.findall(r"Speed: (\d+)", boot.output("speeds")) == ["1000", "10000", "56000", "40000"]
-    assert re.findall(r"Vendor PN\s*: (\S+)", boot.output("modules")) == ["QSFP-DAC-1M", "SFP-DAC-1M"]
-    assert "result is PASS" in boot.output("selftest")
-    counts = {name: int(count) for name, count in re.findall(r"(\w+): (\d+)", boot.output("statistics"))}
-    for way in ("rx", "tx"):
-        assert counts[f"{way}_novlan_bytes"] == counts[f"{way}_bytes_phy"]
-        assert counts[f"{way}_bytes_phy"] >= 64 * counts[f"{way}_packets_phy"] > 0
-    assert boot.counters()[0]["controller_frames"] > 0
+    assert_tools_show_the_card(boot)
 
 
 @pytest.mark.parametrize("boot", [TOOLS.param()])
