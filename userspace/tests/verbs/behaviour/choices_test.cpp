@@ -94,9 +94,9 @@ MARKED_TEST_F(ExtendedVerb, AQueryOfValuesGivesOnlyThoseAskedFor, connectx)
 	EXPECT_EQ(ibv_query_rt_values_ex(port.context.get(), &unknown), EINVAL);
 }
 
-MARKED_TEST_F(ExtendedVerb, ABatchBindsAWindowAndWritesThroughIt, connectx3)
+MARKED_TEST_F(ExtendedVerb, ABatchBindsAWindowForItsPeer, connectx3)
 {
-	const Memory source{port.pd.get(), page_size};
+	End peer{port, IBV_QPT_RC};
 	const Memory target{port.pd.get(), page_size, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND};
 	const Cq cq{port, 4};
 	const auto window = own(ibv_alloc_mw(port.pd.get(), IBV_MW_TYPE_2), "allocate a window");
@@ -107,10 +107,11 @@ MARKED_TEST_F(ExtendedVerb, ABatchBindsAWindowAndWritesThroughIt, connectx3)
 				   .sq_sig_all = 1,
 				   .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
 				   .pd = port.pd.get(),
-				   .send_ops_flags = IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_RDMA_WRITE};
+				   .send_ops_flags = IBV_QP_EX_WITH_BIND_MW};
 	const auto qp = own(ibv_create_qp_ex(port.context.get(), &wanted), "create a QP");
-	connect(qp.get(), {.path = port.path_to(port.address), .peer_qp = qp->qp_num});
-	fill(source.bytes, 1);
+	connect(qp.get(), {.path = port.path_to(port.address), .peer_qp = peer.qp->qp_num});
+	connect(peer.qp.get(), {.path = port.path_to(port.address), .peer_qp = qp->qp_num});
+	fill(peer.memory.bytes, 1);
 
 	const u32 key = ibv_inc_rkey(window->rkey);
 	const ibv_mw_bind_info range{target.region.get(), target.address(100), 50, IBV_ACCESS_REMOTE_WRITE};
@@ -118,14 +119,17 @@ MARKED_TEST_F(ExtendedVerb, ABatchBindsAWindowAndWritesThroughIt, connectx3)
 	ibv_wr_start(batch);
 	batch->wr_id = 1;
 	ibv_wr_bind_mw(batch, window.get(), key, &range);
-	for (const u32 length : {50, 51}) {
-		batch->wr_id = length;
-		ibv_wr_rdma_write(batch, key, range.addr);
-		ibv_wr_set_sge(batch, source.region->lkey, source.address(), length);
-	}
 	ASSERT_EQ(ibv_wr_complete(batch), 0);
-	EXPECT_TRUE(completes(cq, 1) && completes(cq, 50) && completes(cq, 51, IBV_WC_REM_ACCESS_ERR));
-	EXPECT_TRUE(is_same(target.bytes.subspan(100, 50), source.bytes.first(50)));
+	ASSERT_TRUE(completes(cq, 1));
+
+	for (const u32 length : {50, 51}) {
+		ibv_send_wr write = peer.request(IBV_WR_RDMA_WRITE, length, length);
+		write.wr.rdma = {range.addr, key};
+		ASSERT_EQ(peer.post(write), 0);
+	}
+	EXPECT_TRUE(completes(peer.cq, 50));
+	EXPECT_TRUE(completes(peer.cq, 51, IBV_WC_REM_ACCESS_ERR));
+	EXPECT_TRUE(is_same(target.bytes.subspan(100, 50), peer.memory.bytes.first(50)));
 	EXPECT_TRUE(is_zero(target.bytes.subspan(150)));
 }
 
