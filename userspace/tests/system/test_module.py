@@ -127,7 +127,7 @@ class Reloading(Session):
                     device=$(ls /sys/class/infiniband)
                     echo "loaded $device"
                     if ((round == {rounds})); then
-                        opensm --once --log_file /tmp/opensm.log
+                        opensm --once --timeout 2000 --log_file /tmp/opensm.log
                         ridge-datacheck --device $device --peer-device $device
                     fi
                     rmmod ib_ridge

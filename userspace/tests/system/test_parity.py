@@ -18,7 +18,7 @@ OVERSTATED_SRQ = ("sinai", "arbel")
 LOAD = {"stock": "modprobe -a mlx4_ib ib_mthca ib_uverbs ib_umad",
         "ridge": "modprobe -r mlx4_ib ib_mthca; modprobe ib_ridge",
         "small": f"modprobe -r ib_ridge; modprobe ib_ridge {SMALL_TABLES}"}
-MANAGE = "opensm --once --log_file /tmp/opensm.log"
+MANAGE = "opensm --once --timeout 2000 --log_file /tmp/opensm.log"
 DESCRIBE = "cat ports/*/{state,rate}; ibv_devinfo --verbose --ib-dev ${PWD##*/}"
 
 

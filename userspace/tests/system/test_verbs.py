@@ -74,7 +74,8 @@ FILLS_UP = "TranslationTable.OfTheSmallestSizeFillsUp"
 TABLES = Session("table-sizes", f"{CARDS} --memory 512M", {
     **{f"ram-{device}": verbs_test(device, TWICE_THE_RAM) for device in DEVICES},
     "refused": f"{reloaded('num_qp=64')}; ls /sys/class/infiniband; dmesg",
-    "small": f"{reloaded(SMALL_TABLES)}; opensm --once --log_file /tmp/opensm.log; ibv_devinfo -v",
+    "small": f"""{reloaded(SMALL_TABLES)}
+        opensm --once --timeout 2000 --log_file /tmp/opensm.log; ibv_devinfo -v""",
     **{f"full-{device}": f"dmesg -C; {verbs_test(device, FILLS_UP)}; dmesg"
        for device in DEVICES},
 }, soak=True)
