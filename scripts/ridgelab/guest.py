@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from . import paths, shell
 from .boot_kit import BootKit
-from .common import read_or_empty
+from .common import output_of, read_or_empty
 from .options import Options
 
 KERNEL_REPORT = re.compile(
@@ -91,6 +91,9 @@ class Guest:
         # Without no_timer_check a busy host can make the guest's timer test panic.
         words = ["console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "no_timer_check", "mitigations=off",
                  "tsc=reliable", "cryptomgr.notests", f"LAB_GUEST={self.index}"]
+        if not self.options.icount:
+            # On a busy host a guest measures this badly, and its clock has then run 12 times too fast.
+            words += [f"tsc_early_khz={int(output_of([paths.BUILD / 'bin/lab-tsc-rate']))}"]
         words += ["intel_iommu=on", "iommu.strict=1"] if self.options.iommu else []
         words += ["lab_share=1"] if self.options.share else []
         words += ["pci=nomsi"] if self.options.intx else []
