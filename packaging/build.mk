@@ -106,7 +106,8 @@ uninstall:
 test-install:
 	@packaging/make-deb "$$(packaging/version)" lab
 	@PYTHONPATH=scripts python3 -Bm ridgelab.disk
-	@scripts/lab exec --test-tools --build model -- python3 -Bm pytest userspace/tests/packaging/check_install.py
+	@scripts/lab exec --test-tools --build model,lab-programs -- \
+		python3 -Bm pytest userspace/tests/packaging/check_install.py
 
 test-kernels:
 	@scripts/lab setup --kernel 6.1

@@ -208,7 +208,7 @@ void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpA
 	u64 size = buffers.send.size();
 
 	// A raw QP that only sends has the least receive queue that a context can state, and no room for it.
-	if (has_receive_queue(attributes) && !(is_raw && context.get(QpContext::receive_shape) == 0)) {
+	if (has_receive_queue(attributes) && (!is_raw || context.get(QpContext::receive_shape) != 0)) {
 		buffers.receive = receive_shape(context, log_max_size);
 		size += buffers.receive.size();
 		buffers.record = std::make_unique<BusBuffer>(master(), context.get(QpContext::record),

@@ -24,9 +24,8 @@ void require_that(bool condition, const std::string &complaint)
 u32 number_in(std::string_view text, u32 low, u32 high, int base = 10)
 {
 	u32 value = 0;
-	const char *const end = text.data() + text.size();
-	const auto result = std::from_chars(text.data(), end, value, base);
-	require_that(result.ec == std::errc{} && result.ptr == end && low <= value && value <= high,
+	const auto result = std::from_chars(text.begin(), text.end(), value, base);
+	require_that(result.ec == std::errc{} && result.ptr == text.end() && low <= value && value <= high,
 		     "'" + std::string{text} + formatted("' is not a number from %u to %u", low, high));
 	return value;
 }

@@ -6,6 +6,7 @@
 #include <err.h>
 #include <infiniband/verbs.h>
 #include <span>
+#include <string>
 #include <string_view>
 #include <unistd.h>
 
@@ -31,8 +32,8 @@ public:
 	void make()
 	{
 		std::printf("%s sender=%#x receiver=%#x key=%#x wrong_key=%#x wrong_qp=%#x buffer=%p\n",
-			    mistake_.data(), sender_->qp_num, receiver_->qp_num, region_->lkey, wrong_key(),
-			    wrong_qp(), static_cast<void *>(memory_));
+			    std::string{mistake_}.c_str(), sender_->qp_num, receiver_->qp_num, region_->lkey,
+			    wrong_key(), wrong_qp(), static_cast<void *>(memory_));
 		const bool connected = connect(sender_, is("qp-number") ? wrong_qp() : receiver_->qp_num,
 					       is("lid") ? unused_lid : port_.lid, 0) &&
 				       connect(receiver_, sender_->qp_num, port_.lid, is("psn") ? 5000 : 0);
@@ -110,8 +111,8 @@ private:
 		ibv_sge entry{address(region_size / 2), is("short-receive") ? 8 : region_size / 2,
 			      region_->lkey};
 		ibv_recv_wr request{.sg_list = &entry, .num_sge = 1}, *refused = nullptr;
-		if (!mistake_.starts_with("no-receive") &&
-		    (errno = ibv_post_recv(receiver_, &request, &refused)))
+		errno = mistake_.starts_with("no-receive") ? 0 : ibv_post_recv(receiver_, &request, &refused);
+		if (errno)
 			err(1, "cannot post a receive");
 	}
 
@@ -125,7 +126,8 @@ private:
 				    .opcode = mistake_.ends_with("-access") ? IBV_WR_RDMA_WRITE : IBV_WR_SEND,
 				    .wr = {.rdma = {address(region_size / 2), region_->rkey}}};
 		ibv_send_wr *refused = nullptr;
-		if ((errno = ibv_post_send(sender_, &request, &refused)))
+		errno = ibv_post_send(sender_, &request, &refused);
+		if (errno)
 			err(1, "cannot post a send");
 	}
 

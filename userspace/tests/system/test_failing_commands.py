@@ -36,5 +36,8 @@ def test_a_refused_port_is_survived_and_a_refused_teardown_is_not(boot, card):
 @pytest.mark.parametrize("boot, card", [RIDGE.param(card) for card in CARDS])
 def test_ridge_carries_on_wherever_stock_does(boot, card):
     stock, ridge = outcomes(STOCK, card), outcomes(boot, card)
-    assert [fault for fault in ridge if stock.get(fault) == "carried on" != ridge[fault]] == []
+    # ib_mthca frees the pages that the card has refused to give back, which the survey cannot see.
+    safe = [fault for fault in stock if stock[fault] == "carried on" and not fault.startswith("UNMAP_ICM ")]
+    assert [fault for fault in safe if ridge.get(fault) == "did not"] == []
+    assert ridge.get("UNMAP_ICM nth=1") != "carried on"
     boot.assert_clean()

@@ -194,7 +194,7 @@ private:
 			if (const Outcome received = completion_of(site_.receives); received != works)
 				return received;
 		} else if (send.opcode != IBV_WR_RDMA_READ &&
-			   !(send.opcode == IBV_WR_RDMA_WRITE && sender->qp_type != IBV_QPT_UC)) {
+			   (send.opcode != IBV_WR_RDMA_WRITE || sender->qp_type == IBV_QPT_UC)) {
 			return works;
 		}
 		if (address.is_global &&
