@@ -91,7 +91,8 @@ def check_alike(sources: list[Path], flags: list[str], pool: ThreadPoolExecutor)
     with tempfile.TemporaryDirectory() as folder:
         if len(unchecked) >= WORTH_PRECOMPILING and "-ffreestanding" not in flags:
             flags = flags + precompile(flags, Path(folder))
-        return list(filter(None, pool.map(lambda item: check_one(*item, flags), unchecked.items())))
+        findings = pool.map(lambda source: check_one(source, unchecked[source], flags), unchecked)
+        return list(filter(None, findings))
 
 
 def check(sources: list[Path]) -> list[str]:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-GUEST_PROGRAMS += $(BUILD)/tests/obeying.bpf
+GUEST_PROGRAMS += $(BUILD)/obeying.bpf
 
-$(BUILD)/tests/obeying.bpf: userspace/tests/system/obeying.c
+$(BUILD)/obeying.bpf: userspace/tests/system/obeying.c
 	@mkdir -p $(@D)
 	clang-22 -target bpf -O2 -Wall -Werror -c -o $@ $<

@@ -38,11 +38,11 @@ TO_FOREIGN = """
 
 XDP = """
     ip link set eth1 up; within 30 has_link eth1
-    ip link set eth0 xdpdrv object /ridge/build/lab/tests/obeying.bpf section xdp
+    ip link set eth0 xdpdrv object /ridge/build/lab/obeying.bpf section xdp
     ! ip link set eth0 mtu 9000 || exit 1
     frames eth0 $LAB_FOREIGN xdp
     ip link set eth0 xdpdrv off; ip link set eth0 mtu 9000
-    ! ip link set eth0 xdpdrv object /ridge/build/lab/tests/obeying.bpf section xdp || exit 1
+    ! ip link set eth0 xdpdrv object /ridge/build/lab/obeying.bpf section xdp || exit 1
     ip link set eth0 mtu 1500; within 30 has_link eth0"""
 
 CHECKED = ethernet_session("network-checked", f"{TWO_QUEUES} {ONE_CARD} {DEBUG} --can-sleep", {
