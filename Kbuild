@@ -45,7 +45,8 @@ network-features := $(call have,net/devlink.h,devlink_port_ops) \
 	$(call have,linux/netdevice.h,netif_queue_set_napi) $(call have,net/netdev_queues.h,netdev_stat_ops) \
 	$(call have,net/page_pool/types.h,page_pool_params_slow) $(call have,net/xdp.h,xdp_set_features_flag)
 ccflags-y += $(network-features)
-CHECKFLAGS += -Wno-decl -Wsparse-error
+# sparse has no __has_include, and checks only against a kernel that has the newer headers.
+CHECKFLAGS += -Wno-decl -Wsparse-error '-D__has_include(header)=1'
 ldflags-y += -T $(root)/$(driver)/runtime/sections.lds
 
 $(addprefix $(obj)/,$(runtime-c) $(driver-c) $(kunit-c) $(consumer-c)): $(obj)/%.o: $(root)/%.c FORCE
