@@ -104,8 +104,10 @@ void wrap_netif_tx_start_queue(struct netdev_queue *queue) { netif_tx_start_queu
 bool wrap_netif_tx_queue_stopped(struct netdev_queue *queue) { return netif_tx_queue_stopped(queue); }
 void wrap_netif_tx_wake_all_queues(struct net_device *netdev) { netif_tx_wake_all_queues(netdev); }
 void wrap_netif_tx_disable(struct net_device *netdev) { netif_tx_disable(netdev); }
-void wrap_netif_tx_lock_queue(struct netdev_queue *queue) { __netif_tx_lock(queue, smp_processor_id()); }
-void wrap_netif_tx_unlock_queue(struct netdev_queue *queue) { __netif_tx_unlock(queue); }
+void wrap_netif_tx_lock_queue(struct netdev_queue *queue) __acquires(&queue->_xmit_lock)
+{ __netif_tx_lock(queue, smp_processor_id()); }
+void wrap_netif_tx_unlock_queue(struct netdev_queue *queue) __releases(&queue->_xmit_lock)
+{ __netif_tx_unlock(queue); }
 void wrap_txq_trans_cond_update(struct netdev_queue *queue) { txq_trans_cond_update(queue); }
 void wrap_netdev_tx_reset_queue(struct netdev_queue *queue) { netdev_tx_reset_queue(queue); }
 void wrap_netdev_tx_completed_queue(struct netdev_queue *queue, unsigned int packets, unsigned int bytes)
