@@ -75,8 +75,13 @@ private:
 // A word that is read and written without a lock. It orders nothing else.
 template <class T> class Relaxed {
 public:
-	T load() const { return __atomic_load_n(&value_, __ATOMIC_RELAXED); }
-	void store(T value) { __atomic_store_n(&value_, value, __ATOMIC_RELAXED); }
+	T load() const
+	{
+		T value;
+		__atomic_load(&value_, &value, __ATOMIC_RELAXED);
+		return value;
+	}
+	void store(T value) { __atomic_store(&value_, &value, __ATOMIC_RELAXED); }
 	T exchange(T value) { return __atomic_exchange_n(&value_, value, __ATOMIC_RELAXED); }
 
 private:
