@@ -47,7 +47,7 @@ class Pairing(Session):
 
 
 RIDGE = Pairing("connectx3")
-INTX = Pairing("connectx3", condition="intx")
+INTX = Pairing("connectx3", condition="intx", soak=True)
 SESSIONS = [
     Pairing("connectx3", "stock", "stock"),
     Pairing("connectx3", "stock", "ridge"),
@@ -55,7 +55,7 @@ SESSIONS = [
     RIDGE,
     Pairing("connectx2", "stock", "stock", soak=True),
     Pairing("connectx2", soak=True),
-    Pairing("connectx3", condition="hostile"),
+    Pairing("connectx3", condition="hostile", soak=True),
     Pairing("connectx3", condition="iommu", soak=True),
     INTX,
     *(Pairing(card, driver, provider, soak="stock" in (driver, provider)) for card in ("sinai", "tavor")
@@ -89,6 +89,7 @@ def test_blueflame_carries_small_sends():
         assert counters["blueflame_sends"] >= 2 * ITERATIONS
 
 
+@pytest.mark.soak
 def test_intx_alone_carries_the_events():
     for counters in INTX.counters():
         assert counters["msix_interrupts"] == 0 and counters["intx_interrupts"] > ITERATIONS
