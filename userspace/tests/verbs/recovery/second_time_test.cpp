@@ -61,11 +61,13 @@ MARKED_TEST_F(SecondTime, APortKeepsItsType, connectx)
 	using hw::connectx::PortLimits;
 	constexpr u32 prefers_ethernet = PortLimits::supported.encode(hw::connectx::PortType::either) |
 					 PortLimits::suggests_ethernet.encode(true);
-	const std::string bits = std::to_string(prefers_ethernet);
+	// A port that senses would find InfiniBand again.
+	constexpr u32 changed = prefers_ethernet | PortLimits::sense_by_default.encode(true);
 	const u64 fired = card.get("faults_fired");
-	card.ask("corrupt on=QUERY_PORT times=2 offset=0 value=" + bits + " mask=" + bits);
+	card.ask("corrupt on=QUERY_PORT times=all offset=0 value=" + std::to_string(prefers_ethernet) +
+		 " mask=" + std::to_string(changed));
 	crash();
-	EXPECT_EQ(card.get("faults_fired"), fired + 3);
+	EXPECT_GE(card.get("faults_fired"), fired + 3);
 	expect_traffic();
 }
 
