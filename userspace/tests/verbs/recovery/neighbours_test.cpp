@@ -117,6 +117,15 @@ TEST_F(Neighbour, Fails1500QpsTogether)
 	fail_together(1500);
 }
 
+TEST_F(Neighbour, SilencesNoOtherLineWithAFloodOfOne)
+{
+	card.ask("event type=qp_fatal number=60000 count=50");
+	card.ask("event type=85");
+	wait_until("the other line is logged", [&] { return logged("unhandled event 0x55"); });
+	EXPECT_GT(logged("which does not exist"), 0);
+	EXPECT_LT(logged("which does not exist"), 50);
+}
+
 // A Tavor has its contexts in memory of its own.
 TEST_F(Neighbour, PaysForTheContextMemoryOfItsQps)
 {
