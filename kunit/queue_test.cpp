@@ -14,7 +14,7 @@ struct Kernel : rdma::Kernel {
 	static queue::QueuePair<Kernel> *find(QpTable *table, QpNumber qp) { return table->find(raw(qp)); }
 	static queue::Registration registration(const ib_send_wr &) { return {}; }
 	static void report_error(const ib_wc &) {}
-	static void report_stray(CqNumber, QpNumber) {}
+	static void report_stray(QpTable *, CqNumber, QpNumber) {}
 	static void report_refusal(const queue::Refusal &) {}
 	static bool route(ib_qp *, const ib_send_wr &, queue::ManagementRoute &) { return false; }
 	static queue::Destination destination(const ib_send_wr &)

@@ -41,8 +41,7 @@ def kernel_costs(driver: str) -> Costs:
     return {(CARDS[device], operation): [int(count)] for _, device, operation, count in lines}
 
 
-def control_costs(driver: str) -> Costs:
-    qps = f"{QPS} {10 * QPS}" if driver == "ridge" else f"{QPS}"
+def control_costs(driver: str, qps: int = QPS) -> Costs:
     script = CONTROL_SCRIPT.format(modules=MODULES[driver], devices=" ".join(CARDS), qps=qps)
     costs: Costs = {}
     before: dict[str, list[int]] = {}
@@ -64,8 +63,6 @@ def summarise(costs: Costs) -> Costs:
     rows: Costs = {}
     teardowns = {card: [0, 0, 0, 0] for card in CARDS.values()}
     for (card, operation), (commands, reads, _, *memory) in costs.items():
-        if str(10 * QPS) in operation:
-            continue
         if operation.startswith(TEARDOWN):
             teardowns[card] = [teardowns[card][0] + commands, teardowns[card][1] + reads, *memory]
         else:
@@ -107,9 +104,9 @@ def main() -> int:
             stock, ridge = pool.map(kernel_costs, MODULES)
             faults += compare("The kernel's data path", ("instructions",), stock, ridge)
         if "kernel" not in sys.argv:
-            stock, ridge = pool.map(control_costs, MODULES)
+            stock, ridge, crowded = pool.map(control_costs, [*MODULES, "ridge"], [QPS, QPS, 10 * QPS])
             faults += compare("The control path", CONTROL_COSTS, summarise(stock), summarise(ridge))
-            faults += check_scaling(ridge)
+            faults += check_scaling(ridge | crowded)
     print(*faults, sep="\n", file=sys.stderr)
     return int(bool(faults))
 

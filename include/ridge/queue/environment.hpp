@@ -172,7 +172,7 @@ concept HasUserRequests = requires(const typename Env::SendRequest &send) {
 template <class Env>
 concept ReportsErrors = requires(const typename Env::Completion &failed) { Env::report_error(failed); };
 template <class Env>
-concept ReportsStrays = requires { Env::report_stray(CqNumber{}, QpNumber{}); };
+concept ReportsStrays = requires { Env::report_stray(nullptr, CqNumber{}, QpNumber{}); };
 
 // Called under the queue's lock.
 template <class Env>

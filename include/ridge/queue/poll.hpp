@@ -243,7 +243,7 @@ private:
 				Describe::template receive<can_invalidate>(cqe, raw(Reader::received(cqe)),
 									   qp, completion);
 		} else if constexpr (ReportsStrays<Env>) {
-			Env::report_stray(cq.number, number);
+			Env::report_stray(cq.table, cq.number, number);
 		}
 
 		if (sequel) {

@@ -9,7 +9,7 @@
 namespace ridge::test {
 namespace {
 
-// A driver maps context memory 256 KiB at a time, and the first chunk of each table from the start.
+// A driver maps at most 256 KiB of context memory at once, and the first chunk of each table from the start.
 class Thousands : public Loopback {
 protected:
 	static constexpr u32 chunk = 256 << 10, smallest_context = 64, mtt_size = 8;

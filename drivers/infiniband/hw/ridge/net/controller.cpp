@@ -50,9 +50,10 @@ Status Controller::fulfil(const FirmwareRequest &request)
 	const auto members = std::span{request.dwords}.subspan(first);
 	const u32 count = request.get(FirmwareRequest::member_count);
 	if (request.get(FirmwareRequest::type) != FirmwareRequest::change_group || count > members.size()) {
-		dev_warn_ratelimited(adapter_.pci.log(),
-				     "the firmware has a request of type %#x that is not understood\n",
-				     request.get(FirmwareRequest::type));
+		if (strange_requests_.allows())
+			dev_warn(adapter_.pci.log(),
+				 "the firmware has a request of type %#x that is not understood\n",
+				 request.get(FirmwareRequest::type));
 		return Error{EINVAL};
 	}
 

@@ -38,6 +38,7 @@ private:
 
 	Adapter &adapter_;
 	Relaxed<u32> served_;
+	RateLimit strange_requests_;
 	Mutex<"ridge.net.controller"> lock_; // Guards memberships_.
 	std::array<std::optional<Membership>, max_groups> memberships_;
 	Work<"ridge.net.requests", Controller> server_{*this, &Controller::serve};

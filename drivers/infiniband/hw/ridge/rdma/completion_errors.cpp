@@ -62,10 +62,10 @@ void Kernel::report_refusal(const queue::Refusal &refusal)
 		     refusal.reason);
 }
 
-void Kernel::report_stray(CqNumber cq, QpNumber qp)
+void Kernel::report_stray(QpTable *table, CqNumber cq, QpNumber qp)
 {
-	dev_warn_ratelimited(nullptr, "ib_ridge: CQ %#x has an entry for no request of QP %#x\n", raw(cq),
-			     raw(qp));
+	if (table->strays.allows())
+		dev_warn(table->log, "CQ %#x has an entry for no request of QP %#x\n", raw(cq), raw(qp));
 }
 
 } // namespace ridge::rdma

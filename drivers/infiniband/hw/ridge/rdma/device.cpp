@@ -126,6 +126,7 @@ Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name)
 {
 	adapter_ = &adapter;
 	abi_ = &abi;
+	kernel_qps_.log = adapter.pci.log();
 	kernel_client_.emplace(adapter, Client::Kind::kernel);
 	xrc_target_client_.emplace(adapter, Client::Kind::xrc_target);
 	TRY(name_counters(Counters::whole_card));

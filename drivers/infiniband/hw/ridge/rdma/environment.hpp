@@ -6,6 +6,7 @@
 #include "runtime/dma.hpp"
 #include "runtime/lock.hpp"
 #include "runtime/mmio.hpp"
+#include "runtime/rate_limit.hpp"
 #include "runtime/rdma.hpp"
 #include "runtime/table.hpp"
 
@@ -22,7 +23,11 @@ struct Kernel {
 	using ReceiveRequest = const ib_recv_wr;
 	using Completion = ib_wc;
 	using QpHandle = ib_qp *;
-	using QpTable = Table<queue::QueuePair<Kernel>>;
+	// A device's.
+	struct QpTable : Table<queue::QueuePair<Kernel>> {
+		device *log = nullptr;
+		RateLimit strays;
+	};
 	using SrqTable = void; // XRC is for processes.
 	using Buffer = PagedBuffer::View;
 	using Uar = Mmio::Unordered;
@@ -89,7 +94,7 @@ struct Kernel {
 
 	// In completion_errors.cpp.
 	static void report_error(const ib_wc &completion);
-	static void report_stray(CqNumber cq, QpNumber qp);
+	static void report_stray(QpTable *table, CqNumber cq, QpNumber qp);
 	static void report_refusal(const queue::Refusal &refusal);
 
 	// Defined beside the QP.

@@ -33,7 +33,6 @@ WRAP_LOGGER(dev_err)
 WRAP_LOGGER(dev_info)
 WRAP_LOGGER(dev_notice)
 WRAP_LOGGER(dev_warn)
-WRAP_LOGGER(dev_warn_ratelimited)
 
 void wrap_log_refusal(const char *format, void *arguments)
 { pr_debug("ib_ridge: refused: %pV\n", &(struct va_format){ format, arguments }); }

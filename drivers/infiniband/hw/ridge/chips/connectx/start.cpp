@@ -202,20 +202,21 @@ u64 ConnectX::plan(Tables &tables) const
 Status ConnectX::map(const Tables &tables)
 {
 	using enum cx::CmptRange;
+	constexpr u64 small = IcmTable::small_chunk_size;
 	IcmTable *qp_cmpt = TRY(memory_.add(tables.cmpt_for(qp, tables.qp)));
-	IcmTable *srq_cmpt = TRY(memory_.add(tables.cmpt_for(srq, tables.srq)));
-	IcmTable *cq_cmpt = TRY(memory_.add(tables.cmpt_for(cq, tables.cq)));
+	IcmTable *srq_cmpt = TRY(memory_.add(tables.cmpt_for(srq, tables.srq), small));
+	IcmTable *cq_cmpt = TRY(memory_.add(tables.cmpt_for(cq, tables.cq), small));
 	TRY(memory_.add(tables.cmpt_for(eq, tables.eq)));
 	TRY(memory_.add(tables.eq));
 
 	Capabilities &can = chip_.capabilities;
 	can.mtts = supply_from(tables.mtt, {TRY(memory_.add(tables.mtt))});
-	can.mpts = supply_from(tables.mpt, {TRY(memory_.add(tables.mpt))});
+	can.mpts = supply_from(tables.mpt, {TRY(memory_.add(tables.mpt, small))});
 	can.qps = supply_from(tables.qp, {TRY(memory_.add(tables.qp)), TRY(memory_.add(tables.auxiliary)),
 					  TRY(memory_.add(tables.alternate)),
 					  TRY(memory_.add(tables.responder)), qp_cmpt});
-	can.cqs = supply_from(tables.cq, {TRY(memory_.add(tables.cq)), cq_cmpt});
-	can.srqs = supply_from(tables.srq, {TRY(memory_.add(tables.srq)), srq_cmpt});
+	can.cqs = supply_from(tables.cq, {TRY(memory_.add(tables.cq, small)), cq_cmpt});
+	can.srqs = supply_from(tables.srq, {TRY(memory_.add(tables.srq, small)), srq_cmpt});
 	TRY(memory_.add(tables.group));
 
 	can.first_special_qp = QpNumber{round_up(can.qps.first, cx::special_qp_block)};

@@ -105,10 +105,10 @@ private:
 		Capabilities &can = chip_.capabilities;
 		TRY(memory_.add(chip_.tables.eq));
 		can.mtts.tables = {TRY(memory_.add(chip_.tables.mtt))};
-		can.mpts.tables = {TRY(memory_.add(chip_.tables.mpt))};
+		can.mpts.tables = {TRY(memory_.add(chip_.tables.mpt, IcmTable::small_chunk_size))};
 		can.qps.tables = {TRY(memory_.add(chip_.tables.qp)), TRY(memory_.add(chip_.tables.alternate)),
 				  TRY(memory_.add(chip_.tables.responder))};
-		can.cqs.tables = {TRY(memory_.add(chip_.tables.cq))};
+		can.cqs.tables = {TRY(memory_.add(chip_.tables.cq, IcmTable::small_chunk_size))};
 		if (chip_.tables.srq.count > 0)
 			can.srqs.tables = {TRY(memory_.add(chip_.tables.srq))};
 		TRY(memory_.add(chip_.tables.group));

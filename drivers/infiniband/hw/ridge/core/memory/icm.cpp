@@ -175,11 +175,11 @@ Status ContextMemory::start(u64 icm_size)
 	return {};
 }
 
-Result<IcmTable *> ContextMemory::add(const TablePlan &plan)
+Result<IcmTable *> ContextMemory::add(const TablePlan &plan, u64 chunk_size)
 {
 	TRY(require(table_count_ < max_tables, ENOSPC));
 	IcmTable &table = tables_[table_count_++];
-	TRY(table.start(firmware_, dma_, plan));
+	TRY(table.start(firmware_, dma_, plan, chunk_size));
 	return &table;
 }
 

@@ -50,6 +50,8 @@ u64 pack_tables(std::span<TablePlan *> tables, IcmAddress start, u64 least_size)
 class IcmTable : Pinned {
 public:
 	static constexpr u64 usual_chunk_size = BlockList::largest_block;
+	// For a table of which most hosts use little. It still holds hundreds of entries.
+	static constexpr u64 small_chunk_size = usual_chunk_size / 4;
 
 	struct Chunks {
 		u32 first;
@@ -92,7 +94,7 @@ public:
 	ContextMemory(Firmware &firmware, Dma &dma) : firmware_(firmware), dma_(dma) {}
 
 	Status start(u64 icm_size);
-	Result<IcmTable *> add(const TablePlan &plan);
+	Result<IcmTable *> add(const TablePlan &plan, u64 chunk_size = IcmTable::usual_chunk_size);
 
 private:
 	static constexpr std::size_t max_tables = 16;
