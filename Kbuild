@@ -26,11 +26,12 @@ obj-m += ib_ridge_kunit.o
 ib_ridge_kunit-y := $(runtime-c) $(kunit-c) $(core-cxx) $(kunit-cxx)
 endif
 
-# The lab's tests of kernel consumers.
+# The lab's tests of kernel consumers, and its benchmark of network drivers.
 ifneq ($(and $(RIDGE_TEST_MODULES),$(has-tests)),)
 consumer-c := $(call objects-in,c,kunit/consumer)
-obj-m += ridge_consumer.o
+obj-m += ridge_consumer.o ridge_frame_cost.o
 ridge_consumer-y := $(consumer-c)
+ridge_frame_cost-y := $(call objects-in,c,kunit/frame_cost)
 endif
 
 RIDGE_WERROR ?= -Werror
@@ -49,7 +50,7 @@ ccflags-y += $(network-features)
 CHECKFLAGS += -Wno-decl -Wsparse-error '-D__has_include(header)=1'
 ldflags-y += -T $(root)/$(driver)/runtime/sections.lds
 
-$(addprefix $(obj)/,$(runtime-c) $(driver-c) $(kunit-c) $(consumer-c)): $(obj)/%.o: $(root)/%.c FORCE
+$(addprefix $(obj)/,$(runtime-c) $(driver-c) $(kunit-c) $(consumer-c) $(ridge_frame_cost-y)): $(obj)/%.o: $(root)/%.c FORCE
 	$(call if_changed_rule,cc_o_c)
 	$(call cmd,force_checksrc)
 

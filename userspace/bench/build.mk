@@ -2,7 +2,7 @@
 # The native benchmark, and a provider built as Debian builds the stock ones.
 
 BENCH_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/bench/*.cpp))
-BENCH_GUEST := build/lab/bin/ridge-control-path
+BENCH_GUEST := build/lab/bin/ridge-control-path,build/lab/obeying.bpf
 DEBIAN_FLAGS = $(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))
 
 # `make test` holds the instruction counts under their ceilings.
@@ -10,6 +10,7 @@ UNIT_TESTS += bench-programs
 
 .PHONY: bench bench-programs hardened-provider
 bench:
+	@scripts/lab exec --test-tools --kernel latest --build module -- true
 	@scripts/lab exec --test-tools --build bench-programs,model,module,lab-programs,$(BENCH_GUEST) -- \
 		sh -c 'python3 -B userspace/bench/datapath.py && python3 -B userspace/bench/guest_costs.py'
 

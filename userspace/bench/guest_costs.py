@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The part of `make bench` that needs a guest: the kernel's post and poll, and the control path."""
+"""The parts of `make bench` that need a guest. Arguments choose among kernel, control and ethernet."""
 
 import subprocess
 import sys
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 CARDS = {"mlx4_0": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
@@ -25,13 +26,26 @@ CONTROL_SCRIPT = """
     ridge-control-path {devices} {qps}
     report close; rmmod {modules}; report remove"""
 
+# Free pages also wait in each CPU's lists.
+ETHERNET_SCRIPT = """
+    . /ridge/scripts/ridgelab/guest/waiting.bash
+    free() { sysctl -q vm.stat_refresh=1; awk '/pages free|count:/ { n += $NF } END { print 4 * n }' /proc/zoneinfo; }
+    are_up() { [[ $(cat /sys/class/net/eth[01]/operstate) == up?up ]]; }
+    for link in eth0 eth1; do ethtool -C $link adaptive-rx off; done
+    free >/dev/null; before=$(free); ip link set eth1 up; echo "memory|an open port, KiB|$((before - $(free)))"
+    within 30 are_up; modprobe ridge_frame_cost; rmmod ridge_frame_cost
+    ip link set eth1 xdpdrv object /ridge/build/lab/obeying.bpf section xdp; nap 2
+    within 30 are_up; modprobe ridge_frame_cost xdp=1
+    dmesg --notime | grep '^instructions|'"""
+KERNELS = ("6.12", "latest")
+
 Row = tuple[str, str]  # a card and an operation
 Costs = dict[Row, list[int]]
 
 
-def in_guest(script: str, *options: str) -> list[list[str]]:
-    cards = [word for card in CARDS.values() for word in ("--card", card)]
-    command = ["scripts/lab", "run", "--build", "none", "--timeout", "1800", *cards, *options]
+def in_guest(script: str, *options: str, cards: Iterable[str] = CARDS.values()) -> list[list[str]]:
+    chosen = [word for card in cards for word in ("--card", card)]
+    command = ["scripts/lab", "run", "--build", "none", "--timeout", "1800", *chosen, *options]
     output = subprocess.check_output([*command, "--", "bash", "-ec", script], text=True)
     return [line.split("|") for line in output.splitlines()]
 
@@ -39,6 +53,12 @@ def in_guest(script: str, *options: str) -> list[list[str]]:
 def kernel_costs(driver: str) -> Costs:
     lines = in_guest(KERNEL_SCRIPT, "--icount", "--driver", driver, "--provider", driver)
     return {(CARDS[device], operation): [int(count)] for _, device, operation, count in lines}
+
+
+def ethernet_costs(driver: str) -> Costs:
+    options = ["--icount", "--driver", driver, "--provider", driver, "--kernel-arg", "ipv6.disable=1"]
+    return {(kernel, operation): [int(cost)] for kernel in KERNELS for _, operation, cost in
+            in_guest(ETHERNET_SCRIPT, *options, "--kernel", kernel, cards=["connectx3,eth-only"])}
 
 
 def control_costs(driver: str, qps: int = QPS) -> Costs:
@@ -98,15 +118,19 @@ def check_scaling(ridge: Costs) -> list[str]:
 
 
 def main() -> int:
+    parts = sys.argv[1:] or ["kernel", "control", "ethernet"]
     faults = []
     with ThreadPoolExecutor(len(MODULES)) as pool:
-        if "control" not in sys.argv:
+        if "kernel" in parts:
             stock, ridge = pool.map(kernel_costs, MODULES)
             faults += compare("The kernel's data path", ("instructions",), stock, ridge)
-        if "kernel" not in sys.argv:
+        if "control" in parts:
             stock, ridge, crowded = pool.map(control_costs, [*MODULES, "ridge"], [QPS, QPS, 10 * QPS])
             faults += compare("The control path", CONTROL_COSTS, summarise(stock), summarise(ridge))
             faults += check_scaling(ridge | crowded)
+        if "ethernet" in parts:
+            stock, ridge = pool.map(ethernet_costs, MODULES)
+            faults += compare("Ethernet", ("instructions or KiB",), stock, ridge)
     print(*faults, sep="\n", file=sys.stderr)
     return int(bool(faults))
 
