@@ -78,6 +78,7 @@ struct EthernetCapabilities {
 	bool hashes_by_xor;
 	bool hashes_udp;
 	bool strips_service_tags;
+	bool inserts_service_tags;
 	bool keeps_fcs;
 	bool ignores_fcs;
 	bool loops_back;

@@ -6,8 +6,8 @@
 namespace ridge::net {
 namespace {
 
-constexpr std::array flag_names{"blueflame"};
-constexpr u32 blueflame_flag = 1;
+constexpr std::array flag_names{"blueflame", "phv-bit"};
+constexpr u32 blueflame_flag = 1, stacked_tags_flag = 2;
 
 void describe_driver(net_device *netdev, ethtool_drvinfo *driver)
 {
@@ -126,6 +126,8 @@ Status change_flags(Interface &interface, u32 flags)
 	QueueSettings wanted = interface.settings();
 	wanted.uses_blueflame = flags & blueflame_flag;
 	TRY(require(!wanted.uses_blueflame || interface.can().has_blueflame, EOPNOTSUPP));
+	wanted.stacks_tags = flags & stacked_tags_flag;
+	TRY(require(!wanted.stacks_tags || interface.can().inserts_service_tags, EOPNOTSUPP));
 	return interface.change(wanted);
 }
 
@@ -221,7 +223,8 @@ constexpr void add_queue_operations(ethtool_ops &ops)
 		return to_errno(change_coalescing(Interface::of(netdev), *given, extack));
 	};
 	ops.get_priv_flags = [](net_device *netdev) {
-		return Interface::of(netdev).settings().uses_blueflame ? blueflame_flag : 0;
+		const QueueSettings &settings = Interface::of(netdev).settings();
+		return settings.uses_blueflame * blueflame_flag | settings.stacks_tags * stacked_tags_flag;
 	};
 	ops.set_priv_flags = [](net_device *netdev, u32 flags) {
 		return to_errno(change_flags(Interface::of(netdev), flags));

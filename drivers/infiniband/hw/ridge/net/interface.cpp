@@ -206,16 +206,29 @@ Status Interface::change(const QueueSettings &wanted)
 	// While both generations run, the stack must know the queues of either.
 	Status changed = declare_queues(max(wanted.send_queues, old_senders),
 					max(wanted.receive_queues, settings_.receive_queues));
-	if (changed && port_ && wanted.takes_bad_fcs != settings_.takes_bad_fcs)
-		changed = port_->ignore_fcs(wanted.takes_bad_fcs);
-	if (changed && queues_)
+	if (changed && port_)
+		changed = switch_modes(settings_, wanted);
+	if (changed && queues_ && !settings_.has_queues_for(wanted))
 		changed = replace_queues(wanted, wanted.mtu != settings_.mtu);
 	if (changed)
 		settings_ = wanted;
+	else if (port_)
+		(void)switch_modes(wanted, settings_);
+
 	(void)declare_queues(settings_.send_queues, settings_.receive_queues);
 	if (settings_.send_queues != old_senders)
 		assign_senders_to_cpus();
 	return changed;
+}
+
+// The port keeps these until the card is reset.
+Status Interface::switch_modes(const QueueSettings &from, const QueueSettings &to)
+{
+	if (to.takes_bad_fcs != from.takes_bad_fcs)
+		TRY(port_->ignore_fcs(to.takes_bad_fcs));
+	if (to.needs_stacked_tags() != from.needs_stacked_tags())
+		TRY(port_->allow_stacked_tags(to.needs_stacked_tags()));
+	return {};
 }
 
 Status Interface::replace_queues(const QueueSettings &wanted, bool reopens_port)
@@ -261,8 +274,7 @@ Status Interface::open_port(u32 mtu, const Queues &queues)
 	port_->announce_mtu(mtu);
 	if (mac_ != mac_at(netdev_->perm_addr))
 		port_->announce_mac(mac_);
-	if (settings_.takes_bad_fcs)
-		TRY(port_->ignore_fcs(true));
+	TRY(switch_modes({}, settings_));
 	TRY(filters->start(queues.entrance(), mac_));
 	TRY(port_->open());
 	if (const Status filtered = filters->update(mac_); !filtered) {

@@ -96,6 +96,7 @@ private:
 	Result<Box<Queues>> build_queues(const QueueSettings &settings);
 	Status start_traffic();
 	void stop_traffic();
+	Status switch_modes(const QueueSettings &from, const QueueSettings &to);
 	Status replace_queues(const QueueSettings &wanted, bool reopens_port);
 	void put_in_charge(Box<Queues> queues);
 	Status declare_queues(u32 senders, u32 receivers);

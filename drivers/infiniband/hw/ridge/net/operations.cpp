@@ -162,7 +162,8 @@ void offer_features(net_device &netdev, const PortFacts &can)
 	netdev.features = usual | NETIF_F_HIGHDMA | NETIF_F_HW_VLAN_CTAG_FILTER |
 			  only(can.strips_service_tags, NETIF_F_HW_VLAN_STAG_FILTER);
 	netdev.hw_features = usual | NETIF_F_LOOPBACK | only(can.keeps_fcs, NETIF_F_RXFCS) |
-			     only(can.ignores_fcs, NETIF_F_RXALL);
+			     only(can.ignores_fcs, NETIF_F_RXALL) |
+			     only(can.inserts_service_tags, NETIF_F_HW_VLAN_STAG_TX);
 }
 
 } // namespace
@@ -183,6 +184,7 @@ QueueSettings with_features(QueueSettings settings, netdev_features_t features)
 {
 	settings.strips_tags = features & NETIF_F_HW_VLAN_CTAG_RX;
 	settings.keeps_fcs = features & NETIF_F_RXFCS;
+	settings.inserts_service_tags = features & NETIF_F_HW_VLAN_STAG_TX;
 	settings.takes_bad_fcs = features & NETIF_F_RXALL;
 	settings.loops_back = features & NETIF_F_LOOPBACK;
 	return settings;

@@ -110,6 +110,13 @@ Status EthernetPort::ignore_fcs(bool ignores)
 						      .set(GeneralSettings::ignore_fcs, ignores));
 }
 
+Status EthernetPort::allow_stacked_tags(bool allows)
+{
+	return set(eth::PortSetting::general, GeneralSettings{}
+						      .set(GeneralSettings::change_stacked_tags, true)
+						      .set(GeneralSettings::stacked_tags, allows));
+}
+
 void EthernetPort::announce_mtu(u32 mtu)
 {
 	(void)set(eth::PortSetting::general, GeneralSettings{}

@@ -39,6 +39,7 @@ public:
 	Status open();
 	void close();
 	Status ignore_fcs(bool ignores);
+	Status allow_stacked_tags(bool allows);
 	// For a management controller that shares the port.
 	void announce_mtu(u32 mtu);
 	void announce_mac(Mac mac);

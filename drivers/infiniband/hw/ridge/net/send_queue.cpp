@@ -34,6 +34,13 @@ constexpr u32 inline_header(u32 size)
 	return InlineSegment::is_inline.encode(true) | InlineSegment::byte_count.encode(size);
 }
 
+u32 tag_of(const sk_buff &skb)
+{
+	const bool is_service_tag = Be16::from_stored(raw(skb.vlan_proto)).value() == ETH_P_8021AD;
+	return (is_service_tag ? Control::insert_service_tag.mask : Control::insert_customer_tag.mask) |
+	       Control::tag.encode(skb.vlan_tci);
+}
+
 constexpr u32 opcode_of(bool is_segmented)
 {
 	return Control::opcode.encode(is_segmented ? hw::SendOpcode::lso : hw::SendOpcode::send) |
@@ -111,7 +118,7 @@ netdev_tx SendQueue::send(sk_buff &skb, bool more)
 	}
 	const bool is_tagged = skb_vlan_tag_present(&skb);
 	if (is_tagged)
-		second_dword |= Control::insert_customer_tag.encode(true) | Control::tag.encode(skb.vlan_tci);
+		second_dword |= tag_of(skb);
 	if ((shared.tx_flags & SKBTX_HW_TSTAMP) && parts_.settings.stamps_sends) [[unlikely]] {
 		shared.tx_flags |= SKBTX_IN_PROGRESS;
 		sent.kind = Kind::timed_packet;

@@ -49,7 +49,7 @@ constexpr u32 frame_size_of(u32 mtu)
 // Of each kind, on one interface.
 inline constexpr u32 max_queues = 64;
 
-// All that is built into the queues. To change any of it, the interface makes new ones.
+// The queues and their port's modes. For most changes the interface makes new queues.
 struct QueueSettings {
 	u32 mtu;
 	u32 receive_queues;
@@ -64,6 +64,8 @@ struct QueueSettings {
 	bool strips_tags; // Never with stamps_receives, since a timestamp takes the tag's place in a
 			  // completion.
 	bool keeps_fcs;
+	bool inserts_service_tags;
+	bool stacks_tags; // The port allows that even while the interface does not ask for it.
 	bool takes_bad_fcs;
 	bool loops_back;
 	bool uses_blueflame;
@@ -72,6 +74,13 @@ struct QueueSettings {
 	bool stamps_receives;
 
 	bool operator==(const QueueSettings &) const = default;
+	bool needs_stacked_tags() const { return inserts_service_tags || stacks_tags; }
+	bool has_queues_for(QueueSettings other) const
+	{
+		other.inserts_service_tags = inserts_service_tags;
+		other.stacks_tags = stacks_tags;
+		return other == *this;
+	}
 
 	u32 hashed_queues() const { return spread ? spread : std::bit_floor(receive_queues); }
 };

@@ -20,9 +20,15 @@ struct DeviceLimits : connectx::DeviceLimits {
 	static constexpr Flag<0x78, 13> link_modes{}; // the PTYS register
 	static constexpr Flag<0x94, 26> ignores_fcs{};
 	static constexpr Flag<0x94, 24> port_remapping{};
+	static constexpr Flag<0x94, 15> inserts_service_tag{};
 	static constexpr Flag<0x94, 14> skips_service_tag{}; // it strips only 802.1Q tags
 	// Otherwise a port that gives up a MAC takes it from the other port too.
 	static constexpr Flag<0x9c, 22> reassigns_macs{};
+};
+
+// Output of QUERY_HCA, before INIT_HCA.
+struct FirmwareModes : connectx::InitHca {
+	static constexpr Flag<0x0c, 9> drops_stacked_tags{};
 };
 
 enum class SpeedCode : u8 {
@@ -69,6 +75,7 @@ struct SetPortModifier : Layout<SetPortModifier, 4> {
 struct GeneralSettings : Layout<GeneralSettings, 36> {
 	static constexpr Flag<0x00, 14> change_user_mac{};
 	static constexpr Flag<0x00, 13> change_user_mtu{};
+	static constexpr Flag<0x00, 12> change_stacked_tags{};
 	static constexpr Flag<0x00, 9> change_ignore_fcs{};
 	static constexpr Flag<0x00, 4> change_roce_mode{};
 	static constexpr Flag<0x00, 2> change_send_pause{};
@@ -82,6 +89,7 @@ struct GeneralSettings : Layout<GeneralSettings, 36> {
 	static constexpr Field<0x08, 23, 16> send_pause_priorities{};
 	static constexpr Flag<0x0c, 31> receive_pause{};
 	static constexpr Field<0x0c, 23, 16> receive_pause_priorities{};
+	static constexpr Flag<0x14, 31> stacked_tags{}; // it may insert an 802.1ad tag
 	// These two only inform a management controller that shares the port.
 	static constexpr Field<0x18, 15, 0> user_mtu{};
 	static constexpr Wide<0x1c, u64, 47, 0> user_mac{};

@@ -6,6 +6,8 @@
 
 namespace ridge::chips::connectx {
 
+using QueryHca = Command<hw::Opcode::query_hca, Nothing, Nothing, hw::InitHca>;
+
 struct Options {
 	// Chips before ConnectX-3 can sense a port's link type, and do not say so.
 	bool always_senses;
@@ -36,6 +38,7 @@ private:
 	Status read_limits(const Options &options);
 	void read_uar_limits();
 	void read_features();
+	bool can_insert_service_tags();
 	void read_ethernet_features();
 	u64 plan(Tables &tables) const;
 	Status map(const Tables &tables);

@@ -53,6 +53,15 @@ void ConnectX::read_features()
 		can.log_max_lso_size = limits.get(Limits::log_max_lso_size);
 }
 
+bool ConnectX::can_insert_service_tags()
+{
+	using Ethernet = cx::eth::DeviceLimits;
+	hw::InitHca modes;
+	return chip_.limits.get(Ethernet::inserts_service_tag) &&
+	       !chip_.limits.get(Ethernet::skips_service_tag) && chip_.firmware.read(QueryHca{}, modes) &&
+	       !modes.get(cx::eth::FirmwareModes::drops_stacked_tags);
+}
+
 void ConnectX::read_ethernet_features()
 {
 	using Ethernet = cx::eth::DeviceLimits;
@@ -66,6 +75,7 @@ void ConnectX::read_ethernet_features()
 		.hashes_by_xor = limits.get(Limits::rss_xor),
 		.hashes_udp = limits.get(Limits::udp_rss),
 		.strips_service_tags = !limits.get(Ethernet::skips_service_tag),
+		.inserts_service_tags = can_insert_service_tags(),
 		.keeps_fcs = limits.get(Ethernet::keeps_fcs),
 		.ignores_fcs = limits.get(Ethernet::keeps_fcs) && limits.get(Ethernet::ignores_fcs),
 		.loops_back = limits.get(Limits::unicast_loopback),

@@ -16,7 +16,6 @@ using Limits = cx::DeviceLimits;
 
 using ModStatCfg = Command<Opcode::mod_stat_cfg, Nothing, cx::StaticConfig>;
 using QueryFunc = Command<Opcode::query_func, u32, Nothing, cx::FunctionLimits>;
-using QueryHca = Command<Opcode::query_hca, Nothing, Nothing, hw::InitHca>;
 using QueryMadDemux = Command<Opcode::mad_demux, u32, Nothing, cx::MadDemux>;
 using SetMadDemux = Command<Opcode::mad_demux, u32, cx::MadDemux>;
 
