@@ -101,12 +101,10 @@ class Guest:
 
     def qemu_command(self) -> list[str]:
         options = self.options
-        memory = options.memory + "M" * options.memory.isdecimal()
         command = [
             "qemu-system-x86_64", "-accel", "tcg,thread=single" if options.one_thread else "tcg",
             "-cpu", "max,la57=off", "-smp", str(options.cpus),
-            "-m", memory, "-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
-            "-object", f"memory-backend-memfd,id=ram,size={memory},share=on",
+            "-machine", "q35,sata=off,smbus=off,i8042=off", *self.memory_arguments(),
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
             *(shell.console_arguments(self.console) if self.has_terminal else ["-serial", "stdio"]),
             "-chardev", f"socket,id=control,path={control_socket(self.scratch, self.index)}",
@@ -120,6 +118,17 @@ class Guest:
         if options.iommu:
             command += ["-device", "intel-iommu,intremap=on,caching-mode=on"]
         return command + self.folder_arguments() + self.card_arguments() + self.foreign_nic_arguments()
+
+    def memory_arguments(self) -> list[str]:
+        """The model reaches it through shared files."""
+        size, nodes = self.options.memory.upper(), self.options.cpus if self.options.numa else 1
+        each = int(size.rstrip("MG")) * (1024 if size.endswith("G") else 1) // nodes
+        arguments = ["-m", f"{each * nodes}M"]
+        for node in range(nodes):
+            arguments += ["-object", f"memory-backend-memfd,id=ram{node},size={each}M,share=on"]
+            arguments += (["-numa", f"node,cpus={node},memdev=ram{node}"] if self.options.numa
+                          else ["-machine", "memory-backend=ram0"])
+        return arguments
 
     def folder_arguments(self) -> list[str]:
         folders = {"tree": paths.TREE, "source": paths.SOURCE, "cache": paths.CACHE}

@@ -32,6 +32,7 @@ class Options:
     kernel: str = "6.12"
     cpus: int = 1
     one_thread: bool = False
+    numa: bool = False
     memory: str = "1G"
     iommu: bool = False
     intx: bool = False
@@ -122,6 +123,7 @@ def add_guest_options(parser: Parser) -> None:
         help="default: ridge; a comma list is per guest")
     add("--cpus", type=number(1, 64), metavar="N", help="per guest (default: 1)")
     add("--one-thread", action="store_true", help="a guest's CPUs take turns on one core of the host")
+    add("--numa", action="store_true", help="each CPU is a NUMA node, with memory of its own")
     add("--memory", type=matching(r"[1-9]\d*[MGmg]?", "a size such as 512M or 2G"), metavar="SIZE",
         help="per guest (default: 1G)")
     add("--iommu", action="store_true", help="check every DMA against the guest's IOMMU mappings")
