@@ -160,11 +160,11 @@ void ConnectX::modify_cq(Command &command)
 	CompletionQueue &cq = cq_in(command);
 	const auto context = command.read_mailbox<hw::CqContext>();
 	if (command.opcode_modifier() == CqContext::resize)
-		cq.resize(open_cq_ring(context), resize_marker());
-	else if (command.opcode_modifier() == CqContext::moderate)
-		moderate(cq, context);
-	else
+		return cq.resize(open_cq_ring(context), resize_marker());
+	if (command.opcode_modifier() != CqContext::moderate)
 		refuse(Status::bad_parameter, "modifier %u is not modelled", command.opcode_modifier());
+	moderate(cq, context);
+	++monitor().counter("moderation_changes");
 }
 
 void ConnectX::hand_over_srq(Command &command)

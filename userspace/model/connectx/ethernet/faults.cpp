@@ -12,7 +12,7 @@ namespace ridge::model::connectx {
 bool Nic::take_fault(Words &request)
 {
 	const std::string verb = request.verb();
-	const bool counts_frames = verb == "damage" || verb == "ring-full";
+	const bool counts_frames = verb == "damage" || verb == "runt" || verb == "ring-full";
 	if (!counts_frames && verb != "unplug" && verb != "stall-sends" && verb != "controller")
 		return false;
 
@@ -32,6 +32,8 @@ bool Nic::take_fault(Words &request)
 			continue;
 		if (verb == "damage") {
 			each.faults.frames_to_damage = frames;
+		} else if (verb == "runt") {
+			each.faults.frames_to_cut = frames;
 		} else if (verb == "ring-full") {
 			each.faults.frames_to_starve = frames;
 		} else if (verb == "unplug") {

@@ -150,8 +150,10 @@ std::optional<SendRequest> FrameRing::take()
 	posted_.pop_front();
 	monitor_.trace("send_wqe").number("qp", qp_).number("counter", counter).bytes("data", wqe.bytes());
 
+	largest_wqe_ = std::max<u64>(largest_wqe_, wqe.bytes().size());
 	SendRequest request = decode(wqe);
 	request.wqe = static_cast<u16>(counter);
+	service_tags_ += request.tag && request.tag->type == ethernet::Tag::service;
 	return request;
 }
 

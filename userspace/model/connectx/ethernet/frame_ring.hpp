@@ -50,6 +50,8 @@ private:
 	Timer eager_poll_;
 	u64 &doorbell_sends_ = monitor_.counter("doorbell_sends");
 	u64 &blueflame_sends_ = monitor_.counter("blueflame_sends");
+	u64 &largest_wqe_ = monitor_.counter("largest_frame_wqe");
+	u64 &service_tags_ = monitor_.counter("service_tags_inserted");
 };
 
 } // namespace ridge::model::connectx

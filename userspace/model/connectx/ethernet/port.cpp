@@ -125,6 +125,13 @@ void EthernetPort::receive(const Frame &frame)
 		return count_length_drop();
 	}
 
+	if (faults.frames_to_cut > 0) {
+		--faults.frames_to_cut;
+		add(statistics.runts);
+		++frames_dropped_;
+		return;
+	}
+
 	const bool damaged = faults.frames_to_damage > 0;
 	if (damaged) {
 		--faults.frames_to_damage;

@@ -37,6 +37,7 @@ public:
 	struct Faults {
 		bool unplugged = false;
 		u32 frames_to_damage = 0;
+		u32 frames_to_cut = 0;
 		u32 frames_to_starve = 0;
 	};
 
