@@ -2,12 +2,14 @@
 """Runs in a guest. `serve` echoes TCP and UDP; `check ADDRESS...` sends each seeded data, and compares.
 
 `stream ADDRESS` does so on one TCP connection. It makes /tmp/streaming, and ends when that is removed.
+`offloads ADDRESS...` checks with one of eth0's offloads off at a time, then with all off, then with all on.
 """
 
 import os
 import random
 import selectors
 import socket
+import subprocess
 import sys
 
 PORT = 7007
@@ -15,6 +17,7 @@ STREAMS = 4  # each from a port of its own, so that RSS has something to spread
 BLOCK = 48_000
 BLOCKS = 4
 DATAGRAMS = (1, 17, 18, 62, 63, 1400, 5000)  # padded, inline, gathered and fragmented
+OFFLOADS = ("tx", "rx", "sg", "tso", "gro", "rxhash", "rxvlan", "txvlan")
 
 
 def serve():
@@ -39,11 +42,11 @@ def serve():
                 selector.unregister(ready).fileobj.close()
 
 
-def check(address):
+def check(address, streams=STREAMS, blocks=BLOCKS):
     noise = random.Random(address).randbytes
-    for _ in range(STREAMS):
+    for _ in range(streams):
         with socket.create_connection((address, PORT), timeout=60) as stream, stream.makefile("rb") as echo:
-            for data in map(noise, [BLOCK] * BLOCKS):
+            for data in map(noise, [BLOCK] * blocks):
                 stream.sendall(data)
                 assert echo.read(BLOCK) == data
     with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_DGRAM) as own:
@@ -65,8 +68,20 @@ def stream_until_told(address):
             assert echo.read(BLOCK) == data
 
 
+def check_offloads(addresses):
+    for off in [*([name] for name in OFFLOADS), OFFLOADS, []]:
+        settings = [word for name in OFFLOADS for word in (name, "off" if name in off else "on")]
+        subprocess.run(["ethtool", "-K", "eth0", *settings], stdout=subprocess.DEVNULL, check=True)
+        for address in addresses:
+            subprocess.run(["ping", "-qc", "1", "-w", "60", address], stdout=subprocess.DEVNULL, check=True)
+            check(address, streams=1, blocks=1)
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "serve":
         serve()
-    for peer in sys.argv[2:]:
-        (stream_until_told if sys.argv[1] == "stream" else check)(peer)
+    elif sys.argv[1] == "offloads":
+        check_offloads(sys.argv[2:])
+    else:
+        for peer in sys.argv[2:]:
+            (stream_until_told if sys.argv[1] == "stream" else check)(peer)

@@ -4,6 +4,7 @@
 
 echo_peer() { python3 -BS /ridge/userspace/tests/system/echo_peer.py "$@"; }
 frames() { python3 -BS /ridge/userspace/tests/system/frames.py "$@"; }
+pressure() { python3 -BS /ridge/userspace/tests/system/pressure.py "$@"; }
 answers() { ping -qc 1 -w 30 "$@"; }
 is_silent() { ! ping -qc 1 -W 1 "$@"; }
 has_link() { [[ $(<"/sys/class/net/$1/carrier") == 1 ]]; }
@@ -81,6 +82,18 @@ loses_two_frames() {
 	within 30 count_is eth0 "$2" 2
 }
 
+# starve_page_allocations PERCENT strikes those that the driver makes in its polls.
+starve_page_allocations() {
+	local knobs=/sys/kernel/debug/fail_page_alloc start
+	start=$(</sys/module/ib_ridge/sections/.text)
+	echo 0 | tee $knobs/{verbose,min-order} >/dev/null
+	echo 9 >$knobs/stacktrace-depth
+	printf '%#x' "$start" >$knobs/require-start
+	printf '%#x' $((start + $(</sys/module/ib_ridge/coresize))) >$knobs/require-end
+	echo -1 >$knobs/times
+	echo "$1" >$knobs/probability
+}
+
 # The functions below take a card's number.
 
 with_offloads_off() {
@@ -105,10 +118,13 @@ in_vlans() {
 	done
 }
 
+has_counted_a_giant() { (($(far cat "/sys/class/net/$1/statistics/rx_length_errors") > 0)); }
+
 with_jumbo_frames() {
 	ip link set "eth$((2 * $1))" mtu 9600
 	answers "10.0.$1.2"
 	is_silent -M "do" -s 9572 "10.0.$1.2"
+	within 30 has_counted_a_giant "far$1"
 	ip -n far link set "far$1" mtu 9600
 	answers -M "do" -s 9572 "10.0.$1.2"
 	ip link set "eth$((2 * $1))" mtu 1500

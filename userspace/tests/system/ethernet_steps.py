@@ -23,6 +23,16 @@ MIXED_TRAFFIC = """
     ((!LAB_GUEST)) || echo_peer check 192.0.2.1 198.51.100.1 10.0.{0..2}.1
     lab-barrier; no_checksum_errors"""
 
+# Guest 1 turns each offload off by itself, and then all together. Guest 0 keeps its own.
+EACH_OFFLOAD = """
+    answer_only_for_own_link
+    { echo "link add link eth0 name tagged type vlan id 7"; give_addresses eth0 8 $((LAB_GUEST + 1))
+      give_addresses tagged 7 $((LAB_GUEST + 1)); } | ip -batch -
+    ((LAB_GUEST)) || echo_peer serve
+    lab-barrier
+    ((!LAB_GUEST)) || echo_peer offloads 10.0.8.1 fd00:8::1 10.0.7.1
+    lab-barrier; no_checksum_errors"""
+
 # For a card that can wake, and a second with SFP cables.
 TOOL_STEPS = {
     "start": "split_cards 1; ip link set eth2 up; echo_peer check 10.0.0.2",
@@ -45,6 +55,7 @@ TOOL_STEPS = {
     "unplug": """
         lab-fault unplug port=1; within 30 lacks_link eth0
         lab-fault clear; within 30 has_link eth0; answers 10.0.0.2""",
+    "runts": "loses_two_frames runt rx_errors",
     "damage": "loses_two_frames damage rx_crc_errors",
     "full": "loses_two_frames ring-full rx_fifo_errors",
     # The watchdog waits for a queue that has stopped, so enough is sent to fill one.

@@ -10,9 +10,10 @@ from ridgelab import paths
 
 def beyond(card):
     """The markers of the tests that this card cannot serve."""
+    link = [] if "eth-only" in card else ["ethernet"]
     if card.startswith("connectx3"):
-        return ["infinihost"]
-    return ["connectx3", "infinihost" if card.startswith("connectx") else "connectx"]
+        return ["infinihost", *link]
+    return ["connectx3", "infinihost" if card.startswith("connectx") else "connectx", *link]
 
 
 class Choice:

@@ -19,7 +19,8 @@ CARDS = {"connectx3": "connectx", "connectx2": "connectx", "sinai": "arbel", "ar
 GROUPS = {"mlx4_": "0 1", "mthca": "2 3 4 5"}
 STOCK_SIZES = ("num_qp=262144 num_cq=65536 num_srq=65536 num_mpt=524288 num_mtt=131072 num_mcg=8192",
                "num_qp=65536 num_cq=65536 num_mpt=131072 num_mtt=1048576 num_mcg=8192 num_udav=32768")
-ALLOWANCES = compare.allowances(Path("Documentation/conversation.md").read_text())
+ALLOWANCES = [row for row in compare.allowances(Path("Documentation/conversation.md").read_text())
+              if set(row.families) & set(CARDS.values())]
 
 SCRIPT = """
     echo 1 >/proc/sys/vm/nr_hugepages

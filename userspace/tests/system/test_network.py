@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Ridge's network driver: against itself, and against a NIC that is not the model's."""
+"""Ridge's network driver: against itself, the stock driver, and a NIC that is not the model's."""
 
 import re
 
 import pytest
 
-from ethernet_steps import TOOL_STEPS, assert_tools_show_the_card, ethernet_session, on_cards
+from ethernet_steps import EACH_OFFLOAD, MIXED_TRAFFIC, SENSING, TOOL_STEPS
+from ethernet_steps import assert_tools_show_the_card, ethernet_session, on_cards
 
 TWO_QUEUES = "--cpus 2 --one-thread"
 ONE_CARD = "--card connectx3,eth-only --foreign-nic --module-arg health_poll_ms=200"
@@ -29,10 +30,7 @@ TO_FOREIGN = """
     ip netns add abroad; ip link set $LAB_FOREIGN netns abroad
     give_addresses $LAB_FOREIGN 9 2 | ip -n abroad -batch -; give_addresses eth0 9 1 | ip -batch -
     ip netns exec abroad python3 -BS /ridge/userspace/tests/system/echo_peer.py serve
-    for setting in off on; do
-        ethtool -K eth0 tx $setting rx $setting sg $setting tso $setting gro $setting rxhash $setting
-        echo_peer check 10.0.9.2 fd00:9::2
-    done
+    echo_peer offloads 10.0.9.2 fd00:9::2
     [[ $(checksum_errors) == "$before" ]]
     export -f checksum_errors; [[ $(ip netns exec abroad bash -c checksum_errors) == 0 ]]"""
 
@@ -184,7 +182,64 @@ KDUMP = ethernet_session(
     "network-kdump", f"{TWO_QUEUES} --card connectx3,eth-only --kernel-arg elfcorehdr=0x1000000", {
         "traffic": "split_cards 1; echo_peer check 10.0.0.2; ethtool -l eth0; lab-fault state host_pages"})
 
-BOOTS = [QUICK, CHECKED, STEERING, TOOLS, STACKED, TYPES, KDUMP]
+SMALL_RINGS = "for link in /sys/class/net/eth*; do ethtool -G ${link##*/} rx 128 tx 128; done"
+PAIRS = [ethernet_session(f"network-{name}", f"--guests 2 --card connectx3,eth-only {DEBUG} {software}",
+                          {"rings": SMALL_RINGS, "offloads": EACH_OFFLOAD})
+         for name, software in [("ridge-to-ridge", ""),
+                                ("ridge-to-stock", "--driver stock,ridge --provider stock,ridge")]]
+MIXED = ethernet_session("network-mixed", f"--guests 2 {SENSING} --driver stock,ridge --provider stock,ridge",
+                         {"traffic": MIXED_TRAFFIC})
+MIXED_CHECKED = ethernet_session("network-mixed-checked", f"--guests 2 --card connectx3,sense-eth {DEBUG}", {
+    "traffic": f"""
+        {SMALL_RINGS}; ((LAB_GUEST)) || echo_peer serve
+        lab-barrier
+        if ((LAB_GUEST)); then echo_peer check 192.0.2.1 & echo_peer check 198.51.100.1; wait $!; fi
+        lab-barrier; no_checksum_errors""",
+})
+
+# The mistakes that mlx4_en once made, where no other session has them. Its CPUs really race.
+TRAPS = ethernet_session("network-traps", f"--cpus 2 {ONE_CARD} {DEBUG} --hostile 7", {
+    "start": f"{FOREIGN_UP}; ethtool -G eth0 rx 64 tx 64; ethtool -G eth1 rx 64 tx 64",
+    **{trap: f"pressure eth0 $LAB_FOREIGN {trap}" for trap in (
+        "blueflame_beside_completions", "ring_that_fills_during_open", "ring_without_memory",
+        "sends_that_race_with_close")},
+    "stale_carrier": """
+        for round in 1 2 3; do
+            lab-fault unplug port=1; lab-fault clear; lab-fault unplug port=1; within 30 lacks_link eth0
+            ip link set eth0 down; lab-fault clear; lab-fault unplug port=1; ip link set eth0 up
+            nap 1; lacks_link eth0; lab-fault clear; within 30 has_link eth0
+        done""",
+    "longest_wqe": "ethtool -G eth0 rx 128 tx 128; split_cards 1; answers 10.0.0.2; pressure fragments 10.0.0.2",
+    # Netpoll polls a queue that is full, with a budget of 0.
+    "netpoll": """
+        modprobe netconsole netconsole=@10.0.0.1/eth0,6666@10.0.0.2/
+        lab-fault stall-sends port=1
+        for line in {1..70}; do echo "<2>line $line" >/dev/kmsg; printf '<2>%0120d\\n' 0 >/dev/kmsg; done
+        lab-fault clear; rmmod netconsole; answers 10.0.0.2
+        ethtool -S eth0 | grep 'queue_stopped: [1-9]'""",
+    "service_tags": """
+        ethtool -K eth0 tx-vlan-stag-hw-insert on; in_vlans 0; no_checksum_errors""",
+    "unload": UNLOAD,
+})
+
+# The card is taken to be on the second node, and all else runs on the first.
+FREE = "sed -n 's/.*MemFree: *\\([0-9]*\\).*/\\1/p' /sys/devices/system/node/node[01]/meminfo"
+NUMA = ethernet_session("network-numa", f"{TWO_QUEUES} --numa --card connectx3,eth-only --driver none", {
+    "open": f"""
+        taskset -pc 0 $BASHPID >/dev/null; echo 1 >{CARD}/numa_node; modprobe ib_ridge
+        ethtool -G eth0 rx 8192; {FREE}; ip link set eth0 up; {FREE}""",
+    "cpus": f"""
+        cat /sys/class/net/eth0/queues/tx-[01]/xps_cpus
+        for irq in $(ls {CARD}/msi_irqs | sort -n | sed -n 2,3p); do cat /proc/irq/$irq/smp_affinity; done""",
+    # A bulk stream makes the kernel's DIM choose other values than the first.
+    "stack": """
+        split_cards 1; before=$(lab-fault state moderation_changes); echo_peer check 10.0.0.2
+        adapts() { ping -fqc 300 -s 20000 10.0.0.2; [[ $(lab-fault state moderation_changes) != "$before" ]]; }
+        within 200 adapts; cat /sys/class/net/eth0/queues/tx-*/byte_queue_limits/limit
+        ethtool -S eth0 | grep -E ' rx[01]_packets'""",
+})
+
+BOOTS = [QUICK, CHECKED, STEERING, TOOLS, STACKED, TYPES, KDUMP, *PAIRS, MIXED, MIXED_CHECKED, TRAPS, NUMA]
 
 
 def on(*boots):
@@ -201,7 +256,7 @@ def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()
 
 
-@on(QUICK, CHECKED, STEERING, STACKED, KDUMP)
+@on(QUICK, CHECKED, STEERING, STACKED, KDUMP, *PAIRS, MIXED, MIXED_CHECKED, TRAPS)
 def test_no_command_is_refused(boot):
     assert not any(card["failed_commands"] for card in boot.counters())
 
@@ -286,3 +341,26 @@ def test_a_type_can_be_named_or_sensed_later(boot):
 def test_a_kdump_kernel_gets_small_tables_and_one_channel(boot):
     assert re.search(r"Current hardware settings:\nRX:\s+1\nTX:\s+1\n", boot.output("traffic"))
     assert int(re.search(r"host_pages=(\d+)", boot.output("traffic"))[1]) * 4096 < 20 << 20
+
+
+@on(TRAPS)
+def test_the_traps_were_reached(boot):
+    (card,) = boot.counters()
+    gather_entry, most_fragments, headers = 16, 17, 14 + 60 + 32
+    assert card["largest_frame_wqe"] >= headers + most_fragments * gather_entry
+    assert card["blueflame_sends"] > 400 and card["early_starts"] > 0 and card["service_tags_inserted"] > 0
+
+
+@on(NUMA)
+def test_queues_are_near_the_card(boot):
+    far_before, near_before, far_after, near_after = map(int, boot.output("open").split())
+    buffers = 2 * 8192 * 2
+    assert near_before - near_after > 0.9 * buffers > 4 * (far_before - far_after)
+    assert boot.output("cpus").split() == ["2", "1"] * 2
+
+
+@on(NUMA)
+def test_byte_limits_and_both_receive_queues_are_in_use(boot):
+    limits = re.findall(r"^\d+$", boot.output("stack"), re.M)
+    assert len(limits) == 2 and max(map(int, limits)) > 0
+    assert len(re.findall(r"rx[01]_packets: [1-9]", boot.output("stack"))) == 2

@@ -70,9 +70,9 @@ class Names:
 
 
 class Record:
-    def __init__(self, events, family, hide_sizes=False):
+    def __init__(self, events, family, hide_sizes=False, names=None):
         self.family, self.hide_sizes = family, hide_sizes
-        self.names = Names()
+        self.names = names or Names()
         self.messages = []
         self.services, self.regions, self.lent, self.tables = {}, {}, [], {}
         self.translations, self.last_records = {}, {}

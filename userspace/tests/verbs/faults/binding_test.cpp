@@ -7,15 +7,6 @@
 namespace ridge::test {
 namespace {
 
-// The core makes thousands of allocations for a new device, and each try costs a reset.
-void count_only_the_driver()
-{
-	const u64 start = std::stoull(read_file("/sys/module/ib_ridge/sections/.text"), nullptr, 16);
-	prepare_failures();
-	count_only_calls_from(start, start + number_after("", "/sys/module/ib_ridge/coresize"));
-	spare_calls_from("ib_mad_post_receive_mads");
-}
-
 class Binding : public Subject {
 protected:
 	Binding() { unbind(); }

@@ -18,6 +18,18 @@ void set_for_all_failures(const char *knob, const std::string &value)
 		      "set up fault injection");
 }
 
+void spare_calls_from(const std::string &function)
+{
+	std::map<u64, std::string> symbols;
+	std::istringstream lines{read_file("/proc/kallsyms")};
+	for (std::string address, kind, name, rest; lines >> address >> kind >> name; getline(lines, rest))
+		symbols[std::stoull(address, nullptr, 16)] = name;
+	const auto found = std::ranges::find(symbols, function, &decltype(symbols)::value_type::second);
+	require(found != symbols.end(), "the kernel has no " + function);
+	set_for_all_failures("reject-start", std::to_string(found->first));
+	set_for_all_failures("reject-end", std::to_string(std::next(found)->first));
+}
+
 } // namespace
 
 u64 setting(const char *name, u64 usual)
@@ -93,16 +105,12 @@ void count_only_calls_from(u64 start, u64 end)
 	set_for_all_failures("require-end", std::to_string(end));
 }
 
-void spare_calls_from(const std::string &function)
+void count_only_the_driver()
 {
-	std::map<u64, std::string> symbols;
-	std::istringstream lines{read_file("/proc/kallsyms")};
-	for (std::string address, kind, name, rest; lines >> address >> kind >> name; getline(lines, rest))
-		symbols[std::stoull(address, nullptr, 16)] = name;
-	const auto found = std::ranges::find(symbols, function, &decltype(symbols)::value_type::second);
-	require(found != symbols.end(), "the kernel has no " + function);
-	set_for_all_failures("reject-start", std::to_string(found->first));
-	set_for_all_failures("reject-end", std::to_string(std::next(found)->first));
+	const u64 start = std::stoull(read_file("/sys/module/ib_ridge/sections/.text"), nullptr, 16);
+	prepare_failures();
+	count_only_calls_from(start, start + number_after("", "/sys/module/ib_ridge/coresize"));
+	spare_calls_from("ib_mad_post_receive_mads");
 }
 
 // Reading the count back, and clearing it, are steps that can themselves be the nth.

@@ -42,10 +42,11 @@ private:
 using Fault = std::function<bool(u32 nth, const std::function<void()> &action)>;
 
 void prepare_failures();
-// Failures are then for the allocations that code in this range makes, directly or through a few calls.
+// The same, but only for the allocations that the driver makes, directly or through a few calls. The core
+// makes thousands for a new device.
+void count_only_the_driver();
+// Or for those that code in this range makes.
 void count_only_calls_from(u64 start, u64 end);
-// And not for those that this function of the kernel makes.
-void spare_calls_from(const std::string &function);
 // A Fault whose steps are allocations, and copies to or from user space.
 bool with_nth_failing(u32 nth, const std::function<void()> &action);
 

@@ -28,6 +28,7 @@ namespace marker {
 RIDGE_MARKER(connectx);
 RIDGE_MARKER(connectx3);
 RIDGE_MARKER(infinihost);
+RIDGE_MARKER(ethernet); // Its ports are eth0 and eth1.
 
 // The software and the machine that it needs.
 RIDGE_MARKER(ridge_module);

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""The kernel's own tests of network drivers. They skip what a driver lacks, so the passes are asserted."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from ethernet_steps import ethernet_session
+
+CONSUMERS = Path("userspace/tests/consumers")
+WITH_PEER = "ping.py queues.py stats.py hw/csum.py hw/rss_ctx.py hw/pp_alloc_fail.py"
+# These need VRFs and tc's filters, which the debug kernel lacks.
+ON_PORTS = "hw/ethtool.sh hw/ethtool_rmon.sh hw/loopback.sh"
+MACHINE = "--card connectx3,eth-only --topology direct --cpus 4 --one-thread --timeout 3000"
+PRELUDE = f". /ridge/{CONSUMERS}/kernel_selftests.bash; for link in eth0 eth1; do ethtool -G $link rx 256; done"
+ROWS = [line.split(maxsplit=2) for line in (CONSUMERS / "kernel_selftest_passes.txt").read_text().splitlines()
+        if not line.startswith("#")]
+
+
+def session(name, options, **programs):
+    steps = {how: f"{PRELUDE}; {how} {names}" for how, names in programs.items()}
+    return ethernet_session(f"selftests-{name}", f"{MACHINE} {options}", steps)
+
+
+STOCK = session("stock", "--driver stock --provider stock", run_on_ports=ON_PORTS, run_with_peer=WITH_PEER)
+RIDGE = session("ridge", "--iommu", run_on_ports=ON_PORTS, run_with_peer=WITH_PEER)
+CHECKED = session("checked", "--kernel debug --iommu", run_with_peer=WITH_PEER)
+
+
+def passes(boot):
+    parts = re.split(r"^=== (\S+)\n", "".join(map(boot.output, boot.steps)), flags=re.M)
+    verdict = r"^ok \d+ ([^#\n]+)$|^TEST: (.*?) *\[ OK \]$"
+    return {(program, "".join(name)) for program, output in zip(parts[1::2], parts[2::2])
+            for name in re.findall(verdict, output, re.M)}
+
+
+def listed(*marks):
+    return {(program, name) for mark, program, name in ROWS if mark in marks}
+
+
+@pytest.mark.parametrize("boot", [STOCK.param()])
+def test_the_list_has_all_that_pass_on_stock(boot):
+    assert passes(boot) == listed("both")
+
+
+@pytest.mark.parametrize("boot", [RIDGE.param(), CHECKED.param()])
+def test_they_pass_on_ridge(boot):
+    programs = " ".join(boot.steps.values()).split()
+    wanted = {test for test in listed("both", "ridge") if test[0] in programs}
+    assert wanted and wanted - passes(boot) == set()
+    boot.assert_clean()
