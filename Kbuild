@@ -44,7 +44,8 @@ network-features := $(call have,net/devlink.h,devlink_port_ops) \
 	$(call have,linux/ethtool.h,ethtool_rxfh_param) $(call have,linux/ethtool.h,ethtool_rxfh_fields) \
 	$(call have,linux/ethtool.h,kernel_ethtool_ts_info) $(call have,linux/netdevice.h,ndo_hwtstamp_set) \
 	$(call have,linux/netdevice.h,netif_queue_set_napi) $(call have,net/netdev_queues.h,netdev_stat_ops) \
-	$(call have,net/page_pool/types.h,page_pool_params_slow) $(call have,net/xdp.h,xdp_set_features_flag)
+	$(call have,net/page_pool/types.h,page_pool_params_slow) $(call have,net/xdp.h,xdp_set_features_flag) \
+	$(call have,net/udp_tunnel.h,UDP_TUNNEL_NIC_INFO_MAY_SLEEP)
 ccflags-y += $(network-features)
 # sparse has no __has_include, and checks only against a kernel that has the newer headers.
 CHECKFLAGS += -Wno-decl -Wsparse-error '-D__has_include(header)=1'

@@ -47,6 +47,8 @@ bool check_at(struct run *run, bool holds, const char *text, const char *file, i
 struct ib_qp *create_rc_qp(struct run *run, struct ib_cq *cq, u32 depth);
 int enter_state(struct ib_qp *qp, enum ib_qp_state state);
 int enter_init(struct ib_qp *qp);
+/* To the port itself: by this LID, or on Ethernet by its first GID. */
+struct rdma_ah_attr path_to_self(struct ib_device *device, u16 lid);
 /* From RESET to RTS. The peer is on the same port, and may be the QP itself. */
 int connect_qp(struct ib_qp *qp, const struct ib_qp *peer);
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* RC QPs that talk within one port. */
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+
 #include "consumer.h"
 
 struct ib_qp *create_rc_qp(struct run *run, struct ib_cq *cq, u32 depth)
@@ -34,6 +37,19 @@ int enter_init(struct ib_qp *qp)
 			    IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS);
 }
 
+struct rdma_ah_attr path_to_self(struct ib_device *device, u16 lid)
+{
+	struct rdma_ah_attr path = {.type = rdma_ah_find_type(device, TEST_PORT), .port_num = TEST_PORT};
+	union ib_gid gid;
+
+	rdma_ah_set_dlid(&path, lid);
+	if (path.type == RDMA_AH_ATTR_TYPE_ROCE && !rdma_query_gid(device, TEST_PORT, 0, &gid)) {
+		rdma_ah_set_grh(&path, &gid, 0, 0, 1, 0);
+		rdma_get_ll_mac((struct in6_addr *)&gid, path.roce.dmac);
+	}
+	return path;
+}
+
 int connect_qp(struct ib_qp *qp, const struct ib_qp *peer)
 {
 	struct ib_qp_attr attributes = {
@@ -46,14 +62,13 @@ int connect_qp(struct ib_qp *qp, const struct ib_qp *peer)
 		.timeout = 19, /* about two seconds */
 		.retry_cnt = 7,
 		.rnr_retry = 7, /* without end */
-		.ah_attr = {.type = RDMA_AH_ATTR_TYPE_IB, .port_num = TEST_PORT},
 	};
 	struct ib_port_attr port;
 	int error = ib_query_port(qp->device, TEST_PORT, &port) ?: enter_init(qp);
 
 	if (error)
 		return error;
-	rdma_ah_set_dlid(&attributes.ah_attr, port.lid);
+	attributes.ah_attr = path_to_self(qp->device, port.lid);
 	error = ib_modify_qp(qp, &attributes,
 			     IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN |
 				     IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER);

@@ -50,7 +50,7 @@ static void use_queues(struct run *run)
 /* A verb that fails is what the caller is after, so it fails the run without a word. */
 static void every_verb(struct run *run)
 {
-	struct rdma_ah_attr path = {.type = RDMA_AH_ATTR_TYPE_IB, .port_num = TEST_PORT, .ib.dlid = 1};
+	struct rdma_ah_attr path = path_to_self(run->device, 1);
 	struct ib_ah *ah = rdma_create_ah(run->pd, &path, RDMA_CREATE_AH_SLEEPABLE);
 
 	run->failed |= IS_ERR(ah);

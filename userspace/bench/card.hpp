@@ -49,6 +49,7 @@ struct Card {
 	void expect_receive_doorbell(const ibv_qp &qp, u32 count) const;
 
 	Family family;
+	bool is_ethernet;
 	u8 *doorbells;
 	u8 *blueflame;
 	std::deque<CardQp> qps;

@@ -25,8 +25,8 @@ class Card:
     abi: int
 
 
-CARDS = {"connectx": Card("mlx4", "1003", 4), "arbel": Card("mthca", "6282", 1),
-         "tavor": Card("mthca", "5A44", 1)}
+CARDS = {"connectx": Card("mlx4", "1003", 4), "roce": Card("mlx4", "1003", 4),
+         "arbel": Card("mthca", "6282", 1), "tavor": Card("mthca", "5A44", 1)}
 
 # Each row's title.
 ROWS = {

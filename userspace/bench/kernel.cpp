@@ -62,6 +62,15 @@ void query_device(ib_uverbs_query_device &, ib_uverbs_query_device_resp &answer)
 	answer.max_qp_wr = 16351;
 	answer.max_sge = 27;
 	answer.phys_port_cnt = 1;
+	answer.device_cap_flags = card.is_ethernet ? u32{IBV_DEVICE_RAW_IP_CSUM} : 0;
+}
+
+void query_port(ib_uverbs_query_port &, ib_uverbs_query_port_resp &answer)
+{
+	if (card.is_ethernet)
+		answer = {.port_cap_flags = IBV_PORT_IP_BASED_GIDS,
+			  .gid_tbl_len = 1,
+			  .link_layer = IBV_LINK_LAYER_ETHERNET};
 }
 
 void register_memory(ib_uverbs_reg_mr &request, ib_uverbs_reg_mr_resp &answer)
@@ -144,6 +153,7 @@ bool execute(ib_uverbs_cmd_hdr &header)
 	};
 	serve(IB_USER_VERBS_CMD_GET_CONTEXT, get_context);
 	serve(IB_USER_VERBS_CMD_QUERY_DEVICE, query_device);
+	serve(IB_USER_VERBS_CMD_QUERY_PORT, query_port);
 	serve(IB_USER_VERBS_CMD_REG_MR, register_memory);
 	serve(IB_USER_VERBS_CMD_CREATE_CQ, create_cq);
 	serve(IB_USER_VERBS_CMD_CREATE_SRQ, create_srq);
@@ -159,6 +169,15 @@ int stat_node(const char *path, void *status) asm("stat");
 int open_node(const char *path, int flags, int mode) asm("open");
 void *map_page(void *address, std::size_t size, int protection, int flags, int fd, long offset) asm("mmap");
 long write_command(int fd, void *data, std::size_t size) asm("write");
+int resolve(ibv_context *, ibv_ah_attr *, u8 *mac, u16 *vlan) asm("ibv_resolve_eth_l2_from_gid");
+
+// In place of libibverbs' own, which asks a neighbour.
+int resolve(ibv_context *, ibv_ah_attr *, u8 *mac, u16 *vlan)
+{
+	std::memset(mac, 2, ETHERNET_LL_SIZE);
+	*vlan = 5;
+	return 0;
+}
 
 // Without netlink libibverbs reads sysfs.
 int no_socket(int, int, int)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// usage: ridge-bench tavor|arbel|connectx ROUNDS [threads]
+// usage: ridge-bench tavor|arbel|connectx|roce ROUNDS [threads]
 // Prints each row's name and its least nanoseconds per operation. Under Callgrind it dumps each row's counts.
 // datapath.py runs it.
 #include <algorithm>
@@ -149,12 +149,15 @@ void measure_threads(ibv_context *context, u32 rounds)
 int main(int count, char **arguments)
 {
 	using namespace ridge::bench;
-	const std::map<std::string_view, Family> families{
-		{"tavor", Family::tavor}, {"arbel", Family::arbel}, {"connectx", Family::connectx}};
+	const std::map<std::string_view, Family> families{{"tavor", Family::tavor},
+							  {"arbel", Family::arbel},
+							  {"connectx", Family::connectx},
+							  {"roce", Family::connectx}};
 	const long rounds = count >= 3 ? std::strtol(arguments[2], nullptr, 10) : 0;
 	require(rounds > 0 && families.contains(arguments[1]),
-		"usage: ridge-bench tavor|arbel|connectx ROUNDS [threads]");
+		"usage: ridge-bench tavor|arbel|connectx|roce ROUNDS [threads]");
 	card.family = families.at(arguments[1]);
+	card.is_ethernet = std::string_view{arguments[1]} == "roce";
 
 	ibv_device **devices = ibv_get_device_list(nullptr);
 	ibv_context *context = devices && *devices ? ibv_open_device(*devices) : nullptr;

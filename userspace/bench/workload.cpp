@@ -83,8 +83,10 @@ Workload::Workload(ibv_context *context, const Row &row) : row_(row)
 	create_queues(context);
 	for (ibv_qp *qp : qps_) {
 		for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
-			ibv_qp_attr attributes{.qp_state = state};
-			require(ibv_modify_qp(qp, &attributes, IBV_QP_STATE) == 0, "a QP cannot be modified");
+			ibv_qp_attr attributes{.qp_state = state, .port_num = 1};
+			require(ibv_modify_qp(qp, &attributes,
+					      IBV_QP_STATE | (state == IBV_QPS_INIT) * IBV_QP_PORT) == 0,
+				"a QP cannot be modified");
 		}
 	}
 }
@@ -92,7 +94,7 @@ Workload::Workload(ibv_context *context, const Row &row) : row_(row)
 void Workload::create_queues(ibv_context *context)
 {
 	ibv_pd *pd = must(ibv_alloc_pd(context));
-	ibv_ah_attr path{.dlid = 1, .port_num = 1};
+	ibv_ah_attr path{.dlid = 1, .is_global = card.is_ethernet, .port_num = 1};
 	address_ = must(ibv_create_ah(pd, &path));
 
 	ibv_td_init_attr thread{};

@@ -14,6 +14,7 @@ struct Cq;
 struct Qp;
 struct QueueMemory;
 struct Srq;
+struct Wq;
 
 // What the kernel says of a new context.
 struct ContextFacts {
@@ -40,6 +41,9 @@ struct ClockPlace {
 struct DeviceFacts {
 	u64 firmware_version;
 	std::optional<ClockPlace> clock;
+	// For RSS.
+	u64 hashed_fields;
+	u8 hash_functions;
 };
 
 struct Abi {
@@ -50,7 +54,6 @@ struct Abi {
 	int firmware_patch_digits;
 	// What follows the core's part of a command to register memory. It is all zeroes.
 	u32 registration_size;
-
 	// What the kernel may offer, but this provider lacks.
 	u64 hidden_capabilities;
 
@@ -69,5 +72,10 @@ struct Abi {
 
 extern const Abi mlx4_abi;
 extern const Abi mthca_abi;
+
+// Only the mlx4 ABI has these.
+Status create_wq(Wq &wq, ibv_context &context, ibv_wq_init_attr attributes);
+Status modify_wq(Wq &wq, ibv_wq_attr &attributes);
+Status create_spreader(Qp &qp, ibv_context &context, ibv_qp_init_attr_ex attributes);
 
 } // namespace ridge::provider

@@ -30,20 +30,23 @@ const Abi &abi_of(queue::Format format)
 }
 
 constexpr u64 direct_path_capabilities = IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2A |
-					 IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_XRC;
+					 IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_XRC |
+					 IBV_DEVICE_RAW_IP_CSUM | IBV_DEVICE_MANAGED_FLOW_STEERING;
 
-// An application may have been built when the structure was shorter.
-void hide_extended(ibv_device_attr_ex &attributes, std::size_t size, u64 capabilities)
+// `attributes` has room for all, whatever the application was built with.
+void complete(ibv_device_attr_ex &attributes, const DeviceFacts &facts, u64 lacking, bool uses_kernel_path)
 {
-	ibv_device_attr_ex whole{};
-	size = std::min(size, sizeof(whole));
-	std::memcpy(&whole, &attributes, size);
-	whole.device_cap_flags_ex =
-		(whole.device_cap_flags_ex | whole.orig_attr.device_cap_flags) & ~capabilities;
-	// These are for Ethernet.
-	whole.rss_caps = {};
-	whole.max_wq_type_rq = whole.raw_packet_caps = 0;
-	std::memcpy(&attributes, &whole, size);
+	const u64 hidden = lacking | (uses_kernel_path ? direct_path_capabilities : 0);
+	attributes.orig_attr.device_cap_flags &= ~hidden;
+	attributes.device_cap_flags_ex =
+		(attributes.device_cap_flags_ex | attributes.orig_attr.device_cap_flags) & ~hidden;
+	attributes.rss_caps.rx_hash_fields_mask = facts.hashed_fields;
+	attributes.rss_caps.rx_hash_function = facts.hash_functions;
+	if (!uses_kernel_path)
+		return;
+	attributes.orig_attr.max_mw = 0;
+	attributes.rss_caps = {};
+	attributes.max_wq_type_rq = attributes.raw_packet_caps = 0;
 }
 
 // Gives nothing, and says why, for an unknown choice.
@@ -58,7 +61,7 @@ std::optional<bool> wants_kernel_path()
 	return std::nullopt;
 }
 
-u32 rate_of(const ibv_port_attr &port)
+u16 rate_of(const ibv_port_attr &port)
 {
 	// By the width's bit: 1X, 4X, 8X, 12X. Up to QDR, the speed's code is its multiple of 2.5 Gb/s.
 	constexpr std::array<u32, 4> lanes{1, 4, 8, 12};
@@ -143,7 +146,7 @@ Status Context::init(verbs_context &verbs, u32 abi_version)
 	TRY(map_pages(facts));
 	cqe_size_ = facts.cqe_size;
 	records_.init(format_, facts.record_context_size);
-	offer_direct_path(verbs, format_);
+	offer_direct_path(verbs, format_, has_ethernet_);
 	return &abi_ == &mthca_abi ? private_pd_.create(&verbs_) : Status{};
 }
 
@@ -187,6 +190,9 @@ Status Context::learn_limits()
 	qp_limits_ = {format_, static_cast<u32>(limits.max_qp_wr), static_cast<u32>(limits.max_sge)};
 	port_count_ = std::min(limits.phys_port_cnt, max_ports);
 	capabilities_ = limits.device_cap_flags;
+	// Only a device with an Ethernet port has this flag, but a stock module gives it to any ConnectX.
+	for (u8 port = 1; has(IBV_DEVICE_RAW_IP_CSUM) && port <= port_count_; ++port)
+		has_ethernet_ |= TRY(port_facts(port)).is_ethernet();
 	has_timestamps_ = attributes.completion_timestamp_mask != 0;
 
 	if (clock && !uses_kernel_path_ && clock_page_.map_device_page(verbs_, clock->page, PROT_READ))
@@ -220,11 +226,11 @@ Result<DeviceFacts> Context::query_device(const ibv_query_device_ex_input *input
 	ibv_device_attr &base = attributes.orig_attr;
 	std::snprintf(base.fw_ver, sizeof(base.fw_ver), "%u.%u.%0*u", static_cast<u16>(version >> 32),
 		      static_cast<u16>(version >> 16), abi_.firmware_patch_digits, static_cast<u16>(version));
-	const u64 hidden = abi_.hidden_capabilities | (uses_kernel_path_ ? direct_path_capabilities : 0);
-	base.device_cap_flags &= ~hidden;
-	if (uses_kernel_path_)
-		base.max_mw = 0;
-	hide_extended(attributes, size, hidden);
+	ibv_device_attr_ex whole{};
+	size = std::min(size, sizeof(whole));
+	std::memcpy(&whole, &attributes, size);
+	complete(whole, facts, abi_.hidden_capabilities, uses_kernel_path_);
+	std::memcpy(&attributes, &whole, size);
 	return facts;
 }
 
@@ -233,7 +239,8 @@ Status Context::query_port(u8 port, ibv_port_attr &attributes)
 	struct ibv_query_port command{};
 	TRY(from_errno(ibv_cmd_query_port(&verbs_, port, &attributes, &command, sizeof(command))));
 	if (has_port(port))
-		ports_[port - 1] = {static_cast<u32>(attributes.gid_tbl_len), rate_of(attributes)};
+		ports_[port - 1] = {static_cast<u32>(attributes.gid_tbl_len), rate_of(attributes),
+				    attributes.link_layer};
 	return {};
 }
 

@@ -15,7 +15,10 @@ struct Device : verbs_device, OnHeap {
 
 struct PortFacts {
 	u32 gid_count;
-	u32 rate; // in multiples of 2.5 Gb/s
+	u16 rate; // in multiples of 2.5 Gb/s
+	u16 link_layer;
+
+	bool is_ethernet() const { return link_layer == IBV_LINK_LAYER_ETHERNET; }
 };
 
 class Context {
@@ -45,6 +48,7 @@ public:
 	bool is_dead() const { return liveness() && !queue::read_once(*liveness()); }
 	bool has(u64 capability) const { return capabilities_ & capability; }
 	bool has_timestamps() const { return has_timestamps_; }
+	bool has_ethernet() const { return has_ethernet_; }
 	Result<u64> read_clock() const;
 	Records &records() { return records_; }
 	QpTable &qps() { return qps_; }
@@ -73,6 +77,7 @@ private:
 	queue::Limits qp_limits_{};
 	u64 capabilities_ = 0;
 	bool has_timestamps_ = false;
+	bool has_ethernet_ = false;
 	bool uses_kernel_path_ = false;
 	u32 cqe_size_ = 0;
 	u8 port_count_ = 0;
@@ -92,9 +97,10 @@ private:
 
 // Each gives a context some of its verbs: those that every context has, then those of one data path.
 void offer_common_verbs(verbs_context &context, queue::Format format);
-void offer_direct_path(verbs_context &context, queue::Format format);
+void offer_direct_path(verbs_context &context, queue::Format format, bool has_ethernet);
 void offer_kernel_path(verbs_context &context);
-// A part of the direct path.
-void add_posts_and_polls(verbs_context_ops &verbs, queue::Format format);
+// Parts of the direct path.
+void add_posts_and_polls(verbs_context_ops &verbs, queue::Format format, bool has_ethernet);
+void add_steering_verbs(verbs_context_ops &verbs);
 
 } // namespace ridge::provider

@@ -52,7 +52,8 @@ Status Cq::create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes)
 			.arm_record = arm_record.data(),
 			.table = &opened.qps(),
 			.liveness = opened.liveness(),
-			.xrc_queues = &xrc_queues});
+			.xrc_queues = &xrc_queues,
+			.has_ethernet = opened.has_ethernet()});
 	data_path.ring().lock.set_needed(is_locked);
 	data_path.ring().arm_lock.set_needed(is_locked);
 
@@ -61,7 +62,7 @@ Status Cq::create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes)
 					  .comp_vector = attributes->comp_vector,
 					  .wc_flags = attributes->wc_flags};
 	data_path.set_number(TRY(opened.abi().create_cq(opened, *this, *ring_, request)));
-	offer_extended_polling(cq_ex, opened.format(), is_locked);
+	offer_extended_polling(cq_ex, opened.format(), opened.has_ethernet(), is_locked);
 	return {};
 }
 

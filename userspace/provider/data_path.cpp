@@ -28,13 +28,13 @@ struct SharedQueueOf {
 	ibv_srq *srq;
 };
 
+template <class Hardware> int poll(ibv_cq *cq, int wanted, ibv_wc *completions)
+{
+	return queue::Poller<Env, Hardware, RingOf>::poll({cq}, wanted, completions);
+}
+
 // A context has one format, so these need not ask.
 template <class Hardware> struct DataPath {
-	static int poll(ibv_cq *cq, int wanted, ibv_wc *completions)
-	{
-		return queue::Poller<Env, Hardware, RingOf>::poll({cq}, wanted, completions);
-	}
-
 	static int post_send(ibv_qp *qp, ibv_send_wr *requests, ibv_send_wr **refused)
 	{
 		if (qp->qp_type == IBV_QPT_UD)
@@ -65,7 +65,6 @@ template <class Hardware> struct DataPath {
 
 	static void add(verbs_context_ops &verbs)
 	{
-		verbs.poll_cq = poll;
 		verbs.post_send = post_send;
 		verbs.post_recv = post_receive;
 		verbs.post_srq_recv = post_shared;
@@ -74,8 +73,10 @@ template <class Hardware> struct DataPath {
 
 } // namespace
 
-void add_posts_and_polls(verbs_context_ops &verbs, queue::Format format)
+void add_posts_and_polls(verbs_context_ops &verbs, queue::Format format, bool has_ethernet)
 {
+	queue::with_polling_hardware<Env>(format, has_ethernet,
+					  [&]<class Hardware>(Hardware) { verbs.poll_cq = poll<Hardware>; });
 	queue::with_hardware<Env>(format, [&]<class Hardware>(Hardware) { DataPath<Hardware>::add(verbs); });
 }
 

@@ -45,21 +45,9 @@ constexpr auto match_table(bool is_connectx)
 
 constexpr auto connectx_devices = match_table(true), infinihost_devices = match_table(false);
 
-bool has_ethernet_port(const verbs_sysfs_dev &device)
-{
-	for (const char *file : {"ports/1/link_layer", "ports/2/link_layer"}) {
-		std::array<char, 32> layer{};
-		if (ibv_read_sysfs_file(device.ibdev_path, file, layer.data(), layer.size()) > 0 &&
-		    std::strcmp(layer.data(), "Ethernet") == 0)
-			return true;
-	}
-	return false;
-}
-
-// RoCE is left to the stock provider.
 bool serves(verbs_sysfs_dev *device)
 {
-	return device->match && is_wanted_for(device->ibdev_path) && !has_ethernet_port(*device);
+	return device->match && is_wanted_for(device->ibdev_path);
 }
 
 verbs_device *add_device(verbs_sysfs_dev *found)

@@ -98,9 +98,9 @@ uint64_t read_timestamp(ibv_cq_ex *cq)
 
 } // namespace
 
-void offer_extended_polling(ibv_cq_ex &cq, queue::Format format, bool is_locked)
+void offer_extended_polling(ibv_cq_ex &cq, queue::Format format, bool has_ethernet, bool is_locked)
 {
-	queue::with_hardware<Env>(format, [&]<class Hardware>(Hardware) {
+	queue::with_polling_hardware<Env>(format, has_ethernet, [&]<class Hardware>(Hardware) {
 		is_locked ? offer<Session<Hardware, true>>(cq) : offer<Session<Hardware, false>>(cq);
 	});
 	cq.read_opcode = read_current<&ibv_wc::opcode>;

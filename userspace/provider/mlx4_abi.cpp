@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The mlx4 ABI, versions 3 and 4: the kernel pins queues and doorbell records by their addresses.
+#include <cstring>
+
 #include <rdma/mlx4-abi.h>
 
 #include "context.hpp"
@@ -40,7 +42,9 @@ Result<DeviceFacts> query_device(ibv_context &context, const ibv_query_device_ex
 	std::size_t response_size = sizeof(response);
 	TRY(from_errno(ibv_cmd_query_device_any(&context, input, &attributes, size, &response.core,
 						&response_size)));
-	DeviceFacts facts{.firmware_version = response.core.base.fw_ver};
+	DeviceFacts facts{.firmware_version = response.core.base.fw_ver,
+			  .hashed_fields = response.driver.rss_caps.rx_hash_fields_mask,
+			  .hash_functions = response.driver.rss_caps.rx_hash_function};
 	if (response.driver.comp_mask & MLX4_IB_QUERY_DEV_RESP_MASK_CORE_CLOCK_OFFSET)
 		facts.clock = {clock_page, response.driver.hca_core_clock_offset};
 	return facts;
@@ -107,13 +111,43 @@ Result<u8> encode_rate(Context &, u8, u8 rate)
 
 } // namespace
 
+Status create_wq(Wq &wq, ibv_context &context, ibv_wq_init_attr attributes)
+{
+	attributes.max_wr = wq.geometry.receive.capacity;
+	attributes.max_sge = wq.geometry.receive.max_entries;
+	Message<struct ibv_create_wq, mlx4_ib_create_wq> command{
+		.driver = {.buf_addr = wq.buffer.address(), .db_addr = wq.record.address()}};
+	ib_uverbs_ex_create_wq_resp response{};
+	return from_errno(ibv_cmd_create_wq(&context, &attributes, &wq, &command.core, sizeof(command),
+					    &response, sizeof(response)));
+}
+
+Status modify_wq(Wq &wq, ibv_wq_attr &attributes)
+{
+	Message<struct ibv_modify_wq, mlx4_ib_modify_wq> command{};
+	return from_errno(ibv_cmd_modify_wq(&wq, &attributes, &command.core, sizeof(command)));
+}
+
+Status create_spreader(Qp &qp, ibv_context &context, ibv_qp_init_attr_ex attributes)
+{
+	const ibv_rx_hash_conf &hash = attributes.rx_hash_conf;
+	Message<struct ibv_create_qp_ex, mlx4_ib_create_qp_rss> command{
+		.driver = {.rx_hash_fields_mask = hash.rx_hash_fields_mask,
+			   .rx_hash_function = hash.rx_hash_function}};
+	TRY(require(hash.rx_hash_key && hash.rx_hash_key_len == sizeof(command.driver.rx_hash_key),
+		    EOPNOTSUPP));
+	std::memcpy(command.driver.rx_hash_key, hash.rx_hash_key, hash.rx_hash_key_len);
+	ib_uverbs_ex_create_qp_resp response{};
+	return from_errno(ibv_cmd_create_qp_ex2(&context, &qp, &attributes, &command.core, sizeof(command),
+						&response, sizeof(response)));
+}
+
 constinit const Abi mlx4_abi{
 	.driver_id = RDMA_DRIVER_MLX4,
 	.max_completions = (1U << 22) - 1,
 	.firmware_patch_digits = 3,
 	.registration_size = 0,
-	.hidden_capabilities =
-		IBV_DEVICE_RC_IP_CSUM | IBV_DEVICE_RAW_IP_CSUM | IBV_DEVICE_MANAGED_FLOW_STEERING,
+	.hidden_capabilities = IBV_DEVICE_RC_IP_CSUM,
 	.open = open,
 	.query_device = query_device,
 	.create_cq = create_cq,

@@ -175,7 +175,7 @@ private:
 };
 
 // Fills in the functions behind ibv_start_poll() and its kin.
-void offer_extended_polling(ibv_cq_ex &cq, queue::Format format, bool is_locked);
+void offer_extended_polling(ibv_cq_ex &cq, queue::Format format, bool has_ethernet, bool is_locked);
 
 struct Srq : verbs_srq, OnHeap {
 	Status create(ibv_context *owner, ibv_srq_init_attr_ex *attributes);
@@ -196,7 +196,8 @@ private:
 	std::atomic<queue::SharedQueue<Env> *> *place_;
 };
 
-// The receiving end of XRC has no queues, and its data path refuses every request.
+// The receiving end of XRC has no queues, nor has a QP that spreads frames over WQs. Their data path refuses
+// every request.
 struct Qp : verbs_qp, OnHeap {
 	Status create(ibv_context *owner, ibv_qp_init_attr_ex *attributes);
 	Status create(ibv_context *owner, ibv_qp_open_attr *attributes);
@@ -217,11 +218,31 @@ private:
 	Status create_with_queues(Context &context, queue::Transport transport, ibv_qp_init_attr_ex wanted);
 	Status allocate(Context &context);
 	void start(Context &context, const ibv_qp_init_attr_ex &wanted);
-	bool has_queues() const { return qp.qp_type != IBV_QPT_XRC_RECV; }
+	bool has_queues() const { return qp.qp_type != IBV_QPT_XRC_RECV && !spreads_; }
 	Status send_change(ibv_qp_attr &attributes, int mask);
 	ibv_qp_cap capacities() const;
 
 	// Makes the data path follow the card into RESET and out of it, in the card's order.
+	Mutex transition_mutex_;
+	bool spreads_;
+};
+
+// To the data path it is a raw QP that only receives.
+struct Wq : ibv_wq, OnHeap {
+	Status create(ibv_context *owner, ibv_wq_init_attr *attributes);
+	Status modify(ibv_wq_attr &attributes);
+	Status destroy();
+
+	queue::QueuePair<Env> data_path;
+	queue::QpGeometry geometry;
+	Parentage parent;
+	Mapping buffer;
+	Slot record;
+	Array<u64> ids;
+
+private:
+	void start(Context &opened);
+
 	Mutex transition_mutex_;
 };
 

@@ -105,6 +105,7 @@ void add_connectx_verbs(verbs_context_ops &verbs)
 	verbs.open_xrcd = create<XrcDomain>;
 	verbs.close_xrcd = destroy<XrcDomain>;
 	verbs.open_qp = create<Qp>;
+	add_steering_verbs(verbs);
 	verbs.get_srq_num = [](ibv_srq *srq, u32 *number) {
 		if (as<Srq>(srq).srq_type != IBV_SRQT_XRC)
 			return EOPNOTSUPP;
@@ -142,12 +143,12 @@ void offer_common_verbs(verbs_context &context, queue::Format format)
 	verbs_set_ops(&context, &verbs);
 }
 
-void offer_direct_path(verbs_context &context, queue::Format format)
+void offer_direct_path(verbs_context &context, queue::Format format, bool has_ethernet)
 {
 	verbs_context_ops verbs{};
 	add_plain_creators(verbs);
 	add_cq_verbs(verbs);
-	add_posts_and_polls(verbs, format);
+	add_posts_and_polls(verbs, format, has_ethernet);
 	add_work_queue_verbs(verbs);
 	if (format == queue::Format::connectx)
 		add_connectx_verbs(verbs);

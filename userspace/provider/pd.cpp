@@ -119,12 +119,27 @@ Status Window::bind(ibv_qp *qp, const ibv_mw_bind &binding)
 
 namespace {
 
+// It may have to wait for the neighbour's answer. The card finds the source MAC and the version by itself.
+Result<queue::EthernetRoute> route_of(Context &context, ibv_ah_attr address)
+{
+	u8 mac[hw::roce::mac_size];
+	u16 vlan = 0;
+	TRY(require(address.is_global));
+	if (const int error = ibv_resolve_eth_l2_from_gid(&context.verbs(), &address, mac, &vlan))
+		return Error{error == -EHOSTUNREACH ? EHOSTUNREACH : EINVAL};
+	return queue::EthernetRoute{hw::roce::mac_at(mac),
+				    vlan <= hw::roce::vlan_mask ? std::optional{vlan} : std::nullopt};
+}
+
 Result<queue::Path> path_of(Context &context, PdNumber pd, const ibv_ah_attr &address)
 {
 	const u8 port = address.port_num;
 	TRY(require(context.has_port(port)));
 	const u8 rate_code = TRY(context.abi().encode_rate(context, port, address.static_rate));
 	const u32 gids = address.is_global ? TRY(context.port_facts(port)).gid_count : 0;
+	std::optional<queue::EthernetRoute> ethernet;
+	if (context.has_ethernet() && TRY(context.port_facts(port)).is_ethernet())
+		ethernet = TRY(route_of(context, address));
 	return valid(queue::checked({.pd = pd,
 				     .port = port,
 				     .dlid = address.dlid,
@@ -137,7 +152,8 @@ Result<queue::Path> path_of(Context &context, PdNumber pd, const ibv_ah_attr &ad
 				     .hop_limit = address.grh.hop_limit,
 				     .traffic_class = address.grh.traffic_class,
 				     .flow_label = address.grh.flow_label,
-				     .dgid = std::to_array(address.grh.dgid.raw)}));
+				     .dgid = std::to_array(address.grh.dgid.raw),
+				     .ethernet = ethernet}));
 }
 
 } // namespace
@@ -149,6 +165,7 @@ Status Ah::create(ibv_pd *owner, const ibv_ah_attr *attributes)
 
 	const queue::Path path = TRY(path_of(opened, domain.number, *attributes));
 	address.vector = queue::encode_address_vector(opened.format(), path);
+	address.link = queue::encode_link(path);
 	if (!opened.traits().fetches_address_vectors)
 		return {};
 

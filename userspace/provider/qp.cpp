@@ -15,6 +15,8 @@ std::optional<queue::Transport> transport_of(const Context &context, ibv_qp_type
 		return queue::Transport::uc;
 	case IBV_QPT_UD:
 		return queue::Transport::ud;
+	case IBV_QPT_RAW_PACKET:
+		return context.has_ethernet() ? std::optional{queue::Transport::raw} : std::nullopt;
 	case IBV_QPT_XRC_SEND:
 	case IBV_QPT_XRC_RECV:
 		return context.has(IBV_DEVICE_XRC) ? std::optional{queue::Transport::xrc} : std::nullopt;
@@ -35,6 +37,11 @@ queue::QpDemand demand_of(queue::Transport transport, const ibv_qp_init_attr_ex 
 		.uses_srq = !receives};
 }
 
+bool offloads_ipoib_checksums(const Context &context, ibv_qp_type type)
+{
+	return type == IBV_QPT_UD && context.has(IBV_DEVICE_UD_IP_CSUM);
+}
+
 bool has_its_objects(const ibv_qp_init_attr_ex &wanted, const ibv_context *context)
 {
 	return wanted.comp_mask & IBV_QP_INIT_ATTR_PD && belongs_to(wanted.pd, context) &&
@@ -47,16 +54,24 @@ bool has_its_objects(const ibv_qp_init_attr_ex &wanted, const ibv_context *conte
 
 Status Qp::create(ibv_context *owner, ibv_qp_init_attr_ex *attributes)
 {
-	// Only Ethernet has TSO, but the mlx4 provider takes a size for its headers on any QP.
+	constexpr u32 spreading = IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH;
+	// No verb here asks for TSO, but the mlx4 provider takes a size for its headers on any QP.
 	constexpr u32 known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS |
-			      IBV_QP_INIT_ATTR_SEND_OPS_FLAGS | IBV_QP_INIT_ATTR_MAX_TSO_HEADER;
+			      IBV_QP_INIT_ATTR_SEND_OPS_FLAGS | IBV_QP_INIT_ATTR_MAX_TSO_HEADER | spreading;
 	Context &opened = Context::of(owner);
 	const auto transport = transport_of(opened, attributes->qp_type);
 	TRY(require(transport && check_comp_mask(attributes->comp_mask, known), EOPNOTSUPP));
 
 	ibv_qp_init_attr_ex wanted = *attributes;
 	wanted.comp_mask &= ~IBV_QP_INIT_ATTR_MAX_TSO_HEADER;
-	if (wanted.qp_type == IBV_QPT_XRC_RECV) {
+	spreads_ = wanted.comp_mask & spreading;
+	if (spreads_) {
+		TRY(require(transport == queue::Transport::raw &&
+			    (wanted.comp_mask & spreading) == spreading &&
+			    wanted.comp_mask & IBV_QP_INIT_ATTR_PD));
+		TRY(require(belongs_to(wanted.pd, owner) && belongs_to(wanted.rwq_ind_tbl, owner)));
+		TRY(create_spreader(*this, *owner, wanted));
+	} else if (wanted.qp_type == IBV_QPT_XRC_RECV) {
 		TRY(require(wanted.comp_mask & IBV_QP_INIT_ATTR_XRCD && belongs_to(wanted.xrcd, owner)));
 		wanted.cap = {};
 		TRY(opened.abi().create_qp(opened, *this, wanted));
@@ -116,22 +131,21 @@ Status Qp::allocate(Context &context)
 void Qp::start(Context &context, const ibv_qp_init_attr_ex &wanted)
 {
 	ThreadDomain *const thread = parent.thread();
-	data_path.init(
-		{.format = context.format(),
-		 .geometry = geometry,
-		 .number = QpNumber{qp.qp_num},
-		 .owner = qp.qp_num,
-		 .signal_all = wanted.sq_sig_all != 0,
-		 .buffer = {memory.buffer.data()},
-		 .uar = context.uar(),
-		 .ids = ids.data(),
-		 .send_record = send_record.data(),
-		 .receive_record = receive_record.data(),
-		 .send_cq = &as<Cq>(wanted.send_cq).data_path,
-		 .receive_cq = &as<Cq>(wanted.recv_cq).data_path,
-		 .srq = wanted.srq ? &as<Srq>(wanted.srq).data_path : nullptr,
-		 .blueflame = thread ? thread->blueflame() : context.blueflame(),
-		 .offloads_checksums = wanted.qp_type == IBV_QPT_UD && context.has(IBV_DEVICE_UD_IP_CSUM)});
+	data_path.init({.format = context.format(),
+			.geometry = geometry,
+			.number = QpNumber{qp.qp_num},
+			.owner = qp.qp_num,
+			.signal_all = wanted.sq_sig_all != 0,
+			.buffer = {memory.buffer.data()},
+			.uar = context.uar(),
+			.ids = ids.data(),
+			.send_record = send_record.data(),
+			.receive_record = receive_record.data(),
+			.send_cq = &as<Cq>(wanted.send_cq).data_path,
+			.receive_cq = &as<Cq>(wanted.recv_cq).data_path,
+			.srq = wanted.srq ? &as<Srq>(wanted.srq).data_path : nullptr,
+			.blueflame = thread ? thread->blueflame() : context.blueflame(),
+			.offloads_checksums = offloads_ipoib_checksums(context, wanted.qp_type)});
 	data_path.send.lock.set_needed(!thread);
 	data_path.receive.lock.set_needed(!thread);
 	data_path.send.is_beyond_polls = thread && as<Cq>(wanted.send_cq).parent.thread() != thread;
@@ -152,17 +166,25 @@ Status Qp::destroy()
 	return {};
 }
 
-// The data path cares only whether the QP is in RESET, and the only way out of that is INIT. So any other
-// change takes no lock.
+// The data path cares only whether the QP is in RESET, of which the only way out is INIT, and about its port.
+// So any other change takes no lock.
 Status Qp::modify(ibv_qp_attr &attributes, int mask)
 {
 	const ibv_qp_state state = attributes.qp_state;
-	if (!has_queues() || !(mask & IBV_QP_STATE) || (state != IBV_QPS_RESET && state != IBV_QPS_INIT))
+	const bool restarts = mask & IBV_QP_STATE && (state == IBV_QPS_RESET || state == IBV_QPS_INIT);
+	if (!has_queues() || !(restarts || mask & IBV_QP_PORT))
 		return send_change(attributes, mask);
 
+	Context &opened = Context::of(qp.context);
 	const Guard guard{transition_mutex_};
 	TRY(send_change(attributes, mask));
-	data_path.enter(static_cast<queue::QpState>(state));
+	if (mask & IBV_QP_PORT && opened.has_ethernet()) {
+		const bool is_ethernet = TRY(opened.port_facts(attributes.port_num)).is_ethernet();
+		data_path.set_link(is_ethernet, is_ethernet ? qp.qp_type == IBV_QPT_RAW_PACKET
+							    : offloads_ipoib_checksums(opened, qp.qp_type));
+	}
+	if (restarts)
+		data_path.enter(static_cast<queue::QpState>(state));
 	return {};
 }
 

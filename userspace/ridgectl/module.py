@@ -87,9 +87,10 @@ def load(host: Host) -> None:
     if not file(host):
         raise Failure(Exit.NOT_READY,
                       f"the module is not built for Linux {host.kernel_release()}. {how_to_build(host)}")
-    # A type that is named would win over force_ib.
-    types = "" if forces_infiniband(host) else stock_settings.port_types(host)
-    loaded = host.run("modprobe", RIDGE, "only_chosen=1", *[f"port_type_array={types}"] * bool(types))
+    options = stock_settings.inherited(host)
+    if forces_infiniband(host):
+        options.pop("port_type_array", None)  # a type that is named would win
+    loaded = host.run("modprobe", RIDGE, "only_chosen=1", *map("=".join, options.items()))
     if REFUSED_SIGNATURE.search(loaded.output):
         raise Failure(Exit.NOT_READY, f"Secure Boot refuses the module. {ENROL_A_KEY}")
     if not is_loaded(host):

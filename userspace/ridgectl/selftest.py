@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import cards, conversation, provider, status
+from . import cards, conversation, provider, roce, status
 from .cards import RIDGE, Card
 from .host import Host, read
 from .outcome import Exit, Failure, Outcome
@@ -34,9 +34,10 @@ class Plan:
         return [*ours, "--tcp-port", str(self.tcp_port), *([self.peer] if self.peer else [])]
 
 
-def usable_ports(card: Card, plan: Plan) -> list[int]:
+def usable_ports(host: Host, card: Card, plan: Plan) -> list[int]:
+    with_roce = [port.port for port in roce.of(host, card)]
     return [port.number for port in card.ports if plan.port in (None, port.number)
-            and port.state == "ACTIVE" and port.link_layer == "InfiniBand"]
+            and port.state == "ACTIVE" and (port.link_layer == "InfiniBand" or port.number in with_roce)]
 
 
 class Selftest:
@@ -70,9 +71,9 @@ class Selftest:
     def check_all(self, chosen: list[Card]) -> None:
         if not (program := self.host.helper("ridge-datacheck")):
             raise Failure(Exit.NOT_READY, "ridge-datacheck is missing: `make build/bin/ridge-datacheck`")
-        ports = [(card, port) for card in chosen for port in usable_ports(card, self.plan)]
+        ports = [(card, port) for card in chosen for port in usable_ports(self.host, card, self.plan)]
         if not ports:
-            which = f"port {self.plan.port} is not" if self.plan.port else "no InfiniBand port is"
+            which = f"port {self.plan.port} is not" if self.plan.port else "no port is"
             hint = "".join(f" `ethtool -t {link.name}` tests Ethernet port {link.port}."
                            for card in chosen for link in card.interfaces)
             raise Failure(Exit.NOT_READY,
@@ -80,7 +81,7 @@ class Selftest:
         for card, port in ports if self.plan.is_loopback else ports[:1]:
             self.check(card, port, program)
         tested = {card for card, _ in ports}
-        self.outcome.lines += [f"{card.address} is not tested: it has no ACTIVE InfiniBand port."
+        self.outcome.lines += [f"{card.address} is not tested: it has no ACTIVE port."
                                for card in chosen if card not in tested]
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from . import VERSION, cards, choices, health, module, provider, stock_settings, switch, troubles
+from . import VERSION, cards, choices, health, module, provider, roce, stock_settings, switch, troubles
 from .cards import Card
 from .health import Health
 from .host import Host
@@ -27,6 +27,7 @@ def describe(host: Host, card: Card, providers: dict[str, str], history: Health 
         "provider": library and provider.name_of(library), "provider_file": library,
         "ignored_by_ridge": stock_settings.without_effect(host, card),
         "interfaces": [asdict(interface) for interface in card.interfaces],
+        "roce": [asdict(port) for port in roce.of(host, card)],
         "ports": [asdict(port) for port in card.ports], "health": history and asdict(history)}
 
 
@@ -53,8 +54,9 @@ def card_lines(card: dict[str, Any]) -> list[str]:
         rows[f"port {port['number']}"] = f"{port['link_layer']}, {port['state']}, {detail}"
     for link in card["interfaces"]:
         speed = f", {link['megabits']} Mb/s" if link["megabits"] else ""
-        roce = "; no RoCE under Ridge" if card["driver"] == cards.RIDGE else ""
-        rows[f"port {link['port']}"] = f"Ethernet, {link['name']}, {link['state']}{speed}{roce}"
+        verbs = "".join(f"; {roce.in_words(roce.Roce(**port))}" for port in card["roce"]
+                        if port["port"] == link["port"])
+        rows[f"port {link['port']}"] = f"Ethernet, {link['name']}, {link['state']}{speed}{verbs}"
     if card["health"]:
         rows |= health_rows(card["health"])
     return ["", f"{card['address']}  {card['chip']} [{card['pci_id']}]",

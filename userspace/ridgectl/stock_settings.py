@@ -7,7 +7,8 @@ from pathlib import Path
 from .cards import RIDGE, Card
 from .host import Host, read
 
-PORT_TYPES = "port_type_array"
+# The options of mlx4_core that Ridge has too, and the values that it takes.
+SHARED = {"port_type_array": "[012](,[012])?", "log_num_mgm_entry_size": "-[1-7]|[0789]|1[012]"}
 RULES = ("etc/udev/rules.d/*.rules", "etc/systemd/network/*.link", "etc/systemd/network/*.network")
 
 
@@ -32,18 +33,18 @@ def asks_for_virtual_functions(host: Host, card: Card) -> bool:
     return (card.folder / "virtfn0").exists() or any(re.search("[1-9]", count) for count in counts)
 
 
-def port_types(host: Host) -> str:
-    """mlx4_core's port_type_array, if Ridge has none of its own and would take this one."""
+def inherited(host: Host) -> dict[str, str]:
+    """Those of mlx4_core's options that Ridge would take, and has no value of its own for."""
     given = given_options(host, "mlx4_core")
-    types = value_of(given.get("mlx4_core", []), PORT_TYPES)
-    is_usable = re.fullmatch("[012](,[012])?", types) and not value_of(given.get(RIDGE, []), PORT_TYPES)
-    return types if is_usable else ""
+    values = {name: value_of(given.get("mlx4_core", []), name) for name in SHARED}
+    return {name: value for name, value in values.items()
+            if re.fullmatch(SHARED[name], value) and not value_of(given.get(RIDGE, []), name)}
 
 
 def options(host: Host, card: Card) -> list[str]:
     modules = [card.stock_module, *["mlx4_en"] * bool(card.ethernet_ports)]
     given = given_options(host, *modules)
-    kept = [*given.get(RIDGE, []), f"{PORT_TYPES}={port_types(host)}"]
+    kept = [*given.get(RIDGE, []), *map("=".join, inherited(host).items())]
     return [f"{module} {option}" for module in dict.fromkeys((card.stock_driver, *modules))
             for option in given.get(module, []) if option not in kept]
 

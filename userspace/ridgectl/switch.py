@@ -15,8 +15,6 @@ from .cards import RIDGE, Card
 from .host import Host, Unanswered
 from .outcome import Exit, Failure, Outcome
 
-NO_ROCE = "Ridge has no RoCE"
-
 
 @contextlib.contextmanager
 def exclusively(host: Host) -> Iterator[None]:
@@ -60,8 +58,9 @@ def reason_to_pass_over(host: Host, card: Card) -> str | None:
     if may_change_type and card.address not in choices.load(host) and module.forces_infiniband(host):
         which = f"port {card.ethernet_ports[0]} is" if card.ethernet_ports else "a port may be"
         return f"{which} Ethernet, and force_ib would make it InfiniBand. Name the card if you want that"
-    if card.ethernet_ports and card.address not in choices.load(host):
-        return f"port {card.ethernet_ports[0]} is Ethernet, and {NO_ROCE}. Name the card to move it"
+    # Ethernet may be what the machine is reached by, so even --force needs the card's name.
+    if card.ethernet_ports and card.driver != RIDGE and (in_use := users.of_interfaces(host, card)):
+        return f"port {card.ethernet_ports[0]} is Ethernet, and in use by {in_use[0]}. Name the card to move it"
     return None
 
 
@@ -110,8 +109,7 @@ def conclude(host: Host, chosen: list[Card], before: list[str | None], outcome: 
         outcome.lines.append("If opensm or IPoIB ran here, start and configure them again.")
     for card, changed in zip(chosen, moved):
         if changed and card.ethernet_ports:
-            roce = f" RoCE stops on it, since {NO_ROCE}." if card.driver == RIDGE else ""
-            outcome.lines.append(f"{card.address} has new Ethernet interfaces: configure them again.{roce}")
+            outcome.lines.append(f"{card.address} has new Ethernet interfaces: configure them again.")
     outcome.lines += choices.mistakes(host)
     return outcome
 
@@ -135,16 +133,10 @@ def enable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
                 print(f"ridgectl: under Ridge, {setting} has no effect on {card.address}", file=sys.stderr)
     module.load(host)
     for card in chosen:
-        is_unseen = name is None and card.hides_port_types
         try:
             binding.to_ridge(host, card)
         except Failure as failure:
             outcome.fail(failure)
-            continue
-        # Only the probe could tell what the ports of a card without a driver are.
-        if is_unseen and card.ethernet_ports and (why := reason_to_pass_over(host, card)):
-            binding.bind(host, card, None)
-            outcome.lines.append(f"Leaving {card.address} alone: {why}.")
             continue
         boot_failure_file(host, card).unlink(missing_ok=True)
         if not once:

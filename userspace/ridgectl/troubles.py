@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from . import cards, choices, module, provider, switch, veto
+from . import cards, choices, module, provider, roce, switch, users, veto
 from .cards import RIDGE, Card
 from .health import Health
 from .host import Host, read
@@ -65,23 +65,40 @@ def of_host(host: Host, is_built: bool) -> Iterator[Trouble]:
 
 
 def of_ports(card: Card) -> Iterator[Trouble]:
-    for number in card.ethernet_ports if card.driver != RIDGE else ():
-        yield Trouble("ethernet-port",
-                      f"Port {number} is Ethernet. Ridge drives it, but without RoCE, so it takes the card "
-                      "only if that is named.",
-                      f"If nothing here needs RoCE, run `ridgectl enable {card.address}`. To make the port "
-                      f"InfiniBand instead, first put `options {RIDGE} force_ib=1` in "
-                      f"/etc/modprobe.d/ridge.conf. Or, on ConnectX-3, run `mstconfig -d {card.address} set "
-                      f"LINK_TYPE_P{number}=IB` and reboot.")
     ports = [port for port in card.ports if port.link_layer != "Ethernet"]
     for port in ports:
         if port.state == "INIT":
             yield Trouble("no-subnet-manager", f"Port {port.number} has a link, but no subnet manager.",
                           "Run opensm on one host of the fabric: `apt install opensm`, or "
                           "`systemctl restart opensm`.")
-    if ports and all(port.state == "DOWN" for port in ports):
+    if not card.ports or any(port.state != "DOWN" for port in card.ports):
+        return
+    closed = [link.name for link in card.interfaces if not users.is_up(card.folder / "net" / link.name)]
+    if closed and len(closed) == len(card.interfaces):
+        yield Trouble("interface-down", f"{' and '.join(closed)} {'are' if closed[1:] else 'is'} down, and RoCE "
+                      "works only on an interface that is up.", f"Run `ip link set {closed[0]} up`.")
+    if ports or len(closed) < len(card.interfaces):
         yield Trouble("no-link", "No port has a link.",
                       "Check the cable, and that the other end is on and has its driver loaded.")
+
+
+def of_roce(host: Host, card: Card) -> Iterator[Trouble]:
+    names = {link.port: link.name for link in card.interfaces}
+    active = {port.number for port in card.ports if port.state == "ACTIVE"}
+    for port in (port for port in roce.of(host, card) if port.port in active):
+        name = names[port.port]
+        if not port.addresses:
+            yield Trouble("no-address", f"{name} has no IP address, and RoCE finds its peers by those.",
+                          f"Give it one, as in `ip address add 192.0.2.1/24 dev {name}`.")
+        elif port.has_flow_control is False:
+            yield Trouble("no-flow-control", f"{name} has no flow control, and RoCE is slow to recover from a "
+                          "lost frame.", f"Run `ethtool -A {name} rx on tx on`, or set up PFC with `dcb`. The "
+                          "switch and the other end need the same.")
+        if port.unanswered:
+            yield Trouble("unanswered", f"On {name}, {port.unanswered} RoCE requests got no answer. Unless the "
+                          f"peer was away, the two ends may differ in version or MTU. This one has "
+                          f"{roce.in_words(port)}.",
+                          "To compare them, run `ridgectl selftest --listen` here, and `--peer` there.")
 
 
 def of_health(card: Card, health: Health) -> Iterator[Trouble]:
@@ -115,6 +132,7 @@ def of_card(host: Host, card: Card, health: Health | None) -> Iterator[Trouble]:
     if not card.is_known:
         return
     yield from of_ports(card)
+    yield from of_roce(host, card)
     yield from of_slot(card)
     if health:
         yield from of_health(card, health)

@@ -23,9 +23,7 @@ Resources = list[dict[str, Any]]
 
 def of(host: Host, card: Card) -> list[str]:
     """Raises Unanswered if there may be users that cannot be seen, and none that can."""
-    found = [f"{folder.name} (an interface that is up)" for folder in interfaces(host, card) if is_up(folder)]
-    found += [f"{upper} (which stands on {folder.name})" for folder in interfaces(host, card)
-              for upper in uppers_of(folder)]
+    found = of_interfaces(host, card)
     pids = set()
     try:
         pids = holders_of_nodes(host, card)
@@ -36,6 +34,12 @@ def of(host: Host, card: Card) -> list[str]:
         if not found and not pids:
             raise
     return [f"{read(host.root / f'proc/{pid}/comm')} (process {pid})" for pid in sorted(pids)] + found
+
+
+def of_interfaces(host: Host, card: Card) -> list[str]:
+    folders = interfaces(host, card)
+    return [*(f"{folder.name} (an interface that is up)" for folder in folders if is_up(folder)),
+            *(f"{upper} (which stands on {folder.name})" for folder in folders for upper in uppers_of(folder))]
 
 
 def resources(host: Host, card: Card, kind: str, selector: str) -> Resources:

@@ -71,7 +71,9 @@ enum class Opcode : u16 {
 	query_func = 0x056,	// ConnectX
 	get_op_req = 0x059,	// ConnectX
 	set_node = 0x05a,	// ConnectX
+	virt_port_map = 0x05c,	// ConnectX
 	update_qp = 0x061,	// ConnectX
+	steer_qp_range = 0x064, // ConnectX
 	attach_flow = 0x065,	// ConnectX
 	detach_flow = 0x066,	// ConnectX
 	mad_demux = 0x203,	// ConnectX

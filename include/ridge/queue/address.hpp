@@ -5,8 +5,7 @@
 
 #include <optional>
 
-#include "ridge/hw/connectx/wqe.hpp"
-#include "ridge/hw/ib/address.hpp"
+#include "ridge/hw/connectx/ethernet/roce.hpp"
 #include "ridge/hw/infinihost/wqe.hpp"
 #include "ridge/queue/format.hpp"
 
@@ -17,6 +16,16 @@ struct AddressHandle {
 	// Tavor reads a copy of the vector from here.
 	u32 key;
 	u64 address;
+	hw::connectx::eth::DatagramLink link; // zero on InfiniBand
+};
+
+// What takes the place of the LIDs on Ethernet. The source MAC and the version follow from the source GID,
+// and only the kernel needs them.
+struct EthernetRoute {
+	hw::roce::Mac destination;
+	std::optional<u16> vlan;
+	hw::roce::Mac source;
+	hw::roce::Version version;
 };
 
 struct Path {
@@ -34,15 +43,26 @@ struct Path {
 	u8 traffic_class;
 	u32 flow_label;
 	hw::ib::Gid dgid;
+	std::optional<EthernetRoute> ethernet;
 };
 
-// Gives nothing if the path's source GID is beyond the port's table. A value that is too wide for its field
-// keeps its low bits, which is what the card takes from the stock drivers.
+// Of a path on Ethernet that has been checked.
+constexpr u8 priority_of(u8 service_level)
+{
+	return service_level >> hw::connectx::eth::priority_shift;
+}
+
+// Gives nothing if the path's source GID is beyond the port's table, or if it has none on Ethernet. A value
+// that is too wide for its field keeps its low bits, which is what the card takes from the stock drivers.
 constexpr std::optional<Path> checked(Path path)
 {
 	using Vector = hw::AddressVector;
-	if (path.has_grh && path.gid_index >= path.gids_per_port)
+	if (path.has_grh ? path.gid_index >= path.gids_per_port : path.ethernet.has_value())
 		return std::nullopt;
+	if (path.ethernet) {
+		path.dlid = path.source_path_bits = 0;
+		path.service_level <<= hw::connectx::eth::priority_shift;
+	}
 	path.source_path_bits &= Vector::source_path_bits.max;
 	path.service_level &= Vector::service_level.max;
 	path.flow_label &= Vector::flow_label.max;
@@ -85,6 +105,11 @@ inline hw::AddressVector encode_address_vector(Format format, const Path &path)
 			      .set(Vector::static_rate, path.rate_code);
 	if (is_infinihost)
 		vector.set(Vector::message_size, hw::infinihost::message_size_2k);
+	if (path.ethernet)
+		vector.set(hw::connectx::eth::RoceVector::is_tagged, path.ethernet->vlan.has_value())
+			.set(Vector::dlid, hw::roce::is_multicast(path.dgid)
+						   ? hw::connectx::eth::RoceVector::multicast_lid
+						   : 0);
 	if (!path.has_grh)
 		return vector.set(Vector::dgid_low, is_infinihost ? hw::infinihost::dgid_low_without_grh : 0);
 
@@ -95,6 +120,15 @@ inline hw::AddressVector encode_address_vector(Format format, const Path &path)
 		.set(Vector::traffic_class, path.traffic_class)
 		.set(Vector::flow_label, path.flow_label)
 		.set(Vector::dgid, path.dgid);
+}
+
+inline hw::connectx::eth::DatagramLink encode_link(const Path &path)
+{
+	using Link = hw::connectx::eth::DatagramLink;
+	Link link{};
+	if (path.ethernet && path.ethernet->vlan)
+		link.set(Link::tag, hw::roce::tag_of(*path.ethernet->vlan, priority_of(path.service_level)));
+	return link.set(Link::destination, path.ethernet ? path.ethernet->destination : 0);
 }
 
 } // namespace ridge::queue

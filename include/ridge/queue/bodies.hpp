@@ -71,7 +71,7 @@ RIDGE_HOT bool write_data(SendQueue<Env> &queue, const typename Env::SendRequest
 	return true;
 }
 
-// The body of an RC, UC or XRC WQE. Its segments all lie in the first block, which needs no stamp.
+// The body of an RC, UC, XRC or raw WQE. Its segments all lie in the first block, which needs no stamp.
 template <class Env, class Hardware> class ConnectedBody {
 	using Request = typename Env::SendRequest;
 	using Opcode = hw::SendOpcode;
@@ -93,11 +93,30 @@ public:
 			if (queue.transport == Transport::xrc)
 				draft.flags = draft.flags |
 					      Be32{Control::remote_srq.encode(Env::remote_srq(request))};
+			else if (queue.transport == Transport::raw && !describe_frame(request, draft))
+				return false;
 		}
 		return append_segments(request, draft) && write_data<Env, Hardware>(queue, request, draft);
 	}
 
 private:
+	// Only by the MAC in its WQE does a frame reach another QP of its own port (rule 56).
+	static bool describe_frame(const Request &request, Draft &draft)
+	{
+		using Frame = hw::connectx::eth::ControlSegment;
+		if (request.num_sge == 0)
+			return false;
+		const Piece first{*request.sg_list};
+		const hw::roce::Mac mac =
+			first.length() < hw::roce::mac_size
+				? 0
+				: hw::roce::mac_at(reinterpret_cast<const u8 *>(first.address()));
+		draft.flags =
+			draft.flags | Be32{Frame::no_icrc.mask | Frame::loopback_mac_high.encode(mac >> 32)};
+		draft.immediate = Be32{static_cast<u32>(mac)};
+		return true;
+	}
+
 	RIDGE_HOT static bool append_segments(const Request &request, Draft &draft)
 	{
 		// What a read or an atomic fetches needs a buffer.
@@ -244,7 +263,8 @@ public:
 		Hardware::put_address(at, to.handle);
 		put(at, Segment::destination_qp, to.qp);
 		put(at, Segment::qkey, to.qkey);
-		put(at + Segment::qkey.offset + sizeof(Be32), Be64{0});
+		using Link = hw::connectx::eth::DatagramLink;
+		put(at + Link::offset, Hardware::traits.has_ethernet ? to.handle.link : Link{});
 		draft.size += sizeof(Segment);
 	}
 

@@ -98,6 +98,10 @@ public:
 		assign(completion.slid, Cqe::slid.decode(link));
 		assign(completion.sl, Cqe::service_level.decode(link));
 		assign(completion.dlid_path_bits, get(cqe, Cqe::dlid_path_bits));
+		if constexpr (requires { Reader::describe_link(cqe, completion); }) {
+			if (qp && qp->is_on_ethernet)
+				Reader::describe_link(cqe, completion);
+		}
 	}
 
 	static void failure(Status status, u32 vendor_syndrome, bool is_send, Completion &completion)

@@ -20,6 +20,7 @@ template <class Env> struct CqSetup {
 	const u32 *liveness = nullptr;
 	// The XRC SRQs that complete here.
 	typename Env::SrqTable *xrc_queues = nullptr;
+	bool has_ethernet = false; // the device has such a port
 };
 
 // It owns nothing: its memory must outlive it.
@@ -36,7 +37,7 @@ public:
 		ring_.table = setup.table;
 		ring_.xrc_queues = setup.xrc_queues;
 		ring_.routine.follow(setup.liveness);
-		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) {
+		with_polling_hardware<Env>(format_, setup.has_ethernet, [this]<class Hardware>(Hardware) {
 			Hardware::Reader::prepare(ring_.entries);
 			if constexpr (!Env::is_user_space)
 				poll_ = Poller<Env, Hardware>::poll;

@@ -18,4 +18,10 @@ template <class Env, class Action> auto with_hardware(Format format, Action acti
 	return action(infinihost::Hardware<Env, Format::tavor>{});
 }
 
+// The same for polls, whose code also depends on whether the device has an Ethernet port.
+template <class Env, class Action> auto with_polling_hardware(Format format, bool has_ethernet, Action action)
+{
+	return has_ethernet ? action(connectx::EthernetHardware<Env>{}) : with_hardware<Env>(format, action);
+}
+
 } // namespace ridge::queue

@@ -102,6 +102,7 @@ struct ManagementRoute {
 	u16 pkey;
 	u32 own_qkey;
 	hw::ib::Gid source_gid; // if the address vector has a GRH
+	std::optional<EthernetRoute> ethernet;
 };
 
 // Why a post has failed.

@@ -32,6 +32,8 @@ struct Traits {
 	// XRC, memory windows, invalidation, fast registration, masked atomics and LSO.
 	bool has_extended_requests = false;
 	bool computes_checksums = false;
+	// RoCE and raw frames.
+	bool has_ethernet = false;
 	// QP0's and QP1's packet headers are inline data. Otherwise a gather entry names them.
 	bool inlines_packet_headers = false;
 
@@ -63,6 +65,7 @@ inline constexpr Traits connectx_traits{.prefetches_sends = true,
 					.marks_resize = true,
 					.has_extended_requests = true,
 					.computes_checksums = true,
+					.has_ethernet = true,
 					.inlines_packet_headers = true};
 
 constexpr const Traits &traits_of(Format format)

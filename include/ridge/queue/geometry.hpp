@@ -18,8 +18,8 @@
 
 namespace ridge::queue {
 
-// `management` is QP0 and QP1, and `xrc` the sending end.
-enum class Transport : u8 { rc, uc, ud, management, xrc };
+// `management` is QP0 and QP1, `xrc` the sending end, and `raw` has whole Ethernet frames.
+enum class Transport : u8 { rc, uc, ud, management, xrc, raw };
 
 // Of one kind of queue, as the device reports them to consumers.
 struct Limits {
@@ -80,8 +80,8 @@ struct CqGeometry {
 	constexpr u32 capacity() const { return depth - 1; }
 };
 
-// LRH, GRH, BTH, DETH and immediate data.
-inline constexpr u32 max_packet_headers_size = 72;
+// Ethernet with a tag, IPv6, UDP, BTH, DETH and immediate data.
+inline constexpr u32 max_packet_headers_size = 90;
 inline constexpr u32 packet_headers_slot = std::bit_ceil(max_packet_headers_size);
 
 inline constexpr u32 entry_size = sizeof(hw::DataSegment);
@@ -132,6 +132,8 @@ constexpr u32 depth_for(u32 requests)
 // The part of a send WQE that is not the consumer's data.
 constexpr u32 send_overhead(Format format, Transport transport)
 {
+	if (transport == Transport::raw)
+		return first_segment_size;
 	if (transport == Transport::ud)
 		return first_segment_size + sizeof(hw::DatagramSegment);
 	if (transport != Transport::management)
@@ -289,6 +291,13 @@ constexpr std::optional<QpGeometry> adopt_connectx_qp(const Limits &limits, cons
 	    log_send_stride > sizing::log_stride_for(limits.max_wqe_size, 0))
 		return std::nullopt;
 	return sizing::lay_out_connectx(limits, demand, 1U << log_send_depth, log_send_stride);
+}
+
+// A ConnectX's WQ, which only receives. It still has a send ring of one block.
+constexpr std::optional<QpGeometry> plan_wq(const Limits &limits, u32 requests, u32 entries)
+{
+	const QpDemand demand{Transport::raw, 0, requests, 0, entries, 0, false};
+	return adopt_connectx_qp(limits, demand, 0, min_log_send_stride);
 }
 
 constexpr std::optional<RingGeometry> plan_srq(const Limits &limits, u32 requests, u32 entries)

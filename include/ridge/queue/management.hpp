@@ -2,7 +2,8 @@
 // Sends on QP0 and QP1.
 //
 // These QPs use the card's raw "MLX" transport, so software builds each packet's headers: LRH, GRH if the
-// address has one, BTH and DETH. They go ahead of the request's data, and room for the ICRC goes behind it.
+// address has one, BTH and DETH. On Ethernet, hw/ib/roce.hpp has those before the BTH. They go ahead of the
+// request's data, and room for the ICRC goes behind it.
 #pragma once
 
 #include "ridge/hw/ib/packet.hpp"
@@ -29,14 +30,13 @@ class PacketHeaders {
 public:
 	explicit PacketHeaders(const ManagementPacket &packet)
 	{
-		const bool has_grh = packet.to.handle.vector.get(Vector::has_grh);
 		const u32 transport_size = sizeof(Bth) + sizeof(Deth) +
 					   (packet.immediate ? sizeof(Be32) : 0) +
 					   padded(packet.payload_size) + hw::ib::icrc_size;
-
-		append(local_route(packet, sizeof(Lrh) + (has_grh ? sizeof(Grh) : 0) + transport_size));
-		if (has_grh)
-			append(global_route(packet, transport_size));
+		if (packet.route.ethernet)
+			append_roce(packet, *packet.route.ethernet, transport_size);
+		else
+			append_infiniband(packet, transport_size);
 		append(base_transport(packet));
 		append(datagram_transport(packet));
 		if (packet.immediate)
@@ -48,6 +48,64 @@ public:
 
 private:
 	static constexpr u32 padded(u32 bytes) { return align_up(bytes, sizeof(Be32)); }
+
+	void append_infiniband(const ManagementPacket &packet, u32 transport_size)
+	{
+		const bool has_grh = packet.to.handle.vector.get(Vector::has_grh);
+		append(local_route(packet, sizeof(Lrh) + (has_grh ? sizeof(Grh) : 0) + transport_size));
+		if (has_grh)
+			append(global_route(packet, transport_size));
+	}
+
+	void append_roce(const ManagementPacket &packet, const EthernetRoute &route, u32 transport_size)
+	{
+		using namespace hw::roce;
+		std::array<u8, 2 * mac_size> macs;
+		put_mac(&macs[0], route.destination);
+		put_mac(&macs[mac_size], route.source);
+		append(macs);
+		if (route.vlan) {
+			append(Be16{tag_type});
+			append(Be16{packet.to.handle.link.get(hw::connectx::eth::DatagramLink::tag)});
+		}
+		if (route.version == Version::v1) {
+			append(Be16{v1_type});
+			return append(global_route(packet, transport_size));
+		}
+
+		const u32 udp_size = sizeof(Udp) + transport_size;
+		const Grh ipv6 = global_route(packet, udp_size).set(Grh::next_header, udp_protocol);
+		if (is_ipv4(packet.route.source_gid)) {
+			append(Be16{ipv4_type});
+			append(as_ipv4(ipv6));
+		} else {
+			append(Be16{ipv6_type});
+			append(ipv6);
+		}
+		append(Udp{}.set(Udp::source_port, first_source_port)
+			       .set(Udp::destination_port, udp_port)
+			       .set(Udp::length, udp_size));
+	}
+
+	static hw::roce::Ipv4 as_ipv4(const Grh &ipv6)
+	{
+		using hw::roce::Ipv4;
+		auto header = Ipv4{}.set(Ipv4::version, 4)
+				      .set(Ipv4::header_dwords, sizeof(Ipv4) / sizeof(Be32))
+				      .set(Ipv4::service, ipv6.get(Grh::traffic_class))
+				      .set(Ipv4::length, sizeof(Ipv4) + ipv6.get(Grh::payload_bytes))
+				      .set(Ipv4::do_not_fragment, true)
+				      .set(Ipv4::time_to_live, ipv6.get(Grh::hop_limit))
+				      .set(Ipv4::protocol, ipv6.get(Grh::next_header))
+				      .set(Ipv4::source, hw::roce::ipv4_of(ipv6.get(Grh::sgid)))
+				      .set(Ipv4::destination, hw::roce::ipv4_of(ipv6.get(Grh::dgid)));
+		// A sum of 16-bit words with end-around carry is the sum of the dwords, modulo 0xffff.
+		u64 sum = 0;
+		for (const Be32 dword : header.dwords)
+			sum += dword.value();
+		return header.set(Ipv4::checksum,
+				  (Ipv4::checksum.max - sum % Ipv4::checksum.max) % Ipv4::checksum.max);
+	}
 
 	static Lrh local_route(const ManagementPacket &packet, u32 packet_size)
 	{
@@ -146,7 +204,7 @@ public:
 		payload.gather(data_end, entries_of(request));
 		write_headers(queue, payload, headers);
 		draft.size = data_end + entry_size;
-		describe_link(packet, draft);
+		route.ethernet ? describe_frame(*route.ethernet, draft) : describe_link(packet, draft);
 		return true;
 	}
 
@@ -177,6 +235,16 @@ private:
 			payload.segment(first_segment_size,
 					Piece{Entry{offset, headers.size(), queue.buffer_key}});
 		}
+	}
+
+	// The card finds a receiver on its own port by this copy of the MAC (rule 56).
+	static void describe_frame(const EthernetRoute &route, Draft &draft)
+	{
+		using Segment = hw::connectx::eth::ControlSegment;
+		draft.flags = (draft.flags & Be32{Segment::completion.mask}) |
+			      Be32{Segment::loopback_mac_high.encode(route.destination >> 32) |
+				   Segment::force_loopback.encode(route.destination == route.source)};
+		draft.immediate = Be32{static_cast<u32>(route.destination)};
 	}
 
 	// The MLX segment keeps only the signal bits of the usual first segment.

@@ -75,6 +75,14 @@ public:
 		});
 	}
 
+	// Before the QP can send or receive on that port.
+	void set_link(bool is_ethernet, bool offloads_checksums)
+	{
+		[[maybe_unused]] auto guard = Env::hold(this->send.lock);
+		this->is_on_ethernet = is_ethernet;
+		this->send.offloads_checksums = offloads_checksums;
+	}
+
 	// QP0 and QP1 number their own packets.
 	void set_next_psn(u32 psn)
 	{

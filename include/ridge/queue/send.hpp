@@ -19,6 +19,8 @@ template <class... Operations> constexpr u64 set_of(Operations... operations)
 template <class Env> constexpr u64 allowed_operations(Format format, Transport transport, bool is_privileged)
 {
 	using enum Operation;
+	if (transport == Transport::raw)
+		return set_of(send);
 	u64 allowed = set_of(send, send_immediate);
 	const bool is_reliable = transport == Transport::rc || transport == Transport::xrc;
 	const bool is_connected = is_reliable || transport == Transport::uc;
@@ -44,8 +46,8 @@ template <class Env> constexpr u64 allowed_operations(Format format, Transport t
 constexpr u32 shaped_operations(Transport transport)
 {
 	constexpr u32 end = raw(Operation::send_immediate) + 1;
-	// An XRC request also names an SRQ, which no shape allows for.
-	if (transport == Transport::xrc)
+	// An XRC request also names an SRQ, and a frame its MAC, which no shape allows for.
+	if (transport == Transport::xrc || transport == Transport::raw)
 		return 0;
 	return end - raw(transport == Transport::ud ? Operation::send : Operation::rdma_write);
 }
@@ -232,7 +234,7 @@ private:
 		return Body::write(queue_, request, draft);
 	}
 
-	// As in the stock drivers, the flag is refused only on a process's UD QP whose card could have had
+	// As in the stock drivers, the flag is refused only on a process's UD QP whose port could have had
 	// the offload but has not. IPoIB, for one, reuses a request for both of its modes.
 	RIDGE_HOT bool ask_for_checksums(Draft &draft) const
 	{

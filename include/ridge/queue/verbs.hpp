@@ -82,6 +82,8 @@ inline constexpr u32 immediate = 2;
 // The two APIs have these the other way round.
 template <class Env> inline constexpr u32 invalidated = Env::is_user_space ? 8 : 4;
 template <class Env> inline constexpr u32 checksum_ok = Env::is_user_space ? 4 : 8;
+// The kernel's alone.
+inline constexpr u32 source_mac = 16, vlan = 32;
 } // namespace completion_flag
 
 } // namespace ridge::queue

@@ -294,6 +294,7 @@ template <class Env> struct WorkQueues {
 	SendQueue<Env> send;
 	ReceiveQueue<Env> receive;
 	SharedQueue<Env> *shared = nullptr;
+	bool is_on_ethernet = false;
 };
 
 } // namespace ridge::queue

@@ -33,7 +33,7 @@ server_has_answered() {
 }
 
 # lab-pair SERVER [CLIENT]: guest 0 runs the shell command SERVER; once that listens, guest 1 runs CLIENT.
-# The default CLIENT is SERVER followed by guest 0's address, as perftest and the pingpongs expect.
+# The default CLIENT is SERVER followed by guest 0's address, or $LAB_SERVER, as perftest and the pingpongs expect.
 lab-pair() {
 	local listeners listeners_before server polls=0 status=0
 	if (($# < 1 || $# > 2 || LAB_GUESTS != 2)); then
@@ -48,7 +48,7 @@ lab-pair() {
 		within 120 server_has_answered || echo "lab-pair: '$1' does not listen" >&2
 		lab-barrier pair && wait "$server" || status=$?
 	else
-		lab-barrier pair && (eval "${2:-$1 192.0.2.1}") || status=$?
+		lab-barrier pair && (eval "${2:-$1 ${LAB_SERVER:-192.0.2.1}}") || status=$?
 	fi
 	lab-barrier pair || return
 	return $status

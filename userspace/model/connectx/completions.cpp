@@ -6,6 +6,7 @@
 #include "model/transport/wqe_reader.hpp"
 #include "ridge/hw/connectx/cqe.hpp"
 #include "ridge/hw/connectx/doorbell.hpp"
+#include "ridge/hw/connectx/ethernet/roce.hpp"
 
 namespace ridge::model::connectx {
 
@@ -41,6 +42,12 @@ void describe_receive(Cqe &cqe, const Completion &completion)
 		.set(Cqe::udp, checksums.udp)
 		.set(Cqe::ip_ok, checksums.valid)
 		.set(Cqe::checksum, checksums.valid ? Cqe::good_checksum : 0);
+
+	using Roce = hw::connectx::eth::RoceCqe;
+	if (const auto &envelope = completion.envelope)
+		cqe.set(Roce::has_customer_tag, envelope->tag.has_value())
+			.set(Roce::tag, envelope->tag ? envelope->tag->control : 0)
+			.set(Roce::source, envelope->source);
 }
 
 class Records : public CqRecords {

@@ -58,7 +58,7 @@ ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities, co
 						      {spec.firmware.get(hw::FirmwareInfo::area_pages),
 						       spec.limits.get(Limits::max_icm_size), false}),
 	  work_queues_(monitor(), adapter(), 1U << spec.limits.get(Limits::log_blueflame_size)),
-	  nic_({monitor(), this->spec(), *this, slot.fabric.ethernet()}, equipment)
+	  nic_({monitor(), this->spec(), *this, adapter(), slot.fabric.ethernet()}, equipment)
 {
 	// Linux asks late firmware before INIT_HCA too.
 	const Phases phases = spec.limits.get(Limits::system_eqs) ? unless_stopped : while_open;
@@ -100,6 +100,12 @@ std::vector<MulticastMember> ConnectX::multicast_members(u8 port, const Gid &gro
 	return Card::multicast_members(port, group);
 }
 
+std::optional<std::vector<MulticastMember>> ConnectX::steer_datagram(u8 port, QpNumber qp,
+								     std::span<const u8> payload)
+{
+	return nic_.steer_datagram(port, qp, payload);
+}
+
 void ConnectX::hca_opened()
 {
 	nic_.start(hca(), Steering::mode_in(parameters_, spec().limits));
@@ -111,7 +117,8 @@ void ConnectX::add_late_commands()
 	if (limits.get(Limits::system_eqs))
 		commands().add(Opcode::query_func, while_open,
 			       [this](Command &command) { command.reply(function_limits()); });
-	// The agents keep no attribute to themselves, and no tunnel is modelled, so neither has an effect.
+	// The agents keep no attribute to themselves, so the first has no effect. The NIC sees the second
+	// first.
 	if (limits.get(Limits::mad_demux))
 		commands().add(Opcode::mad_demux, while_open, [](Command &command) {
 			if (command.modifier() != cx::MadDemux::subnet_management)

@@ -35,6 +35,8 @@ private:
 	void hca_opened() override;
 	void reset_chip(Reset kind) override;
 	std::vector<MulticastMember> multicast_members(u8 port, const Gid &group) override;
+	std::optional<std::vector<MulticastMember>> steer_datagram(u8 port, QpNumber qp,
+								   std::span<const u8> payload) override;
 	u32 read_register(u32 offset) override;
 	bool write_register(u32 offset, u32 value) override;
 	void write_uar(UarIndex page, u32 offset, std::span<const u8> data) override;

@@ -24,6 +24,20 @@ void set_schedule(Path &path, const ScheduleQueue &schedule)
 	path.service_level = schedule.get(ScheduleQueue::service_level);
 }
 
+RoceSettings roce_settings(const hw::QpContext &context)
+{
+	using Roce = eth::RoceContext;
+	const bool is_tagged = context.get(Roce::is_tagged) && context.get(Roce::forces_vlan);
+	return {.is_ethernet = context.get(Roce::link_type) == eth::LinkType::ethernet,
+		.version = context.get(Roce::version),
+		.mac_index = static_cast<u8>(context.get(Roce::mac_index)),
+		.vlan_index = is_tagged ? std::optional<u8>{context.get(Roce::vlan_index)} : std::nullopt,
+		.udp_source_port = context.get(Roce::udp_source_port),
+		.shuns_own_counter =
+			context.get(Roce::check_multicast_source) && context.get(Roce::source_is_counter),
+		.stays_on_port = context.get(Roce::stays_on_port)};
+}
+
 QpAttributes qp_attributes(const hw::QpContext &context)
 {
 	const hw::QpPath path = context.get(QpContext::primary_path);
@@ -38,6 +52,8 @@ QpAttributes qp_attributes(const hw::QpContext &context)
 	attributes.xrc_domain = context.get(QpContext::xrcd);
 	attributes.counter_set = path.get(cx::QpPath::counter_index);
 	attributes.rnr_retry = context.get(QpContext::rnr_retry);
+	attributes.roce = roce_settings(context);
+	attributes.path.destination_mac = context.get(eth::RoceContext::destination_mac);
 	set_schedule(attributes.path, context.get(QpContext::primary_schedule));
 	set_schedule(attributes.alternate.path, context.get(QpContext::alternate_schedule));
 	return attributes;
@@ -61,6 +77,26 @@ void moderate(CompletionQueue &cq, const hw::CqContext &context)
 		    context.get(CqContext::moderation_microseconds) * 1us);
 }
 
+void add_roce_fields(QpFieldMap &fields)
+{
+	using Roce = eth::RoceContext;
+	constexpr std::size_t mac = Roce::destination_mac.offset;
+	fields.push_back({QpField::primary_path,
+			  cx::QpMailbox::primary_path.mask,
+			  {bits_of(Roce::link_type),
+			   bits_of(Roce::is_tagged),
+			   bits_of(Roce::vlan_index),
+			   bits_of(Roce::forces_priority),
+			   bits_of(Roce::forces_vlan),
+			   {mac, 0xffff},
+			   {mac + sizeof(u32), ~0U}}});
+	fields.push_back({QpField::connection,
+			  0,
+			  {bits_of(Roce::version), bits_of(Roce::frames_name_source),
+			   bits_of(Roce::check_multicast_source), bits_of(Roce::source_is_counter)}});
+	fields.push_back({QpField::send_psn, 0, {bits_of(Roce::udp_source_port)}});
+}
+
 QpFieldMap qp_fields()
 {
 	using Flag = cx::QpMailbox;
@@ -76,6 +112,7 @@ QpFieldMap qp_fields()
 			  Flag::alternate_path.mask,
 			  {schedule(QpContext::alternate_schedule)}});
 	fields.push_back({QpField::retries, Flag::rnr_retry.mask, {bits_of(QpContext::rnr_retry)}});
+	add_roce_fields(fields);
 	return fields;
 }
 
@@ -222,8 +259,12 @@ void ConnectX::start_qp(QpNumber number, const hw::QpContext &context, const QpA
 
 QpFormat ConnectX::qp_format()
 {
-	return {qp_fields(), qp_attributes, take_alternate_path, std::bind_front(&ConnectX::start_qp, this),
-		std::bind_front(&Nic::check_ready, &nic_)};
+	return {qp_fields(),
+		qp_attributes,
+		take_alternate_path,
+		std::bind_front(&ConnectX::start_qp, this),
+		std::bind_front(&Nic::check_ready, &nic_),
+		spec().limits.get(Limits::roce_v2)};
 }
 
 } // namespace ridge::model::connectx

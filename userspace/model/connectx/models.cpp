@@ -4,6 +4,7 @@
 #include "model/connectx/connectx.hpp"
 #include "model/firmware/port_variants.hpp"
 #include "model/firmware/settings.hpp"
+#include "ridge/hw/connectx/ethernet/port.hpp"
 
 namespace ridge::model::connectx {
 
@@ -143,6 +144,9 @@ CardSpec late_connectx3(const Slot &slot)
 	limits.set(Limits::memory_flags, 0x3d5b8ec2).set(Limits::late_flags, 0x5e5ffff7);
 	limits.set(Limits::system_eqs, 1024).set(Limits::log_max_eqs, 9).set(Limits::log_reserved_eqs, 3);
 	limits.set(Limits::reserved_uars, 2).set(Limits::log_reserved_mtts, 6).set(Limits::mad_demux, true);
+	// The published log lacks these too.
+	limits.set(hw::connectx::eth::DeviceLimits::steers_ipoib, true)
+		.set(hw::connectx::eth::DeviceLimits::sniffs, true);
 	return spec;
 }
 

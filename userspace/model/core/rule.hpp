@@ -47,7 +47,8 @@ enum class Rule : unsigned {
 	qp_transition = 40,
 	port_type = 41,
 	link_type = 42,
-	// 43 and 44 are kept for RoCE.
+	path_indices = 43,
+	roce_v2 = 44,
 	raw_icrc = 45,
 	blueflame_qp_number = 46,
 	block_stamps = 47,

@@ -41,6 +41,7 @@ struct Findings {
 	u16 checksum = 0;
 	u32 hash = 0;
 	bool bad_fcs = false;
+	bool is_tunnelled = false; // `ip` and the checksum are then the inner packet's
 };
 
 // A big-endian number. Here and below, bytes past the end read as zero.

@@ -17,7 +17,13 @@ public:
 	void cable_to_switch();
 	void cable_in_pairs();
 
-	void plug_into_switch(LinkEnd &end) { switch_.plug_in(end); }
+	// For a station that is not the model's.
+	void plug_into_switch(LinkEnd &end)
+	{
+		switch_.plug_in(end);
+		has_strangers_ = true;
+	}
+	bool has_strangers() const { return has_strangers_; }
 
 	// Whoever makes a frame reports it, so that a capture holds it once, however far it goes.
 	using Observer = std::function<void(const Frame &)>;
@@ -28,6 +34,7 @@ private:
 	Switch switch_;
 	std::vector<std::vector<LinkEnd *>> cards_;
 	Observer observer_;
+	bool has_strangers_ = false;
 };
 
 } // namespace ridge::model::ethernet

@@ -93,7 +93,8 @@ void QueuePairs::create(Command &command, const std::function<void(const QpAttri
 	require_state(number, QpState::reset);
 
 	const QpAttributes attributes = format_.attributes(context);
-	if ((attributes.service == Service::mlx) != is_special(number))
+	if (attributes.service == Service::mlx ? !is_special(number) && !format_.has_second_gsi
+					       : is_special(number))
 		refuse(Rule::special_qps, Status::bad_parameter,
 		       "QP %#x: the MLX transport is for the special QPs alone", raw(number));
 	layout_.require_usable(attributes.pd);
@@ -123,6 +124,10 @@ void QueuePairs::modify(Command &command, const QpTransition &transition)
 	QpAttributes attributes = format_.attributes(context);
 	attributes.report_drained = command.modifier(hw::QpModifier::report_drained);
 	check_path(attributes, transition.to);
+	if (attributes.service == Service::mlx && !is_special(number) && transition.to == QpState::rtr &&
+	    attributes.roce.version != hw::roce::Version::v2)
+		refuse(Rule::special_qps, Status::bad_parameter,
+		       "QP %#x: the MLX transport is for the special QPs and RoCE v2", raw(number));
 	if (transition.to == QpState::rtr && format_.check_ready)
 		format_.check_ready(number, attributes);
 

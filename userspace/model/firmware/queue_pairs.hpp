@@ -16,6 +16,8 @@ struct QpFormat {
 	std::function<void(QpNumber, const hw::QpContext &, const QpAttributes &)> start;
 	// May refuse INIT2RTR, which is when a QP has to know its port.
 	std::function<void(QpNumber, const QpAttributes &)> check_ready{};
+	// An MLX QP with an ordinary number sends for QP1 in RoCE v2.
+	bool has_second_gsi = false;
 };
 
 // A ring's shape in a QP context; not on Tavor. Each refuses the command if the ring is too large.

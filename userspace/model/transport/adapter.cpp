@@ -47,6 +47,9 @@ struct Adapter::State final : Node {
 
 	static bool is_addressed_to(const Port &arrival, const Packet &packet)
 	{
+		// The Ethernet port has checked the addresses.
+		if (packet.envelope)
+			return packet.destination_qp() != ib::smi_qp;
 		if (packet.destination_qp() == ib::smi_qp && packet.dlid() == ib::permissive_lid)
 			return true;
 		return packet.dlid() == arrival.lid(arrival.path_bits_of(packet.dlid())) &&
@@ -60,11 +63,24 @@ struct Adapter::State final : Node {
 		if (packet.on_management_lane() != (packet.destination_qp() == ib::smi_qp))
 			return;
 
-		if (ib::is_multicast(packet.dlid()))
+		if (packet.envelope ? ethernet::is_multicast(packet.envelope->destination)
+				    : ib::is_multicast(packet.dlid()))
 			receive_multicast(arrival, packet);
 		else if (QueuePair *qp = destination_of(arrival, packet);
-			 qp && is_addressed_to(arrival, packet))
+			 qp && is_addressed_to(arrival, packet) && !is_steered(arrival, packet))
 			qp->receive(arrival, packet);
+	}
+
+	bool is_steered(Port &arrival, const Packet &packet) const
+	{
+		if (packet.envelope || packet.bth.get(ib::Bth::transport) != ib::Transport::ud)
+			return false;
+		const auto members = station.host.steer_datagram(arrival.number(), packet.destination_qp(),
+								 packet.payload);
+		for (const MulticastMember &member : members.value_or(std::vector<MulticastMember>{}))
+			if (QueuePair *qp = find(member.qp))
+				qp->receive(arrival, packet);
+		return members.has_value();
 	}
 
 	void receive_multicast(Port &arrival, const Packet &packet)
@@ -72,13 +88,22 @@ struct Adapter::State final : Node {
 		if (!packet.has_grh() || packet.destination_qp() != ib::multicast_qp ||
 		    packet.bth.get(ib::Bth::transport) != ib::Transport::ud)
 			return;
+		const bool is_echo =
+			packet.envelope ? packet.envelope->is_echo : arrival.has_lid(packet.slid());
+		const QueuePair *sender = is_echo ? find(packet.deth.get(ib::Deth::source_qp)) : nullptr;
 		for (const MulticastMember &member :
-		     station.host.multicast_members(arrival.number(), packet.grh.get(ib::Grh::dgid))) {
-			const bool own = arrival.has_lid(packet.slid()) &&
-					 packet.deth.get(ib::Deth::source_qp) == member.qp;
-			if (QueuePair *qp = find(member.qp); qp && !(own && member.block_loopback))
+		     station.host.multicast_members(arrival.number(), packet.grh.get(ib::Grh::dgid)))
+			if (QueuePair *qp = find(member.qp); qp && !(sender && shuns(*qp, member, *sender)))
 				qp->receive(arrival, packet);
-		}
+	}
+
+	// Ethernet has no LIDs to know a QP's own packets by, so there the card compares counter sets.
+	static bool shuns(const QueuePair &receiver, const MulticastMember &member, const QueuePair &sender)
+	{
+		const QpAttributes &own = receiver.attributes();
+		if (own.roce.shuns_own_counter)
+			return own.counter_set == sender.attributes().counter_set;
+		return member.block_loopback && &receiver == &sender;
 	}
 
 	std::string why_silent(const Port &arrival, const Packet &request, QpNumber sender) const override
@@ -185,6 +210,17 @@ void Adapter::set_description(std::string_view description)
 void Adapter::offload_checksums(bool enabled)
 {
 	state_->station.offloads_checksums = enabled;
+}
+
+void Adapter::use_roce(RoceLink &link)
+{
+	state_->station.roce = &link;
+}
+
+void Adapter::receive(u8 port, Packet &&packet)
+{
+	if (Port *arrival = state_->port(port))
+		state_->station.fabric.loop_back(*arrival, std::move(packet));
 }
 
 TransportErrors &Adapter::errors(u8 port)

@@ -7,6 +7,7 @@
 #include "model/agents/identity.hpp"
 #include "model/core/monitor.hpp"
 #include "model/fabric/fabric.hpp"
+#include "model/transport/roce_link.hpp"
 #include "model/transport/statistics.hpp"
 #include "model/transport/work_queue.hpp"
 
@@ -52,6 +53,9 @@ public:
 	void set_system_image_guid(u64 guid);
 	// Whether ud QPs insert and verify the checksums of IP datagrams.
 	void offload_checksums(bool enabled);
+	// For the ports that run Ethernet. A packet from one of them reaches its QP on a later turn.
+	void use_roce(RoceLink &link);
+	void receive(u8 port, Packet &&packet);
 
 	TransportErrors &errors(u8 port);
 	CounterSet &counter_set(u8 index);

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ridge/hw/contexts.hpp"
-#include "ridge/hw/ib/address.hpp"
+#include "ridge/hw/ib/roce.hpp"
 
 namespace ridge::model {
 
@@ -42,6 +42,20 @@ struct Path {
 	u8 traffic_class = 0;
 	u32 flow_label = 0;
 	Gid dgid{};
+	// On Ethernet.
+	hw::roce::Mac destination_mac = 0;
+	std::optional<u16> tag{}; // a datagram's
+};
+
+// What a QP's context says of RoCE. The indices are into the port's tables.
+struct RoceSettings {
+	bool is_ethernet = false;
+	hw::roce::Version version{};
+	u8 mac_index = 0;
+	std::optional<u8> vlan_index{};
+	u16 udp_source_port = 0;
+	bool shuns_own_counter = false; // It takes no multicast from a QP of its own counter set.
+	bool stays_on_port = false;	// It does not follow a bond's failover.
 };
 
 // What a connected QP takes over when it migrates.
@@ -63,6 +77,7 @@ struct QpAttributes {
 	bool extended_operations = false; // Whether it answers masked atomics and sends that invalidate.
 	u16 xrc_domain = 0;
 	u8 counter_set = 0;
+	RoceSettings roce{};
 
 	Path path{}; // Only the port matters to ud and mlx QPs.
 	u16 pkey_index = 0;

@@ -52,8 +52,12 @@ private:
 		return false;
 	}
 
-	static bool came_by(const Path &path, const Port &arrival, const Packet &packet)
+	bool came_by(const Path &path, const Port &arrival, const Packet &packet) const
 	{
+		if (packet.envelope)
+			return (arrival.number() == path.port || station().merges_ports()) &&
+			       packet.grh.get(ib::Grh::sgid) == path.dgid &&
+			       packet.envelope->version == attributes().roce.version;
 		return arrival.number() == path.port && packet.slid() == path.dlid;
 	}
 

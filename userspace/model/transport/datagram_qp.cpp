@@ -60,7 +60,8 @@ Syndrome DatagramQp::send_packet(Send &send)
 		return request.operation == Operation::send || immediate ? send_prebuilt(request)
 									 : Syndrome::local_qp_operation;
 	if ((request.operation != Operation::send && !immediate && !segmented) ||
-	    request.path.port != port().number() || request.path_pd != attributes().pd)
+	    (request.path.port != port().number() && !station().merges_ports()) ||
+	    request.path_pd != attributes().pd)
 		return Syndrome::local_qp_operation;
 
 	Packet packet =
@@ -70,7 +71,7 @@ Syndrome DatagramQp::send_packet(Send &send)
 		segmented ? fill_segment(send, packet.payload) : fill_whole(request, packet.payload);
 	if (syndrome != Syndrome::none)
 		return syndrome;
-	if (station().offloads_checksums &&
+	if (station().offloads_checksums && !packet.envelope &&
 	    (segmented || request.ip_checksum || request.transport_checksum)) {
 		insert_checksums(packet.payload, segmented || request.ip_checksum,
 				 segmented || request.transport_checksum);
@@ -129,6 +130,13 @@ Syndrome DatagramQp::send_prebuilt(const SendRequest &request)
 	std::vector<u8> bytes(length);
 	if (const Syndrome syndrome = buffers_of(request).read(0, bytes); syndrome != Syndrome::none)
 		return syndrome;
+	if (station().is_ethernet(port())) {
+		count_sent(length);
+		const bool is_sent = station().roce->send_prebuilt(
+			number(), port().number(), attributes().roce.version, request, std::move(bytes));
+		return is_sent ? Syndrome::none : Syndrome::local_qp_operation;
+	}
+
 	auto packet = decode_unchecked(bytes);
 	if (!packet)
 		return Syndrome::local_qp_operation;
@@ -172,7 +180,8 @@ std::optional<u16> DatagramQp::accept_keys(Port &arrival, const Packet &packet)
 // Once, since a flood may follow. Management datagrams and multicast are dropped every day.
 void DatagramQp::explain_drop(const Packet &packet, const std::string &reason)
 {
-	if (!role_ && !ib::is_multicast(packet.dlid()) && !std::exchange(has_explained_drop_, true))
+	if (!role_ && packet.destination_qp() != ib::multicast_qp &&
+	    !std::exchange(has_explained_drop_, true))
 		monitor().explain(number(), "a datagram is dropped: %s", reason.c_str());
 }
 
@@ -206,14 +215,16 @@ Syndrome DatagramQp::scatter(const ReceiveRequest &request, const Packet &packet
 		return request.fault;
 	const ScatterList buffers = buffers_of(request);
 	const Syndrome syndrome = buffers.write(sizeof(ib::Grh), packet.payload);
-	return syndrome == Syndrome::none && packet.has_grh() ? buffers.write(0, bytes_of(packet.grh))
-							      : syndrome;
+	if (syndrome != Syndrome::none || !packet.has_grh())
+		return syndrome;
+	return buffers.write(0, packet.envelope ? packet.envelope->network_header : bytes_of(packet.grh));
 }
 
 void DatagramQp::receive(Port &arrival, const Packet &packet)
 {
 	const PacketTraits traits = packet.traits();
-	if (!can_receive() || &arrival != &port() || packet.bth.get(Bth::transport) != ib::Transport::ud ||
+	if (!can_receive() || (&arrival != &port() && !station().merges_ports()) ||
+	    packet.bth.get(Bth::transport) != ib::Transport::ud ||
 	    traits.family != PacketTraits::Family::send || !traits.first || !traits.last || traits.invalidate)
 		return;
 	const auto pkey_index = accept_keys(arrival, packet);
@@ -229,8 +240,8 @@ void DatagramQp::receive(Port &arrival, const Packet &packet)
 		return;
 	}
 
-	const IpChecksums checksums =
-		station().offloads_checksums && !role_ ? verify_checksums(packet.payload) : IpChecksums{};
+	const bool is_checked = station().offloads_checksums && !role_ && !packet.envelope;
+	const IpChecksums checksums = is_checked ? verify_checksums(packet.payload) : IpChecksums{};
 	station().counters.checksums_verified += checksums.valid;
 	const Syndrome syndrome = scatter(*request, packet);
 	complete_receive(
@@ -249,6 +260,7 @@ void DatagramQp::receive(Port &arrival, const Packet &packet)
 				arrival.has_lid(packet.dlid()) ? arrival.path_bits_of(packet.dlid()) : u8{},
 			.has_grh = packet.has_grh(),
 			.checksums = checksums,
+			.envelope = packet.envelope,
 		});
 	if (syndrome != Syndrome::none)
 		enter_error();

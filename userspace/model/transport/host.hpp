@@ -10,6 +10,7 @@
 #include "model/transport/attributes.hpp"
 #include "model/transport/key_change.hpp"
 #include "model/wire/ip_offload.hpp"
+#include "model/wire/packet.hpp"
 #include "ridge/hw/cqe.hpp"
 
 namespace ridge::model {
@@ -96,6 +97,7 @@ struct Completion {
 	bool has_grh = false;
 	IpChecksums checksums{};
 	std::optional<ethernet::Findings> frame{};
+	std::optional<Envelope> envelope{};
 };
 
 // Numbered as in every chip's EQE.
@@ -135,6 +137,12 @@ public:
 	virtual void raise(const PortEvent &event) = 0;
 
 	virtual std::vector<MulticastMember> multicast_members(u8 port, const Gid &group) = 0;
+	// Nothing unless rules decide who gets the datagrams for this QP.
+	virtual std::optional<std::vector<MulticastMember>> steer_datagram(u8 /*port*/, QpNumber,
+									   std::span<const u8> /*payload*/)
+	{
+		return std::nullopt;
+	}
 };
 
 } // namespace ridge::model

@@ -14,10 +14,10 @@ using ib::Lrh;
 constexpr u32 min_mtu = 256, max_mtu = 4096, max_reads = 128;
 constexpr Duration first_poll = 1ms, slowest_poll = 50ms;
 
-void count(CounterSet::Flow &flow, const Packet &packet)
+void count(CounterSet::Flow &flow, u64 bytes)
 {
 	++flow.packets;
-	flow.bytes += packet.dwords() * sizeof(u32);
+	flow.bytes += bytes;
 }
 
 void count(TrafficCounters &counters, Operation operation)
@@ -232,13 +232,14 @@ ib::Transport QueuePair::transport() const
 Packet QueuePair::new_packet(const Path &path, QpNumber destination, ib::PacketKind kind, u32 psn) const
 {
 	const Port &exit = port();
+	const bool is_ethernet = station_.is_ethernet(exit), is_global = path.global || is_ethernet;
 	Packet packet;
 	packet.lrh.set(Lrh::virtual_lane, exit.sl_to_vl.lane_of(path.service_level))
 		.set(Lrh::service_level, path.service_level)
-		.set(Lrh::next_header, path.global ? ib::NextHeader::global : ib::NextHeader::local)
+		.set(Lrh::next_header, is_global ? ib::NextHeader::global : ib::NextHeader::local)
 		.set(Lrh::dlid, path.dlid)
 		.set(Lrh::slid, exit.lid(path.source_path_bits));
-	if (path.global)
+	if (is_global)
 		packet.grh.set(Grh::version, Grh::current_version)
 			.set(Grh::traffic_class, path.traffic_class)
 			.set(Grh::flow_label, path.flow_label)
@@ -252,19 +253,26 @@ Packet QueuePair::new_packet(const Path &path, QpNumber destination, ib::PacketK
 		.set(Bth::pkey, exit.pkey(attributes_.pkey_index))
 		.set(Bth::destination_qp, destination)
 		.set(Bth::psn, psn);
+	if (is_ethernet)
+		station_.roce->address(packet, path, attributes_);
 	return packet;
 }
 
 void QueuePair::transmit(Packet &&packet, bool force_loopback) const
 {
 	packet.seal();
-	count(station_.counter_sets[attributes_.counter_set].sent, packet);
+	count_sent(packet.dwords() * sizeof(u32));
 	station_.transmit(port(), std::move(packet), force_loopback);
+}
+
+void QueuePair::count_sent(u64 bytes) const
+{
+	count(station_.counter_sets[attributes_.counter_set].sent, bytes);
 }
 
 void QueuePair::count_received(const Packet &packet) const
 {
-	count(station_.counter_sets[attributes_.counter_set].received, packet);
+	count(station_.counter_sets[attributes_.counter_set].received, packet.dwords() * sizeof(u32));
 }
 
 std::optional<SendRequest> QueuePair::take_send()

@@ -76,6 +76,7 @@ protected:
 
 	u32 migrations() const { return migrations_; }
 	void arm_for_migration() { attributes_.migration = MigrationState::armed; }
+	void count_sent(u64 bytes) const;
 	void count_received(const Packet &packet) const;
 
 private:

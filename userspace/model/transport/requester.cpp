@@ -414,8 +414,10 @@ void Requester::rewind()
 void Requester::watch_for_timeout()
 {
 	const u8 code = std::min(qp_.attributes().ack_timeout, max_timer_code);
+	const Station &station = qp_.station();
+	const Duration least = station.is_ethernet(qp_.port()) ? station.roce->least_timeout() : Duration{};
 	if (code != 0 && acknowledged_ < cursor_)
-		timeout_.start_if_idle(timeout_unit * (1ULL << code));
+		timeout_.start_if_idle(std::max<Duration>(timeout_unit * (1ULL << code), least));
 }
 
 } // namespace ridge::model

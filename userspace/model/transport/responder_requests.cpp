@@ -263,6 +263,7 @@ void Responder::finish_receive(const Packet &request, Operation operation, Syndr
 			.source_lid = request.slid(),
 			.service_level = request.lrh.get(ib::Lrh::service_level),
 			.path_bits = qp_.port().path_bits_of(request.dlid()),
+			.envelope = request.envelope,
 		});
 	receive_.reset();
 }

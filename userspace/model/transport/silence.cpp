@@ -21,6 +21,14 @@ std::string why_unanswered(const QueuePair &sender, const Packet &request)
 
 void explain_silence(const QueuePair &sender, const Packet &request)
 {
+	if (request.envelope) {
+		const std::string reason = sender.station().roce->why_lost(sender.port().number(), request);
+		return sender.monitor().explain(sender.number(), "no answer from QP %#x at MAC %012llx: %s",
+						raw(request.destination_qp()), request.envelope->destination,
+						reason.empty()
+							? "compare the two ends' GIDs, RoCE versions and MTUs"
+							: reason.c_str());
+	}
 	sender.monitor().explain(sender.number(), "no answer from QP %#x at LID %u: %s",
 				 raw(request.destination_qp()), request.dlid(),
 				 why_unanswered(sender, request).c_str());

@@ -14,9 +14,12 @@ SharedQueue *Station::find(std::optional<SrqNumber> srq)
 
 void Station::transmit(Port &port, Packet &&packet, bool force_loopback)
 {
-	fabric.capture(packet);
 	++counters.packets_sent;
 	counters.bytes_sent += packet.payload.size();
+	if (packet.envelope)
+		return roce->send(port.number(), packet, force_loopback);
+
+	fabric.capture(packet);
 
 	if (force_loopback || port.has_lid(packet.dlid())) {
 		fabric.loop_back(port, std::move(packet));

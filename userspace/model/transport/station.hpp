@@ -5,6 +5,7 @@
 #include "model/agents/node.hpp"
 #include "model/core/monitor.hpp"
 #include "model/fabric/fabric.hpp"
+#include "model/transport/roce_link.hpp"
 #include "model/transport/statistics.hpp"
 #include "model/transport/work_queue.hpp"
 
@@ -57,7 +58,10 @@ struct Station {
 	std::map<u8, CounterSet> counter_sets{};
 	std::map<u8, Time> next_key_trap{}; // by port
 	bool offloads_checksums = true;
+	RoceLink *roce = nullptr;
 
+	bool is_ethernet(const Port &port) const { return roce && roce->serves(port.number()); }
+	bool merges_ports() const { return roce && roce->merges_ports(); }
 	SharedQueue *find(std::optional<SrqNumber> srq);
 
 	// Sends a sealed packet to the wire, to the port itself, or for multicast to both.

@@ -82,6 +82,8 @@ struct SendRequest {
 	PdNumber path_pd{};
 	QpNumber remote_qp{};
 	u32 qkey = 0;
+	bool inner_ip_checksum = false; // within a tunnel
+	bool inner_transport_checksum = false;
 	bool ip_checksum = false;
 	bool transport_checksum = false;
 	u32 segment_size = 0;		  // For segmented_send: the most payload in one datagram,
@@ -91,7 +93,7 @@ struct SendRequest {
 	bool vl15 = false;
 	bool keep_source_lid = false;
 
-	// Ethernet frames.
+	// Ethernet frames, also those of an mlx request.
 	std::optional<ethernet::Tag> tag{}; // to insert
 	ethernet::Mac loopback_mac = 0;
 };

@@ -45,19 +45,6 @@ u16 header_sum(const IpPacket &packet, std::span<const u8> frame)
 	return sum_of(frame.subspan(packet.start, packet.transport_start - packet.start));
 }
 
-void adapt_ip_header(std::span<u8> frame, const IpPacket &packet, u32 index)
-{
-	if (!packet.is_v4) {
-		store<u16>(frame, packet.start + offsetof(ip6_hdr, ip6_plen),
-			   htons(frame.size() - packet.transport_start));
-		return;
-	}
-	auto header = load<ip>(frame, packet.start);
-	header.ip_len = htons(frame.size() - packet.start);
-	header.ip_id = htons(ntohs(header.ip_id) + index);
-	store(frame, packet.start, header);
-}
-
 } // namespace
 
 std::optional<IpPacket> IpPacket::parse(std::span<const u8> frame, u16 type, std::size_t start)
@@ -148,11 +135,23 @@ void IpPacket::insert_checksums(std::span<u8> frame, bool for_ip, bool for_trans
 	}
 }
 
+void IpPacket::adapt_header(std::span<u8> frame, u32 index) const
+{
+	if (!is_v4) {
+		store<u16>(frame, start + offsetof(ip6_hdr, ip6_plen), htons(frame.size() - transport_start));
+		return;
+	}
+	auto header = load<ip>(frame, start);
+	header.ip_len = htons(frame.size() - start);
+	header.ip_id = htons(ntohs(header.ip_id) + index);
+	store(frame, start, header);
+}
+
 bool IpPacket::adapt_to_segment(std::span<u8> frame, const TcpSegment &segment) const
 {
 	if (!is_tcp() || transport_start + sizeof(tcphdr) > frame.size())
 		return false;
-	adapt_ip_header(frame, *this, segment.index);
+	adapt_header(frame, segment.index);
 
 	auto header = load<tcphdr>(frame, transport_start);
 	header.th_seq = htonl(ntohl(header.th_seq) + segment.payload_offset);

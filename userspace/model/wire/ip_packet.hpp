@@ -44,6 +44,8 @@ struct IpPacket {
 	void insert_checksums(std::span<u8> frame, bool for_ip, bool for_transport) const;
 	// Adapts a large send's headers to a frame that starts with them. False unless they are TCP's.
 	bool adapt_to_segment(std::span<u8> frame, const TcpSegment &segment) const;
+	// The same for the IP header alone.
+	void adapt_header(std::span<u8> frame, u32 index) const;
 
 	bool is_v4;
 	bool is_fragment;

@@ -147,6 +147,12 @@ std::vector<u8> encode(const Packet &packet)
 	return frame;
 }
 
+std::vector<u8> transport_bytes(const Packet &packet)
+{
+	const std::vector<u8> bytes = bytes_before_icrc(packet);
+	return {bytes.begin() + sizeof(Lrh) + (packet.has_grh() ? sizeof(Grh) : 0), bytes.end()};
+}
+
 std::optional<Packet> decode(std::span<const u8> frame)
 {
 	if (frame.size() < ib::vcrc_size)

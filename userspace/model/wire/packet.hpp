@@ -6,12 +6,14 @@
 #include <span>
 #include <vector>
 
+#include "model/ethernet/frame.hpp"
 #include "ridge/hw/ib/mad.hpp"
-#include "ridge/hw/ib/packet.hpp"
+#include "ridge/hw/ib/roce.hpp"
 
 namespace ridge::model {
 
 namespace ib = hw::ib;
+namespace roce = hw::roce;
 
 // What a BTH opcode says about its packet.
 struct PacketTraits {
@@ -41,6 +43,18 @@ PacketTraits traits_of(ib::PacketKind kind);
 // The inverse, for a combination that exists and is not an atomic request.
 ib::PacketKind kind_of(const PacketTraits &traits);
 
+// What carries a packet on Ethernet. Its LRH then means nothing, and its GRH stands for any version's header.
+struct Envelope {
+	ethernet::Mac source = 0;
+	ethernet::Mac destination = 0;
+	std::optional<ethernet::Tag> tag{};
+	roce::Version version = roce::Version::v1;
+	u16 udp_source_port = 0;
+	bool is_echo = false; // It has come back to the port that sent it.
+	// As it arrived. An IPv4 header fills the second half.
+	std::array<u8, sizeof(ib::Grh)> network_header{};
+};
+
 // The LRH and the opcode decide which of the other headers are present.
 struct Packet {
 	ib::Lrh lrh{};
@@ -55,6 +69,7 @@ struct Packet {
 	ib::AtomicAckEth atomic_ack{};
 	ib::ImmediateHeader immediate{};
 	std::vector<u8> payload{};
+	std::optional<Envelope> envelope{};
 
 	u16 dlid() const { return lrh.get(ib::Lrh::dlid); }
 	u16 slid() const { return lrh.get(ib::Lrh::slid); }
@@ -71,6 +86,8 @@ struct Packet {
 
 // The bytes from the LRH to the VCRC.
 std::vector<u8> encode(const Packet &packet);
+// The bytes from the BTH up to the ICRC.
+std::vector<u8> transport_bytes(const Packet &packet);
 // Gives nothing if the frame is malformed or either CRC is wrong.
 std::optional<Packet> decode(std::span<const u8> frame);
 // The same for a packet that software built: it ends with room for the ICRC, and has no VCRC.

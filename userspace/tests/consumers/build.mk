@@ -2,6 +2,7 @@
 # Other people's software on top of Ridge. Only `make soak` needs it.
 
 SOAK_PACKAGES += ethtool libfabric-bin libopenmpi-dev nfs-kernel-server nvme-cli openmpi-bin python3-pyverbs ucx-utils
+SOAK_PACKAGES += dpdk-dev librte-net-mlx4-25 open-iscsi
 # For the kernel's selftests.
 SOAK_PACKAGES += iperf3 jq linux-source-6.12 netsniff-ng python3-jsonschema python3-yaml socat tcpdump
 

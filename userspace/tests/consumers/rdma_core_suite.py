@@ -19,9 +19,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 TESTS = Path(os.environ["LAB_RDMA_CORE"]) / "tests"
-# Other vendors' cards, GPUs, Ethernet ports, on-demand paging, device memory and tag matching.
-OTHER_HARDWARE = ("test_cuda", "test_efa", "test_mlx5", "test_mr.DmaBuf", "test_flow", "test_rss", "test_odp",
+# Other vendors' cards, GPUs, on-demand paging, device memory and tag matching.
+OTHER_HARDWARE = ("test_cuda", "test_efa", "test_mlx5", "test_mr.DmaBuf", "test_odp",
                   "test_device.DM", "test_device.SharedDM", "test_mr.DeviceMemory", "test_tag_matching")
+IS_ETHERNET = "LAB_ETH" in os.environ
+OTHER_HARDWARE += () if IS_ETHERNET else ("test_flow", "test_rss")
+GID = 3 if IS_ETHERNET else 0  # the interface's IPv4 address, by RoCE v2
 PATIENCE_SECONDS = 180
 VERDICTS = ("pass", "fail", "skip")
 
@@ -67,7 +70,7 @@ def run_apart(test: unittest.TestCase) -> str:
 
 def main() -> None:
     device, prefixes = sys.argv[1], tuple(sys.argv[2:]) or ""
-    sys.argv[1:] = ["--dev", device, "--gid", "0"]  # or each test would query every GID
+    sys.argv[1:] = ["--dev", device, "--gid", str(GID)]  # or each test would query every GID
     tests = {name_of(test): test for test in load()}
     gc.freeze()  # or each child's collector would copy every page
     for name, test in tests.items():

@@ -2,7 +2,11 @@
 # shellcheck shell=bash
 # The guests' side of test_consumers.py. Guest 0 serves, and the working folder is shared.
 
-SERVER=192.0.2.1
+# It is RoCE if the card has an Ethernet port.
+LINK=${LAB_ETH:-ib0}
+NETWORK=192.0.2
+[[ $LINK == ib0 ]] || NETWORK=198.51.100
+SERVER=$NETWORK.1
 PORT=/sys/class/infiniband/mlx4_0/ports/1
 DISK_BYTES=$((4 << 20))
 
@@ -11,15 +15,15 @@ on_client() { ((LAB_GUEST == 0)) || "$@"; }
 checksum() { echo "checksum $1 $(md5sum)"; }
 random_bytes() { head -c "$1" /dev/urandom; }
 
-# Says how many bytes crossed the port during a command, and how many of those were IPoIB's.
+# Says how many bytes crossed the port during a command, and how many of those were the interface's.
 measured() {
-	local port_before ipoib_before
-	port_before=$(port_bytes) ipoib_before=$(ipoib_bytes)
+	local port_before link_before
+	port_before=$(port_bytes) link_before=$(link_bytes)
 	"$@"
-	echo "traffic port $(($(port_bytes) - port_before)) ipoib $(($(ipoib_bytes) - ipoib_before))"
+	echo "traffic port $(($(port_bytes) - port_before)) interface $(($(link_bytes) - link_before))"
 }
 port_bytes() { echo $((4 * ($(<$PORT/counters/port_xmit_data) + $(<$PORT/counters/port_rcv_data)))); }
-ipoib_bytes() { echo $(($(</sys/class/net/ib0/statistics/tx_bytes) + $(</sys/class/net/ib0/statistics/rx_bytes))); }
+link_bytes() { echo $(($(<"/sys/class/net/$LINK/statistics/tx_bytes") + $(<"/sys/class/net/$LINK/statistics/rx_bytes"))); }
 
 ### IPoIB. Card N, from 1, has the interface cardN and the subnet 10.0.N.0/24.
 
@@ -109,7 +113,7 @@ nvme_serve() {
 	echo 1 >$namespace/enable
 	echo rdma >$port/addr_trtype
 	echo ipv4 >$port/addr_adrfam
-	echo $SERVER >$port/addr_traddr
+	echo 0.0.0.0 >$port/addr_traddr # a listener on one address would go with its device
 	echo 4420 >$port/addr_trsvcid
 	ln -s $subsystem $port/subsystems/ridge
 }
@@ -126,7 +130,7 @@ nfs_serve() {
 	offer nfs
 	modprobe -a nfsd rpcrdma
 	mount -t nfsd nfsd /proc/fs/nfsd
-	exportfs -o rw,fsid=0,no_root_squash,no_subtree_check,insecure 192.0.2.0/24:/srv/disks
+	exportfs -o rw,fsid=0,no_root_squash,no_subtree_check,insecure $NETWORK.0/24:/srv/disks
 	rpc.mountd --no-nfs-version 3
 	# The first write would wait out the grace period.
 	rpc.nfsd --grace-time 10 --no-nfs-version 3 --rdma=20049 2
@@ -139,6 +143,65 @@ nfs_use() {
 	sed -n 's|.* /mnt nfs4 .*,proto=\([a-z]*\).*|transport \1|p' /proc/mounts
 	read_and_overwrite /mnt/nfs
 	umount /mnt
+}
+
+IQN=iqn.2026-01.example.ridge:disk
+
+iser_serve() {
+	offer iser
+	modprobe -a ib_isert iscsi_target_mod target_core_file
+	local disk=/sys/kernel/config/target/core/fileio_1/disk group=/sys/kernel/config/target/iscsi/$IQN/tpgt_1 knob
+	mkdir -p $disk $group/lun/lun_0 $group/np/$SERVER:3260
+	echo "fd_dev_name=/srv/disks/iser,fd_dev_size=$DISK_BYTES" >$disk/control
+	echo 1 >$disk/enable
+	ln -s $disk $group/lun/lun_0/disk
+	for knob in authentication=0 generate_node_acls=1 demo_mode_write_protect=0; do
+		echo "${knob#*=}" >"$group/attrib/${knob%=*}"
+	done
+	echo 1 >$group/np/$SERVER:3260/iser
+	echo 1 >$group/enable
+}
+
+# iscsiadm does nothing without its daemon and a name.
+iser_use() {
+	local node="iscsiadm --mode node --targetname $IQN --portal $SERVER:3260"
+	modprobe -a ib_iser sd_mod
+	mkdir -p /etc/iscsi /var/lib/iscsi /run/lock/iscsi
+	mount -t tmpfs tmpfs /var/lib/iscsi
+	echo InitiatorName=iqn.2026-01.example.ridge:client >/tmp/name
+	iscsid --initiatorname /tmp/name --config /dev/null
+	$node --interface iser --op new
+	$node --op update --name 'node.conn[0].timeo.login_timeout' --value 120
+	$node --login
+	iscsiadm --mode session | sed 's/^iser.*/transport rdma/'
+	read_and_overwrite /dev/sda
+	$node --logout
+}
+
+# The card crashes in the middle of the writing. Nothing is done here to bring a connection back.
+write_through_a_crash() {
+	local file writers=()
+	random_bytes $DISK_BYTES | tee /tmp/new | checksum written
+	for file; do
+		while [[ ! -e /tmp/crashed ]]; do
+			dd if=/tmp/new of="$file" oflag=direct conv=nocreat,notrunc,fsync bs=256k status=none
+		done &
+		writers+=($!)
+	done
+	nap 3
+	lab-fault catastrophic
+	touch /tmp/crashed
+	for file in "${writers[@]}"; do wait "$file"; done
+	within 180 grep -q ACTIVE $PORT/state
+	for file; do dd if="$file" iflag=direct bs=1M status=none | cmp - /tmp/new; done
+	devlink health show pci/0000:01:00.0 reporter fw_fatal
+}
+
+survive_a_crash() {
+	nvme connect --transport rdma --traddr $SERVER --trsvcid 4420 --nqn ridge --keep-alive-tmo 120
+	mount -t nfs -o vers=4.2,proto=rdma,port=20049 $SERVER:/ /mnt
+	within 120 test -e /dev/nvme0n1
+	write_through_a_crash /dev/nvme0n1 /mnt/nfs
 }
 
 srp_serve() {

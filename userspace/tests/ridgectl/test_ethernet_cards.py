@@ -1,40 +1,92 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """ridgectl and cards with Ethernet ports."""
 
+import itertools
+
 import pytest
 
 from fake_host import FIRST, SECOND
 from fake_usage import reboot, troubles
-from ridgectl.host import read
+from ridgectl.host import Ran, read
 from ridgectl.main import main
 from ridgectl.outcome import Exit
 
 STOCK_PLAN = "insmod /a/mlx4_core.ko.xz "
 
 
+def with_roce(host, *gids, mtu=1500):
+    """Port 1 is up, with these GIDs of both versions."""
+    port, link = host.devices / FIRST / "infiniband/mlx4_0/ports/1", host.devices / FIRST / "net/eth1"
+    host.add_card(ethernet=(1,))
+    host.put(link / "mtu", mtu)
+    host.put(link / "flags", "0x1003")
+    for index, (gid, kind) in enumerate(itertools.product(["fe80::1", *gids], ["IB/RoCE v1", "RoCE v2"])):
+        host.put(port / f"gids/{index}", gid)
+        host.put(port / f"gid_attrs/types/{index}", kind)
+    return port
+
+
 @pytest.mark.parametrize("bound", [True, False])
-def test_a_plain_enable_leaves_it_alone(host, ridgectl, capsys, bound):
-    host.add_card(SECOND)
+def test_a_plain_enable_takes_an_idle_card(host, ridgectl, capsys, bound):
     host.add_card(ethernet=(2,), bound=bound)
-    before = host.driver_of()
     assert main(["enable"], host) == Exit.OK
-    assert f"Leaving {FIRST} alone: port 2 is Ethernet, and Ridge has no RoCE" in capsys.readouterr().out
-    assert (host.driver_of(), host.override_of(), host.driver_of(SECOND)) == (before, "(null)", "ib_ridge")
+    assert "configure them again" in capsys.readouterr().out
     reboot(host, ridgectl)
-    assert host.driver_of() == "mlx4_core"
-
-
-def test_a_card_that_is_named_is_taken_and_loses_roce(host, ridgectl, capsys):
-    host.add_card(ethernet=(1, 2))
-    assert f"ridgectl enable {FIRST}" in troubles(ridgectl)["ethernet-port"]
-    assert main(["enable", FIRST], host) == Exit.OK
-    assert "RoCE stops" in capsys.readouterr().out
-    reboot(host, ridgectl)
-    assert host.driver_of() == "ib_ridge" and "ethernet-port" not in troubles(ridgectl)
-    assert main(["status"], host) == Exit.OK
-    assert "Ethernet, eth2, down; no RoCE under Ridge" in capsys.readouterr().out
+    assert host.driver_of() == "ib_ridge"
     ridgectl("disable")
     assert ("modprobe", "mlx4_en") in host.commands
+
+
+def test_even_by_force_it_leaves_one_whose_interface_is_up(host, capsys):
+    with_roce(host)
+    host.add_card(SECOND)
+    assert main(["enable", "--force"], host) == Exit.OK
+    assert f"Leaving {FIRST} alone: port 1 is Ethernet, and in use by eth1" in capsys.readouterr().out
+    assert (host.driver_of(), host.driver_of(SECOND)) == ("mlx4_core", "ib_ridge")
+
+
+@pytest.mark.parametrize("mtu, for_roce", [(1500, 1024), (4191, 2048), (4192, 4096), (300, 256)])
+def test_status_shows_the_versions_and_the_mtu(host, ridgectl, capsys, mtu, for_roce):
+    with_roce(host, "::ffff:10.0.0.1", mtu=mtu)
+    assert not troubles(ridgectl) and ridgectl("status")["cards"][0]["roce"][0]["addresses"] == ["10.0.0.1"]
+    assert main(["status"], host) == Exit.OK
+    assert f"eth1, down; RoCE v1 and v2, MTU {for_roce}\n" in capsys.readouterr().out
+
+
+def test_an_interface_that_is_down_is_explained(host, ridgectl):
+    host.add_card(ethernet=(1, 2), ports=("DOWN", "DOWN"))
+    assert troubles(ridgectl) == {"interface-down": "Run `ip link set eth1 up`."}
+    host.put(host.devices / FIRST / "net/eth2/flags", "0x1003")
+    assert set(troubles(ridgectl)) == {"no-link"}
+
+
+def test_so_is_one_without_an_address(host, ridgectl):
+    with_roce(host)
+    assert set(troubles(ridgectl)) == {"no-address"}
+
+
+@pytest.mark.parametrize("pause, priority, is_off", [("off", "off", True), ("on", "off", False),
+                                                     ("off", "on", False)])
+def test_so_is_flow_control_that_is_off(host, ridgectl, pause, priority, is_off):
+    with_roce(host, "fd00::1")
+    host.answers |= {"ethtool": Ran(0, f"Autonegotiate:\toff\nRX:\t\t{pause}\nTX:\t\t{pause}"),
+                     "dcb": Ran(0, f"pfc-cap 8\nprio-pfc 0:off 3:{priority} 7:off")}
+    assert ("no-flow-control" in troubles(ridgectl)) == is_off
+
+
+def test_so_are_requests_that_got_no_answer(host, ridgectl):
+    host.put(with_roce(host, "fd00::1") / "hw_counters/sq_num_tree", 2)
+    (trouble,) = ridgectl("status")["troubles"]
+    assert "differ in version or MTU. This one has RoCE v1 and v2, MTU 1024" in trouble["problem"]
+
+
+@pytest.mark.parametrize("size, is_passed", [("-1", True), ("12", True), ("3", False)])
+def test_the_choice_of_steering_goes_to_ridge(host, ridgectl, size, is_passed):
+    host.add_card()
+    host.stock_plan = f"{STOCK_PLAN}log_num_mgm_entry_size={size}"
+    assert bool(ridgectl("status")["cards"][0]["ignored_by_ridge"]) != is_passed
+    ridgectl("enable")
+    assert (("modprobe", "ib_ridge", "only_chosen=1", f"log_num_mgm_entry_size={size}") in host.commands) == is_passed
 
 
 @pytest.mark.parametrize("upper", ["vmbr0", "bond0"])

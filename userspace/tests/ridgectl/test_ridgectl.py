@@ -45,9 +45,6 @@ def secure_boot(host):
 @pytest.mark.parametrize("kind, cure, card, spoil", [
     ("no-subnet-manager", "opensm", {"ports": ("INIT", "DOWN")}, None),
     ("no-link", "cable", {"ports": ("DOWN", "DOWN")}, None),
-    ("ethernet-port", "LINK_TYPE_P2=IB", {"ethernet": (2,)}, None),
-    ("ethernet-port", "force_ib=1", {},
-     lambda host: host.put(host.devices / FIRST / "mlx4_port1", "auto (eth)")),
     ("flash-recovery", "mstflint", {"product": "01f6"}, None),
     ("memlock", "limits.d", {}, lambda host: host.put("proc/self/limits", "Max locked memory  8192  8192")),
     ("module-missing", "g++-14 is missing", {}, lambda host: setattr(host, "is_built", False)),

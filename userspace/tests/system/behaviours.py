@@ -4,7 +4,7 @@
 from googletest import Choice
 
 # A test with one of these runs only where that is asked for.
-SPECIAL = ("slow", "unmanaged", "small_tables", "own_boot", "kernel_path", "dma_buf")
+SPECIAL = ("slow", "unmanaged", "small_tables", "own_boot", "kernel_path", "dma_buf", "rules")
 
 
 def behaviours(card, *kinds, driver="ridge", provider="ridge", without=()):

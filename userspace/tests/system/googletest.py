@@ -10,7 +10,7 @@ from ridgelab import paths
 
 def beyond(card):
     """The markers of the tests that this card cannot serve."""
-    link = [] if "eth-only" in card else ["ethernet"]
+    link = ["infiniband" if "eth-only" in card else "ethernet"]
     if card.startswith("connectx3"):
         return ["infinihost", *link]
     return ["connectx3", "infinihost" if card.startswith("connectx") else "connectx", *link]

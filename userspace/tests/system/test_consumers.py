@@ -13,7 +13,8 @@ CONNECTX = CARDS[:2]
 NUMBER = {card: number for number, card in enumerate(CARDS, 1)}
 IPOIB_MTUS = {"datagram": 2044, "connected": 65520}
 IPOIB_BYTES = MEBIBYTE // 2
-PROTOCOLS = ("nvme", "nfs", "srp")
+PROTOCOLS = ("nvme", "nfs", "iser", "srp")
+ROCE_CARD, ROCE_PROTOCOLS = "connectx3-pro,eth-only", PROTOCOLS[:-1]
 DISK_BYTES = 4 * MEBIBYTE
 
 MPI_OPTIONS = {
@@ -25,12 +26,12 @@ ITERATIONS, MESSAGE_BYTES = 16, 65536
 UCX_TESTS = {"tag_bw": "", "put_bw": "-x rc_verbs -d mlx4_0:1 -D zcopy"}
 
 
-def boots(name, cards, steps):
+def boots(name, cards, steps, for_ridge=None):
     options = " ".join(f"--card {card}" for card in cards)
-    steps = {step: f". /ridge/userspace/tests/consumers/workloads.bash; {command}"
-             for step, command in steps.items()}
+    prelude = ". /ridge/userspace/tests/consumers/workloads.bash; "
     return [Session(f"{name}-{software}", f"--guests 2 {options} --driver {software} --provider {software}",
-                    steps, soak=True) for software in ("stock", "ridge")]
+                    {step: prelude + command for step, command in (steps | more).items()}, soak=True)
+            for software, more in (("stock", {}), ("ridge", for_ridge or {}))]
 
 
 def ipoib_steps():
@@ -44,16 +45,21 @@ def ipoib_steps():
             yield f"stack_checks_{card}", f"ipoib_traced_transfer {NUMBER[card]}"
 
 
-def storage_steps():
+def storage_steps(protocols):
     yield "prepare", "storage_prepare"
-    for protocol in PROTOCOLS:
+    for protocol in protocols:
         yield f"{protocol}_serve", f"on_server {protocol}_serve"
         yield f"{protocol}_use", f"on_client measured {protocol}_use"
         yield f"{protocol}_stored", f"on_server stored {protocol}"
 
 
 IPOIB = boots("ipoib", CARDS, dict(ipoib_steps()))
-STORAGE = boots("storage", ["connectx3"], dict(storage_steps()))
+STORAGE = boots("storage", ["connectx3"], dict(storage_steps(PROTOCOLS)))
+ROCE_STORAGE = boots("roce-storage", [ROCE_CARD], dict(storage_steps(ROCE_PROTOCOLS)), for_ridge={
+    "crash": "on_client survive_a_crash", "crash_stored": "on_server stored nvme; on_server stored nfs"})
+ROCE_MPI = boots("roce-mpi", [ROCE_CARD], {
+    "hosts": "sed -i s/192.0.2/$NETWORK/ /etc/hosts",
+    **{job: f"measured mpi_job {options}" for job, options in MPI_OPTIONS.items()}})
 MIDDLEWARE = boots("middleware", ["connectx3"], {
     **{job: f"measured mpi_job {options}" for job, options in MPI_OPTIONS.items()},
     **{test: f"measured ucx_pair -t {test} {options} -s {MESSAGE_BYTES} -n {ITERATIONS} -w 1"
@@ -77,9 +83,9 @@ def assert_transferred(output):
 
 
 def assert_went_by_verbs(output, payload_bytes):
-    """The model's port counters saw the payload, and IPoIB, the only other way, did not."""
-    port, ipoib = map(int, re.search(r"^traffic port (\d+) ipoib (\d+)", output, re.M).groups())
-    assert port - ipoib >= payload_bytes and ipoib < payload_bytes / 10, output
+    """The model's port counters saw the payload, and the network interface, the only other way, did not."""
+    port, interface = map(int, re.search(r"^traffic port (\d+) interface (\d+)", output, re.M).groups())
+    assert port >= payload_bytes and interface < payload_bytes / 10, output
 
 
 def counters_of(boot, card):
@@ -112,7 +118,7 @@ def test_ipoib_offloads(boot, card):
     assert_transferred(boot.output(f"stack_checks_{card}"))
 
 
-@pytest.mark.parametrize("boot, protocol", each(STORAGE, *zip(PROTOCOLS)))
+@pytest.mark.parametrize("boot, protocol", each(STORAGE, *zip(PROTOCOLS)) + each(ROCE_STORAGE, *zip(ROCE_PROTOCOLS)))
 def test_storage(boot, protocol):
     outputs = [boot.output(f"{protocol}_{stage}") for stage in ("serve", "use", "stored")]
     sums = checksums(*outputs)
@@ -128,7 +134,13 @@ def test_the_storage_server_moves_the_data_by_rdma(boot):
     assert client["fast_registrations"] and client["local_invalidations"] and client["remote_invalidations"]
 
 
-@pytest.mark.parametrize("boot, job", each(MIDDLEWARE, *zip(MPI_OPTIONS)))
+@pytest.mark.parametrize("boot", each(ROCE_STORAGE[1:]))
+def test_nvme_and_nfs_over_roce_outlive_a_crash(boot):
+    assert re.search(r"state healthy error 1 recover 1", boot.output("crash"))
+    assert re.findall(r"stored (\w{32})", boot.output("crash_stored")) == [checksums(boot.output("crash"))["written"]] * 2
+
+
+@pytest.mark.parametrize("boot, job", each(MIDDLEWARE + ROCE_MPI, *zip(MPI_OPTIONS)))
 def test_open_mpi(boot, job):
     output = boot.outputs(job)[0]
     sums = {host: sums for host, *sums in re.findall(r"^(guest\d) sent (\w+) received (\w+)", output, re.M)}
@@ -158,6 +170,6 @@ def test_middleware_moves_large_messages_by_rdma(boot):
     assert client["rdma_reads"] >= len(MPI_OPTIONS)
 
 
-@pytest.mark.parametrize("boot", each(IPOIB + STORAGE + MIDDLEWARE))
+@pytest.mark.parametrize("boot", each(IPOIB + STORAGE + MIDDLEWARE + ROCE_STORAGE + ROCE_MPI))
 def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()

@@ -12,7 +12,8 @@ from bench import datapath
 
 count = functools.cache(datapath.count)
 
-# The counts on x86-64, for each of datapath.CARDS. A new compiler or a clearer line may add the slack.
+# The counts on x86-64, for each of these cards. A new compiler or a clearer line may add the slack.
+FAMILIES = ["connectx", "arbel", "tavor"]
 COUNTS = {
     "send": (84, 94, 89),
     "inline": (154, 121, 112),
@@ -35,12 +36,17 @@ SLACK = 1.1
 
 
 @pytest.mark.parametrize("row", datapath.ROWS)
-@pytest.mark.parametrize("card", datapath.CARDS)
+@pytest.mark.parametrize("card", FAMILIES)
 def test_instructions_stay_under_the_ceiling(card, row):
     assert platform.machine() == "x86_64"
     measured = count(card, "ridge")[row]
-    ceiling = SLACK * COUNTS[row][list(datapath.CARDS).index(card)]
+    ceiling = SLACK * COUNTS[row][FAMILIES.index(card)]
     assert 10 < measured.instructions <= ceiling, measured.by_function
+
+
+@pytest.mark.parametrize("row", datapath.ROWS)
+def test_roce_costs_at_most_a_tenth_more_than_infiniband(row):
+    assert 10 < count("roce", "ridge")[row].instructions <= 1.1 * count("connectx", "ridge")[row].instructions
 
 
 @pytest.mark.parametrize("card", datapath.CARDS)

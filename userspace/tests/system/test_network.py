@@ -162,7 +162,7 @@ TYPES = ethernet_session(
             ibv_rc_pingpong -i 1 && exit 1; grep ACTIVE /sys/class/infiniband/mlx4_0/ports/2/state""",
         "sysfs": f"""
             cd {CARD}; index=$(<net/eth0/ifindex)
-            echo eth >mlx4_port2; cat mlx4_port2; test ! -e infiniband/mlx4_0
+            echo eth >mlx4_port2; cat mlx4_port2 infiniband/mlx4_0/ports/2/link_layer
             [[ $(<net/eth0/ifindex) == $index ]]
             devlink port set pci/0000:01:00.0/1 type ib; cat mlx4_port1 infiniband/mlx4_0/ports/*/link_layer
             echo auto >mlx4_port1; cat mlx4_port1
@@ -326,12 +326,12 @@ def test_types_addresses_and_names_are_stocks(boot):
     for line in ("mlx4_port1:auto (eth)", "ID_NET_NAME_PATH=enp2s0d1", "ports/2/link_layer:InfiniBand"):
         assert line in boot.output("ridge")
     assert set(boot.output("stock_names").split()) <= set(boot.output("ridge_names").split())
-    assert boot.output("switch").count("RoCE stops") == 2 and "Ethernet, eth0, down" in boot.output("switch")
+    assert boot.output("switch").count("new Ethernet interfaces") == 2 and "Ethernet, eth0, down" in boot.output("switch")
 
 
 @on(TYPES)
 def test_a_type_can_be_named_or_sensed_later(boot):
-    assert boot.output("sysfs").startswith("eth\nib\nInfiniBand\nEthernet\nauto (eth)\n")
+    assert boot.output("sysfs").startswith("eth\nEthernet\nib\nInfiniBand\nEthernet\nauto (eth)\n")
     assert "\nauto (eth)\neth\neth" in boot.output("back")
     assert boot.output("named").startswith("ib\neth\n")
     assert boot.output("late_cable") == "auto (ib)\nauto (eth)\n"

@@ -9,7 +9,7 @@ import pytest
 from harness import Session
 
 CONSUMERS = Path("userspace/tests/consumers")
-DEVICES = {"connectx3": "mlx4_0", "sinai": "mthca0", "tavor": "mthca0"}
+DEVICES = {"connectx3": "mlx4_0", "sinai": "mthca0", "tavor": "mthca0", "connectx3-pro,eth-only": "mlx4_0"}
 ROWS = [line.split() for line in (CONSUMERS / "rdma_core_passes.txt").read_text().splitlines()
         if not line.startswith("#")]
 
@@ -22,7 +22,8 @@ class Suite(Session):
             echo 32 >/proc/sys/vm/nr_hugepages
             python3 -B /ridge/{CONSUMERS}/rdma_core_suite.py {DEVICES[card]}"""
         options = f"--card {card} --driver {software} --provider {software}"
-        super().__init__(f"rdma-core-{card}-{software}", options, {"suite": command}, soak=True)
+        options += " --module-arg log_num_mgm_entry_size=-1" * ("eth-only" in card)
+        super().__init__(f"rdma-core-{card.partition(',')[0]}-{software}", options, {"suite": command}, soak=True)
 
 
 SESSIONS = [Suite(card, software) for software in ("ridge", "stock") for card in DEVICES]

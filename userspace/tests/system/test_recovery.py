@@ -43,6 +43,14 @@ RECIPE = Session("opensm-recipe", MACHINE, {
     "recipe": f"{STILL_WORK}; restart_opensm_under_traffic {ROUNDS} {' '.join(PATIENTS)}",
     "after": STILL_WORK,
 }, soak=True)
+# An unbound card's interface does not come back up, so this takes only the cases in which it stays bound.
+ROCE_CASES = Choice(PROGRAM, "restart,quick", card="connectx3-pro,eth-only")
+ROCE = Session(
+    "recovery-roce",
+    WARD.replace(CARDS, "--card connectx2,eth-only --card connectx3-pro,eth-only --one-thread"), {
+        "cases": f"""
+            ip address add 192.0.2.1/24 dev eth0; ethtool -G eth2 rx 64 tx 64; ip link set eth2 up
+            modprobe ridge_consumer; RIDGE_TEST_DEVICE=mlx4_1 {ROCE_CASES.command} || true"""}, soak=True)
 
 
 def patient_log(boot, step, device):
@@ -60,6 +68,11 @@ def patient_log(boot, step, device):
     for name in choice.names])
 def test_case(boot, step, name, device):
     assert_passed(patient_log(boot, step, device), name)
+
+
+@pytest.mark.parametrize("boot, name", map(ROCE.param, ROCE_CASES.names))
+def test_case_over_roce(boot, name):
+    assert_passed(boot.output("cases"), name)
 
 
 @pytest.mark.parametrize("boot", [QUICK.param()])
@@ -94,7 +107,7 @@ def test_ipoib_loses_no_request_while_opensm_comes_and_goes(boot):
     assert boot.output("after").count("[       OK ] Device.CarriesTraffic") == len(PATIENTS)
 
 
-@pytest.mark.parametrize("boot", [QUICK.param(), THOROUGH.param(), RECIPE.param()])
+@pytest.mark.parametrize("boot", [QUICK.param(), THOROUGH.param(), RECIPE.param(), ROCE.param()])
 def test_no_broken_rule_or_kernel_report(boot):
     boot.assert_clean()
 

@@ -32,10 +32,9 @@ SWITCHING = Session("switching", OPTIONS, soak=True, steps={
         lab-pair '{RIDGECTL} selftest 01:00.0 --report report.0 --listen' \
             '{RIDGECTL} selftest 01:00.0 --report report.1 --peer 192.0.2.1'""",
     "busy": f"{RIDGECTL} disable --json || true",
-    # With the card unbound, only the probe can find that its port is Ethernet.
     "unbound": f"""
         echo 0000:02:00.0 >{ETHERNET_CARD}/driver/unbind
-        {RIDGECTL} enable; cat {ETHERNET_CARD}/driver_override; test ! -e {ETHERNET_CARD}/driver""",
+        {RIDGECTL} enable; {RIDGECTL} disable 02:00.0; echo 0000:02:00.0 >{ETHERNET_CARD}/driver/unbind""",
     "rollback": f"""
         lab-fault fail on=INIT_HCA card=1
         {RIDGECTL} enable 02:00.0 2>&1 || echo "status $?"; cat {ETHERNET_CARD}/driver_override""",
@@ -50,7 +49,7 @@ def test_enable_takes_the_infiniband_card_and_its_provider_follows(boot):
     for status in map(json.loads, boot.outputs("status")):
         assert [(card["driver"], card["provider"]) for card in status["cards"]] == [
             ("ib_ridge", "ridge"), ("mlx4_core", "stock")]
-        assert {"no-subnet-manager", "ethernet-port"} <= {trouble["kind"] for trouble in status["troubles"]}
+        assert "no-subnet-manager" in {trouble["kind"] for trouble in status["troubles"]}
 
 
 @on_two_guests
@@ -77,9 +76,9 @@ def test_a_failed_probe_is_explained_and_undone(boot):
 
 
 @on_two_guests
-def test_an_ethernet_card_without_a_driver_is_left_so(boot):
+def test_an_ethernet_card_without_a_driver_is_taken(boot):
     for output in boot.outputs("unbound"):
-        assert "Leaving 0000:02:00.0 alone: port 2 is Ethernet" in output and output.endswith("(null)\n")
+        assert "0000:02:00.0 (ConnectX-3) is now on ib_ridge" in output
 
 
 def occupied(occupy, release):

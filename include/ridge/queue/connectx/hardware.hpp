@@ -42,4 +42,8 @@ template <class Env> struct Hardware {
 	template <class Queue> static void label_records(Queue &) {}
 };
 
+template <class Env> struct EthernetHardware : Hardware<Env> {
+	using Reader = EthernetReader<Env>;
+};
+
 } // namespace ridge::queue::connectx

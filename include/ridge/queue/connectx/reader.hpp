@@ -9,6 +9,7 @@
 
 #include "ridge/hw/connectx/cqe.hpp"
 #include "ridge/hw/connectx/doorbell.hpp"
+#include "ridge/hw/connectx/ethernet/roce.hpp"
 #include "ridge/queue/arm.hpp"
 #include "ridge/queue/completion.hpp"
 
@@ -141,6 +142,28 @@ public:
 private:
 	// An entry's last byte, whose owner bit is clear here if the entry is ready.
 	RIDGE_HOT static u32 tag_of(const u8 *cqe, u32 lap) { return peek(cqe + sizeof(Cqe) - 1) ^ lap; }
+};
+
+// For a device that has an Ethernet port. The others do not pay for asking a QP's link.
+template <class Env> struct EthernetReader : Reader<Env> {
+	// Corrects a receive's completion: the entry has a tag and a MAC where InfiniBand has an SL, a LID
+	// and checksum flags.
+	RIDGE_HOT static void describe_link(const u8 *cqe, typename Env::Completion &completion)
+	{
+		using Cqe = hw::connectx::eth::RoceCqe;
+		const u16 tag = get(cqe, Cqe::tag);
+		completion.sl = tag >> hw::roce::tag_priority_shift;
+		completion.slid = 0;
+		if constexpr (requires { completion.smac; }) {
+			constexpr u16 no_vlan = 0xffff;
+			completion.vlan_id =
+				get(cqe, Cqe::has_customer_tag) ? tag & hw::roce::vlan_mask : no_vlan;
+			__builtin_memcpy(completion.smac, cqe + Cqe::source.offset + sizeof(tag),
+					 hw::roce::mac_size);
+			completion.wc_flags = (completion.wc_flags & ~completion_flag::checksum_ok<Env>) |
+					      completion_flag::source_mac | completion_flag::vlan;
+		}
+	}
 };
 
 } // namespace ridge::queue::connectx

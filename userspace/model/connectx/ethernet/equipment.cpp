@@ -16,7 +16,7 @@ void upgrade_to_2_9(CardSpec &spec)
 	hw::DeviceLimits &limits = spec.limits;
 	limits.set(Limits::unicast_steering, true).set(Limits::multicast_steering, true);
 	limits.set(Limits::rss_xor, true).set(Limits::rss_toeplitz, true).set(Limits::log_max_rss_table, 8);
-	limits.set(Limits::unicast_loopback, true).set(Limits::udp_rss, true);
+	limits.set(Limits::unicast_loopback, true).set(Limits::udp_rss, true).set(Limits::roce, true);
 	limits.set(Limits::counters, true).set(Limits::max_counters, 256);
 }
 
@@ -37,8 +37,6 @@ Equipment equip_for_ethernet(CardSpec &spec, const Variants &variants)
 	if (equipment.expects_ethernet()) {
 		if (is_connectx2)
 			upgrade_to_2_9(spec);
-		// These are not modelled, so the card must not invite them.
-		limits.set(Limits::roce, false).set(Limits::roce_v2, false).set(Limits::vxlan, false);
 		// No published log shows this bit. It came to Linux after the link modes did.
 		limits.set(Limits::beacon, limits.get(Limits::link_modes));
 	}

@@ -61,7 +61,25 @@ void Nic::clear_faults()
 void Nic::add_state(Counters &state)
 {
 	state["flow_rules"] = steering_ ? steering_->rule_count() : 0;
+	state["bonded_cable"] = roce_.merges_ports() ? roce_.cable_of(1).number() : 0;
 	for (const EthernetPort &each : ports_) {
+		using Class = eth::ClassSchedule;
+		const auto count = [](const auto &table, auto is_counted) {
+			return std::ranges::count_if(table, is_counted);
+		};
+		state["pausing_ports"] += each.settings.pauses;
+		state["paused_priorities"] |= each.settings.paused_priorities;
+		state["shared_classes"] += count(each.settings.classes, [](const Class &one) {
+			return one.get(Class::group) == Class::shared_group;
+		});
+		state["limited_classes"] += count(each.settings.classes, [](const Class &one) {
+			return one.get(Class::unit) == Class::in_100_megabits;
+		});
+		state["roce_gids"] += count(each.settings.gids, [](const auto &one) {
+			return one.get(eth::TypedGid::gid) != Gid{};
+		});
+		state["roce_vlans"] += count(each.settings.vlans,
+					     [](const auto &one) { return one.get(eth::VlanEntry::valid); });
 		state["ethernet_links"] += each.speed() != 0;
 		state["blinking_ports"] += each.settings.blinking;
 		state["waking_ports"] += (each.wake_on_lan & eth::WakeOnLan::enabled) != 0;

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ridge/hw/connectx/ethernet/port.hpp"
+
 namespace ridge::model::connectx {
 
 namespace {
@@ -55,7 +57,9 @@ void FlowRules::FlowRule::add(eth::SpecKind kind, std::span<const u8> spec)
 {
 	switch (kind) {
 	case eth::SpecKind::ethernet:
-		return fill(link, spec);
+		return fill(tunnel ? inner_link : link, spec);
+	case eth::SpecKind::vxlan:
+		return fill(tunnel, spec);
 	case eth::SpecKind::ipv4:
 		return fill(ipv4, spec);
 	case eth::SpecKind::tcp:
@@ -76,7 +80,7 @@ bool FlowRules::FlowRule::is(RuleType type, u8 port) const
 
 bool FlowRules::FlowRule::matches(const ethernet::Frame &frame) const
 {
-	if (group || (link && !link_matches(*link, frame)))
+	if (link && !link_matches(*link, frame))
 		return false;
 	const auto packet = ethernet::find_ip(frame, 1);
 	return (!ipv4 || (packet && packet->is_v4 && ends_match(*ipv4, packet->addresses(frame)))) &&
@@ -106,8 +110,12 @@ void FlowRules::attach(Command &command)
 	}
 
 	const RuleType type = rule.header.get(RuleHeader::type);
-	if (type != RuleType::regular && type != RuleType::all_default && type != RuleType::multicast_default)
-		refuse(Status::bad_parameter, "rules of type %u are not modelled", raw(type));
+	const bool sniffs = type == RuleType::unicast_sniffer || type == RuleType::multicast_sniffer;
+	if (raw(type) == 2 || type > RuleType::multicast_sniffer ||
+	    (sniffs && !limits_.get(eth::DeviceLimits::sniffs)))
+		refuse(Status::bad_parameter, "this card has no rules of type %u", raw(type));
+	if (rule.tunnel && !limits_.get(eth::DeviceLimits::vxlan))
+		refuse(Status::bad_parameter, "this card has no VXLAN");
 	if (const u32 port = rule.header.get(RuleHeader::port); port < 1 || port > ports_)
 		refuse(Status::bad_parameter, "there is no port %u", port);
 	if (rules_.size() >= capacity_)
@@ -122,13 +130,62 @@ void FlowRules::detach(const Command &command)
 		refuse(Status::bad_resource, "there is no rule %#llx", command.input());
 }
 
-std::vector<MulticastMember> FlowRules::matching(u8 port, const ethernet::Frame &frame) const
+void FlowRules::steer_qps(const Command &command)
+{
+	first_steered_ = command.input() >> 32;
+	last_steered_ = static_cast<u32>(command.input());
+}
+
+std::vector<MulticastMember> FlowRules::best(u8 port,
+					     const std::function<bool(const FlowRule &)> &matches) const
 {
 	std::map<u32, std::vector<MulticastMember>> by_priority;
 	for (const auto &[handle, rule] : rules_)
-		if (rule.is(RuleType::regular, port) && rule.matches(frame))
+		if (rule.is(RuleType::regular, port) && matches(rule))
 			by_priority[rule.header.get(RuleHeader::priority)].push_back(rule.member());
 	return by_priority.empty() ? std::vector<MulticastMember>{} : by_priority.begin()->second;
+}
+
+// Linux gives each MAC a second rule for its tunnels, so the first cannot be enough.
+std::vector<MulticastMember> FlowRules::matching(u8 port, const ethernet::Frame &frame,
+						 bool is_tunnelled) const
+{
+	return best(port, [&](const FlowRule &rule) {
+		return !rule.group && rule.tunnel.has_value() == is_tunnelled && rule.matches(frame);
+	});
+}
+
+// Linux names QP 0 in a rule for IP addresses, so that must stand for any.
+std::optional<std::vector<MulticastMember>> FlowRules::matching(u8 port, QpNumber qp,
+								std::span<const u8> payload) const
+{
+	using eth::InfinibandSpec;
+	constexpr std::size_t type_size = 2, ipoib_header_size = 4;
+	if (raw(qp) < first_steered_ || raw(qp) > last_steered_ || payload.size() < ipoib_header_size)
+		return std::nullopt;
+
+	ethernet::Frame frame(ethernet::header_size - type_size);
+	std::ranges::copy(payload.first(type_size), std::back_inserter(frame));
+	std::ranges::copy(payload.subspan(ipoib_header_size), std::back_inserter(frame));
+	return best(port, [&](const FlowRule &rule) {
+		if (!rule.group || rule.group->get(InfinibandSpec::qp_mask) == 0)
+			return false;
+		const QpNumber named = rule.group->get(InfinibandSpec::qp);
+		return (named == qp || named == QpNumber{}) && rule.matches(frame);
+	});
+}
+
+std::vector<MulticastMember> FlowRules::copying(u8 port, const ethernet::Frame &frame, bool is_sent) const
+{
+	const RuleType by_kind = ethernet::is_multicast(ethernet::destination_of(frame))
+					 ? RuleType::multicast_sniffer
+					 : RuleType::unicast_sniffer;
+	std::vector<MulticastMember> found;
+	for (const auto &[handle, rule] : rules_)
+		if (is_sent ? rule.is(RuleType::all_sent, port)
+			    : rule.is(RuleType::all_received, port) || rule.is(by_kind, port))
+			found.push_back(rule.member());
+	return found;
 }
 
 std::vector<MulticastMember> FlowRules::defaults(u8 port, bool for_multicast) const
@@ -154,7 +211,8 @@ std::vector<MulticastMember> FlowRules::members(u8 port, const Gid &group) const
 
 	std::vector<MulticastMember> found;
 	for (const auto &[handle, rule] : rules_)
-		if (rule.is(RuleType::regular, port) && rule.group && covers(*rule.group))
+		if (rule.is(RuleType::regular, port) && rule.group &&
+		    rule.group->get(eth::InfinibandSpec::qp_mask) == 0 && covers(*rule.group))
 			found.push_back(rule.member());
 	return found;
 }

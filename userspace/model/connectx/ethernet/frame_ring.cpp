@@ -167,6 +167,8 @@ SendRequest FrameRing::decode(const SendWqe &wqe) const
 	request.force_loopback = control.get(Control::force_loopback);
 	request.ip_checksum = control.get(Control::ip_checksum);
 	request.transport_checksum = control.get(Control::l4_checksum);
+	request.inner_ip_checksum = control.get(Control::inner_ip_checksum);
+	request.inner_transport_checksum = control.get(Control::inner_l4_checksum);
 	request.tag = tag_in(control);
 	request.loopback_mac =
 		u64{control.get(Control::loopback_mac_high)} << 32 | control.get(Control::loopback_mac_low);

@@ -17,6 +17,7 @@ Nic::Nic(const Surroundings &card, const Equipment &equipment) : card_(card), eq
 	for (u8 number = 1; number <= card.spec.node.ports; ++number)
 		ends.push_back(&ports_.emplace_back(card.monitor, owner, number, equipment.speeds));
 	card.network.add_card(std::move(ends));
+	card.adapter.use_roce(roce_);
 }
 
 void Nic::add_commands(CommandTable &table)
@@ -31,7 +32,7 @@ void Nic::add_commands(CommandTable &table)
 void Nic::start(Hca &hca, Steering::Mode mode)
 {
 	hca_ = &hca;
-	steering_ = std::make_unique<Steering>(mode, hca, ports_.size());
+	steering_ = std::make_unique<Steering>(mode, hca, ports_.size(), card_.spec.limits);
 }
 
 void Nic::stop()
@@ -39,6 +40,8 @@ void Nic::stop()
 	for (EthernetPort &each : ports_)
 		each.reset();
 	requests_.clear();
+	roce_.reset();
+	vxlan_port_ = 0;
 	steering_.reset();
 	hca_ = nullptr;
 }
@@ -48,6 +51,14 @@ std::optional<std::vector<MulticastMember>> Nic::managed_members(u8 number, cons
 	if (!steering_ || steering_->mode() != Steering::Mode::managed)
 		return std::nullopt;
 	return steering_->rules().members(number, group);
+}
+
+std::optional<std::vector<MulticastMember>> Nic::steer_datagram(u8 number, QpNumber qp,
+								std::span<const u8> payload)
+{
+	if (!steering_ || steering_->mode() != Steering::Mode::managed)
+		return std::nullopt;
+	return steering_->rules().matching(number, qp, payload);
 }
 
 QpMaker Nic::raw_qp_maker(const hw::QpContext &context)
@@ -80,19 +91,21 @@ RawQp *Nic::find(QpNumber number) const
 RawQp *Nic::find_receiver(QpNumber number, u8 on_port) const
 {
 	RawQp *qp = find(number);
-	return qp && qp->can_receive() && qp->attributes().path.port == on_port ? qp : nullptr;
+	return qp && qp->can_receive() && (qp->attributes().path.port == on_port || roce_.merges_ports())
+		       ? qp
+		       : nullptr;
 }
 
 void Nic::check_ready(QpNumber number, const QpAttributes &attributes)
 {
 	const EthernetPort &own = port(attributes.path.port);
 	const RawQp *qp = find(number);
-	if (!qp && own.is_ethernet() && attributes.service != Service::mlx)
-		refuse(Status::bad_parameter, "port %u is Ethernet, and RoCE is not modelled", own.number());
-	if (qp && own.settings.type == PortType::infiniband)
+	if (!qp)
+		return roce_.check_ready(number, attributes);
+	if (own.settings.type == PortType::infiniband)
 		refuse(Rule::link_type, Status::bad_parameter,
 		       "QP %#x is for Ethernet, and port %u is InfiniBand", raw(number), own.number());
-	if (const auto rss = qp ? qp->rss() : std::nullopt)
+	if (const auto rss = qp->rss())
 		check_rss(number, *rss);
 }
 
@@ -136,11 +149,13 @@ void Nic::update_qp(Command &command)
 // The card looks for a local receiver by the MAC in the WQE, and never by the frame's own.
 void Nic::send(const RawQp &sender, const SendRequest &request, const Frame &frame)
 {
-	EthernetPort &exit = port(sender.attributes().path.port);
+	const u8 own = sender.attributes().path.port;
+	EthernetPort &exit = sender.attributes().roce.stays_on_port ? port(own) : roce_.cable_of(own);
 	const bool stays =
 		request.force_loopback || (offers(Limits::unicast_loopback) &&
 					   steering_->is_local(exit.number(), request.loopback_mac));
 	card_.network.report(frame);
+	deliver(exit.number(), steering_->watchers_of_sent(exit.number(), frame), frame, false, nullptr);
 	if (!stays)
 		exit.send(frame);
 	if (stays || ethernet::is_multicast(request.loopback_mac)) {
@@ -152,29 +167,44 @@ void Nic::send(const RawQp &sender, const SendRequest &request, const Frame &fra
 
 void Nic::frame_arrived(EthernetPort &port, const Frame &frame, bool bad_fcs)
 {
-	distribute(port.number(), frame, bad_fcs, nullptr);
+	if (bad_fcs || !roce_.take(port, frame))
+		distribute(port.number(), frame, bad_fcs, nullptr);
+}
+
+std::optional<ethernet::Tunnel> Nic::tunnel_in(u8 number, const Frame &frame)
+{
+	return ethernet::Tunnel::find(frame, port(number).settings.parses_vxlan ? vxlan_port_ : 0);
 }
 
 void Nic::distribute(u8 number, const Frame &frame, bool bad_fcs, const RawQp *sender)
 {
-	const bool is_echo = sender && ethernet::is_multicast(ethernet::destination_of(frame));
+	const bool is_echo = ethernet::is_multicast(ethernet::destination_of(frame));
+	const auto members = steering_->receivers(number, frame, tunnel_in(number, frame).has_value());
+	frames_unclaimed_ += !deliver(number, members, frame, bad_fcs, is_echo ? sender : nullptr);
+}
+
+bool Nic::deliver(u8 number, const std::vector<MulticastMember> &members, const Frame &frame, bool bad_fcs,
+		  const RawQp *echo_of)
+{
+	const auto tunnel = members.empty() ? std::nullopt : tunnel_in(number, frame);
 	bool claimed = false;
-	for (const MulticastMember &member : steering_->receivers(number, frame)) {
+	for (const MulticastMember &member : members) {
 		controller_frames_ += member.qp == controller_qp;
 		RawQp *qp = find_receiver(member.qp, number);
 		u32 hash = 0;
 		if (const auto rss = qp ? qp->rss() : std::nullopt) {
-			const RssChoice choice = spread(*rss, frame);
+			const RssChoice choice = spread(
+				*rss, tunnel && rss->get(RssContext::tunnel_headers) ? tunnel->inner : frame);
 			qp = find_receiver(choice.qp, number);
 			hash = choice.hash;
 			++frames_spread_;
 		}
-		if (!qp || (is_echo && (qp->shuns(*sender) || (member.block_loopback && qp == sender))))
+		if (!qp || (echo_of && (qp->shuns(*echo_of) || (member.block_loopback && qp == echo_of))))
 			continue;
-		qp->deliver(frame, hash, bad_fcs);
+		qp->deliver(frame, tunnel, hash, bad_fcs);
 		claimed = true;
 	}
-	frames_unclaimed_ += !claimed;
+	return claimed;
 }
 
 void Nic::link_changed(EthernetPort &port)

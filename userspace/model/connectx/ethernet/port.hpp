@@ -4,7 +4,7 @@
 
 #include "model/core/monitor.hpp"
 #include "model/ethernet/link.hpp"
-#include "ridge/hw/connectx/ethernet/port.hpp"
+#include "ridge/hw/connectx/ethernet/roce.hpp"
 #include "ridge/hw/connectx/ethernet/statistics.hpp"
 
 namespace ridge::model::connectx {
@@ -31,6 +31,14 @@ public:
 		bool ignore_fcs = false;
 		bool blinking = false;
 		ethernet::Speeds allowed_speeds = 0;
+		bool speaks_v2 = false;
+		bool parses_vxlan = false;
+		bool pauses = false;
+		u8 paused_priorities = 0;
+		std::vector<eth::ClassSchedule> classes{};
+		std::vector<eth::MacEntry> macs{};
+		std::vector<eth::VlanEntry> vlans{};
+		std::vector<eth::TypedGid> gids{};
 	};
 
 	// What a test has done to the port. A reset cures none of it.

@@ -46,15 +46,37 @@ void Nic::add_port_commands(CommandTable &table)
 		return false;
 	});
 	table.add(Opcode::dump_eth_stats, while_open, [this](Command &command) { dump_statistics(command); });
-	if (sums_all_ip())
-		table.intercept(Opcode::config_dev, [](Command &command) {
-			using Config = eth::DeviceConfig;
-			if (command.opcode_modifier() != Config::query)
-				return false;
-			command.reply(Config{}.set(Config::port_1_checksum_mode, Config::sums_all_ip)
-					      .set(Config::port_2_checksum_mode, Config::sums_all_ip));
-			return true;
+	if (offers(Limits::port_remapping))
+		table.add(Opcode::virt_port_map, while_open, [this](Command &command) {
+			roce_.map_ports(command.read_mailbox<eth::PortMap>());
 		});
+	if (offers(Limits::config_dev))
+		table.intercept(Opcode::config_dev,
+				[this](Command &command) { return configure_device(command); });
+}
+
+void Nic::change_device(const hw::connectx::DeviceConfig &config)
+{
+	using Config = eth::DeviceConfig;
+	roce_.configure({config});
+	if (!config.get(Config::change_vxlan_port))
+		return;
+	if (!offers(Limits::vxlan))
+		refuse(Status::bad_parameter, "this card has no VXLAN");
+	vxlan_port_ = config.get(Config::vxlan_port);
+}
+
+bool Nic::configure_device(Command &command)
+{
+	using Config = eth::DeviceConfig;
+	if (command.opcode_modifier() == Config::change)
+		change_device(command.read_mailbox<Config>());
+	else if (command.opcode_modifier() == Config::query && sums_all_ip())
+		command.reply(Config{}.set(Config::port_1_checksum_mode, Config::sums_all_ip)
+				      .set(Config::port_2_checksum_mode, Config::sums_all_ip));
+	else
+		return false;
+	return true;
 }
 
 void Nic::add_steering_commands(CommandTable &table)
@@ -84,6 +106,9 @@ void Nic::add_steering_commands(CommandTable &table)
 		  [this](Command &command) { steering_->rules().attach(command); });
 	table.add(Opcode::detach_flow, while_open,
 		  [this](Command &command) { steering_->rules().detach(command); });
+	if (offers(Limits::steers_ipoib))
+		table.add(Opcode::steer_qp_range, while_open,
+			  [this](Command &command) { steering_->rules().steer_qps(command); });
 }
 
 EthernetPort &Nic::require_port(u32 number)
@@ -155,16 +180,34 @@ void Nic::set_ethernet_port(EthernetPort &port, Command &command)
 	case PortSetting::receive_qps:
 		return steering_->set_receive_qps(port.number(), command);
 	case PortSetting::macs:
-		return steering_->set_macs(port.number(), command);
-	case PortSetting::vlans: // only RoCE's paths and virtual functions use the indices
-		command.read_list<eth::VlanEntry>(eth::address_table_size);
+		port.settings.macs = command.read_list<eth::MacEntry>(eth::address_table_size);
+		return steering_->set_macs(port.number(), port.settings.macs);
+	case PortSetting::vlans:
+		port.settings.vlans = command.read_list<eth::VlanEntry>(eth::address_table_size);
 		return;
+	case PortSetting::gids:
+	case PortSetting::typed_gids:
+		return roce_.set_gids(port, command, setting == PortSetting::typed_gids);
 	case PortSetting::traffic_classes: // frames never wait, so no class comes before another
+		return;
 	case PortSetting::scheduler:
+		return set_classes(port, command);
+	case PortSetting::vxlan:
+		if (const auto vxlan = command.read_mailbox<eth::VxlanSettings>(); !offers(Limits::vxlan))
+			refuse(Status::bad_parameter, "this card has no VXLAN");
+		else if (vxlan.get(eth::VxlanSettings::change_parsing))
+			port.settings.parses_vxlan = vxlan.get(eth::VxlanSettings::parses);
 		return;
 	default:
 		refuse(Status::bad_parameter, "setting %#x is not modelled", raw(setting));
 	}
+}
+
+void Nic::set_classes(EthernetPort &port, Command &command) const
+{
+	if (!offers(Limits::schedules_classes))
+		refuse(Status::bad_parameter, "this card has no scheduler");
+	port.settings.classes = command.read_list<eth::ClassSchedule>(eth::priorities);
 }
 
 void Nic::set_general(EthernetPort &port, const GeneralSettings &request)
@@ -185,8 +228,14 @@ void Nic::set_general(EthernetPort &port, const GeneralSettings &request)
 			refuse(Status::bad_parameter, "a port cannot take frames of %u bytes", size);
 		port.settings.frame_size = size;
 	}
+	if (request.get(GeneralSettings::change_receive_pause)) {
+		port.settings.pauses = request.get(GeneralSettings::receive_pause);
+		port.settings.paused_priorities = request.get(GeneralSettings::receive_pause_priorities);
+	}
 	if (request.get(GeneralSettings::change_ignore_fcs) && offers(Limits::ignores_fcs))
 		port.settings.ignore_fcs = request.get(GeneralSettings::ignore_fcs);
+	if (request.get(GeneralSettings::change_roce_mode))
+		roce_.set_mode(port, request.get(GeneralSettings::roce_mode));
 }
 
 // Linux opens an Ethernet port at probe, and again with its interface.

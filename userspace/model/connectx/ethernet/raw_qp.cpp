@@ -66,8 +66,10 @@ void RawQp::update(const eth::QpUpdate &update)
 
 bool RawQp::shuns(const RawQp &sender) const
 {
-	return nic_.offers(eth::DeviceLimits::loopback_source_check) &&
-	       context_.get(Context::check_multicast_source) && context_.get(Context::source_is_counter) &&
+	const bool checks =
+		(context_.get(Context::check_multicast_source) && context_.get(Context::source_is_counter)) ||
+		attributes().roce.shuns_own_counter;
+	return nic_.offers(eth::DeviceLimits::loopback_source_check) && checks &&
 	       attributes().counter_set == sender.attributes().counter_set;
 }
 
@@ -111,8 +113,10 @@ Syndrome RawQp::send_whole(const SendRequest &request)
 Syndrome RawQp::send_segments(const SendRequest &request)
 {
 	const Frame &headers = request.segment_header;
-	const auto packet = ethernet::find_ip(headers, tags_parsed_when_sending);
-	if (!packet || !ends_with_tcp_header(headers) || request.segment_size == 0) {
+	const auto tunnel = tunnel_in(request, headers);
+	const Frame &innermost = tunnel ? tunnel->inner : headers;
+	const auto packet = ethernet::find_ip(innermost, tags_parsed_when_sending);
+	if (!packet || !ends_with_tcp_header(innermost) || request.segment_size == 0) {
 		station().monitor.lapse(Rule::frame_wqe,
 					"QP %#x: a large send has no MSS, or no whole TCP headers",
 					raw(number()));
@@ -132,26 +136,46 @@ Syndrome RawQp::send_segments(const SendRequest &request)
 			buffers_of(request).read(segment.payload_offset, std::span{frame}.last(part));
 		if (syndrome != Syndrome::none)
 			return syndrome;
-		packet->adapt_to_segment(frame, segment);
+		packet->adapt_to_segment(std::span{frame}.last(innermost.size() + part), segment);
+		if (tunnel)
+			tunnel->adapt_to_segment(frame, segment.index);
 		finish_and_send(request, std::move(frame));
 	}
 	return Syndrome::none;
 }
 
+std::optional<ethernet::Tunnel> RawQp::tunnel_in(const SendRequest &request, const Frame &frame) const
+{
+	const bool is_asked = request.inner_ip_checksum || request.inner_transport_checksum;
+	return ethernet::Tunnel::find(frame, is_asked ? nic_.vxlan_port() : 0);
+}
+
+void RawQp::insert_checksums(Frame &frame, bool for_ip, bool for_transport)
+{
+	if (!for_ip && !for_transport)
+		return;
+	const auto packet = ethernet::find_ip(frame, tags_parsed_when_sending);
+	if (packet)
+		packet->insert_checksums(frame, for_ip, for_transport);
+	if (packet && (!for_transport || packet->checksum_offset(frame)))
+		++station().counters.checksums_inserted;
+	else
+		station().monitor.lapse(Rule::frame_wqe,
+					"QP %#x: the card cannot find the checksum that a WQE asks for",
+					raw(number()));
+}
+
 void RawQp::finish_and_send(const SendRequest &request, Frame frame)
 {
-	if (request.ip_checksum || request.transport_checksum) {
-		const auto packet = ethernet::find_ip(frame, tags_parsed_when_sending);
-		if (packet)
-			packet->insert_checksums(frame, request.ip_checksum, request.transport_checksum);
-		if (packet && (!request.transport_checksum || packet->checksum_offset(frame)))
-			++station().counters.checksums_inserted;
-		else
-			station().monitor.lapse(
-				Rule::frame_wqe,
-				"QP %#x: the card cannot find the checksum that a WQE asks for",
-				raw(number()));
+	if (auto tunnel = tunnel_in(request, frame)) {
+		insert_checksums(tunnel->inner, request.inner_ip_checksum, request.inner_transport_checksum);
+		tunnel->repack(frame);
+		++station().monitor.counter("tunnelled_frames_sent");
+	} else if (request.inner_ip_checksum || request.inner_transport_checksum) {
+		station().monitor.lapse(Rule::frame_wqe, "QP %#x: the card finds no tunnel in a frame",
+					raw(number()));
 	}
+	insert_checksums(frame, request.ip_checksum, request.transport_checksum);
 	if (request.tag)
 		ethernet::insert_tag(frame, *request.tag);
 	ethernet::pad(frame);
@@ -173,8 +197,10 @@ void RawQp::check_room(const ReceiveRequest &request)
 			raw(number()), room, frame_size);
 }
 
-void RawQp::deliver(const Frame &frame, u32 hash, bool bad_fcs)
+void RawQp::deliver(const Frame &frame, const std::optional<ethernet::Tunnel> &tunnel, u32 hash, bool bad_fcs)
 {
+	if (tunnel && context_.get(Context::receives) != Context::with_and_without_tunnels)
+		return;
 	EthernetPort &arrival = ethernet_port();
 	const bool starved = arrival.faults.frames_to_starve > 0;
 	arrival.faults.frames_to_starve -= starved;
@@ -185,7 +211,13 @@ void RawQp::deliver(const Frame &frame, u32 hash, bool bad_fcs)
 		check_room(*request);
 
 	const bool strips_tag = !context_.get(Context::keep_tag);
-	ethernet::Findings findings = examine(frame, strips_tag, nic_.sums_all_ip());
+	ethernet::Findings findings = examine(tunnel ? tunnel->inner : frame, strips_tag, nic_.sums_all_ip());
+	if (tunnel) {
+		findings.tag = ethernet::outer_tag(frame);
+		findings.ip_ok &= tunnel->is_intact(frame);
+		findings.is_tunnelled = true;
+		++station().monitor.counter("tunnelled_frames_received");
+	}
 	findings.hash = hash;
 	findings.bad_fcs = bad_fcs;
 	Frame data = frame;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/connectx/ethernet/port.hpp"
+#include "model/ethernet/tunnel.hpp"
 #include "model/transport/queue_pair.hpp"
 #include "ridge/hw/connectx/ethernet/queues.hpp"
 
@@ -23,7 +24,8 @@ public:
 	void update(const eth::QpUpdate &update);
 	// Whether it declines the multicast frames that this QP loops back.
 	bool shuns(const RawQp &sender) const;
-	void deliver(const Frame &frame, u32 hash, bool bad_fcs);
+	void deliver(const Frame &frame, const std::optional<ethernet::Tunnel> &tunnel, u32 hash,
+		     bool bad_fcs);
 	// A stalled QP takes no WQE.
 	void stall(bool stalled);
 
@@ -36,6 +38,8 @@ private:
 	EthernetPort &ethernet_port() const;
 	Syndrome send_whole(const SendRequest &request);
 	Syndrome send_segments(const SendRequest &request);
+	std::optional<ethernet::Tunnel> tunnel_in(const SendRequest &request, const Frame &frame) const;
+	void insert_checksums(Frame &frame, bool for_ip, bool for_transport);
 	void finish_and_send(const SendRequest &request, Frame frame);
 	void check_room(const ReceiveRequest &request);
 

@@ -42,8 +42,12 @@ void describe_frame(hw::connectx::Cqe &cqe, const ethernet::Findings &findings)
 	cqe.set(Cqe::opcode, raw(hw::connectx::ReceiveOpcode::send))
 		.set(Cqe::rss_hash, findings.hash)
 		.set(Cqe::bad_fcs, findings.bad_fcs)
+		.set(Cqe::is_tunnelled, findings.is_tunnelled)
 		.set(Cqe::ip_ok, findings.ip_ok)
 		.set(Cqe::checksum, findings.checksum);
+	// mlx4_en ignores this bit, and libmlx4 relies on it for raw QPs.
+	cqe.set(Cqe::l4_checksum_ok, findings.ip_ok && (findings.ip->is_tcp() || findings.ip->is_udp()) &&
+					     findings.checksum == Cqe::good_checksum);
 	if (const auto &tag = findings.tag)
 		cqe.set(Cqe::has_customer_tag, tag->type == Tag::customer)
 			.set(Cqe::has_service_tag, tag->type == Tag::service)

@@ -42,8 +42,8 @@ Steering::Mode Steering::mode_in(const hw::InitHca &request, const hw::DeviceLim
 	return b0 ? Mode::b0 : Mode::a0;
 }
 
-Steering::Steering(Mode mode, const Hca &hca, u8 ports)
-	: mode_(mode), groups_(hca.groups), ports_(ports), rules_(ports, hca.layout.groups.entries)
+Steering::Steering(Mode mode, const Hca &hca, u8 ports, const hw::DeviceLimits &limits)
+	: mode_(mode), groups_(hca.groups), ports_(ports), rules_(ports, hca.layout.groups.entries, limits)
 {
 }
 
@@ -54,9 +54,9 @@ void Steering::require_mode(Mode needed, const char *what) const
 		       "%s needs %s steering, and INIT_HCA chose %s", what, name_of(needed), name_of(mode_));
 }
 
-void Steering::set_macs(u8 port, Command &command)
+void Steering::set_macs(u8 port, const std::vector<MacEntry> &macs)
 {
-	ports_.at(port - 1).macs = command.read_list<MacEntry>(eth::address_table_size);
+	ports_.at(port - 1).macs = macs;
 }
 
 void Steering::set_receive_qps(u8 port, Command &command)
@@ -130,11 +130,11 @@ Members Steering::by_address_table(u8 port, Mac mac) const
 	return {{QpNumber{raw(qps.get(ReceiveQps::base_qp)) + index}}};
 }
 
-Members Steering::subscribers(u8 port, const ethernet::Frame &frame) const
+Members Steering::subscribers(u8 port, const ethernet::Frame &frame, bool is_tunnelled) const
 {
 	const Mac mac = ethernet::destination_of(frame);
 	if (mode_ == Mode::managed)
-		return rules_.matching(port, frame);
+		return rules_.matching(port, frame, is_tunnelled);
 	return mode_ == Mode::b0 ? groups_.members(key_for(port, mac), GroupKey::protocol)
 				 : by_address_table(port, mac);
 }
@@ -151,11 +151,12 @@ Members Steering::bystanders(u8 port, bool for_multicast) const
 	return {{tables.receive_qps->get(ReceiveQps::promiscuous_qp)}};
 }
 
-Members Steering::receivers(u8 port, const ethernet::Frame &frame) const
+Members Steering::receivers(u8 port, const ethernet::Frame &frame, bool is_tunnelled) const
 {
-	Members members = subscribers(port, frame);
+	Members members = subscribers(port, frame, is_tunnelled);
 	if (members.empty())
 		members = bystanders(port, ethernet::is_multicast(ethernet::destination_of(frame)));
+	std::ranges::copy(rules_.copying(port, frame, false), std::back_inserter(members));
 	std::set<QpNumber> seen;
 	std::erase_if(members, [&](const MulticastMember &member) { return !seen.insert(member.qp).second; });
 	return members;

@@ -16,10 +16,10 @@ public:
 	// Refuses INIT_HCA if the card lacks the mode.
 	static Mode mode_in(const hw::InitHca &request, const hw::DeviceLimits &limits);
 
-	Steering(Mode mode, const Hca &hca, u8 ports);
+	Steering(Mode mode, const Hca &hca, u8 ports, const hw::DeviceLimits &limits);
 
 	Mode mode() const { return mode_; }
-	void set_macs(u8 port, Command &command);
+	void set_macs(u8 port, const std::vector<eth::MacEntry> &macs);
 	void set_receive_qps(u8 port, Command &command);
 	void filter_multicast(u8 port, const Command &command);
 	// For the commands of the multicast table, before the table sees them.
@@ -28,7 +28,12 @@ public:
 	FlowRules &rules();
 
 	// Each QP once: those that asked for the frame, or else the promiscuous ones.
-	std::vector<MulticastMember> receivers(u8 port, const ethernet::Frame &frame) const;
+	std::vector<MulticastMember> receivers(u8 port, const ethernet::Frame &frame,
+					       bool is_tunnelled) const;
+	std::vector<MulticastMember> watchers_of_sent(u8 port, const ethernet::Frame &frame) const
+	{
+		return rules_.copying(port, frame, true);
+	}
 	// Whether a QP has asked for unicast frames to this address.
 	bool is_local(u8 port, ethernet::Mac mac) const;
 	// Whether an entry or a rule names the QP. Linux leaves its QP in a default entry, so those do not
@@ -47,7 +52,8 @@ private:
 	};
 
 	void require_mode(Mode needed, const char *what) const;
-	std::vector<MulticastMember> subscribers(u8 port, const ethernet::Frame &frame) const;
+	std::vector<MulticastMember> subscribers(u8 port, const ethernet::Frame &frame,
+						 bool is_tunnelled = false) const;
 	std::vector<MulticastMember> bystanders(u8 port, bool for_multicast) const;
 	std::vector<MulticastMember> by_address_table(u8 port, ethernet::Mac mac) const;
 

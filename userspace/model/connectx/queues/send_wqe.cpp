@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 #include "model/connectx/queues/send_wqe.hpp"
 
+#include "ridge/hw/connectx/ethernet/roce.hpp"
+
 namespace ridge::model::connectx {
 namespace {
 
@@ -19,6 +21,12 @@ void read_datagram_segments(WqeReader &reader, SendRequest &request)
 	request.force_loopback |= vector.get(hw::AddressVector::force_loopback);
 	request.remote_qp = datagram.get(DatagramSegment::destination_qp);
 	request.qkey = datagram.get(DatagramSegment::qkey);
+
+	using hw::connectx::eth::DatagramLink;
+	const auto link = *record_from<DatagramLink>(bytes_of(datagram).subspan(DatagramLink::offset));
+	request.path.destination_mac = link.get(DatagramLink::destination);
+	if (vector.get(hw::connectx::eth::RoceVector::is_tagged))
+		request.path.tag = link.get(DatagramLink::tag);
 	if (request.operation != Operation::segmented_send)
 		return;
 
@@ -150,6 +158,10 @@ SendRequest SendWqe::decode(const SendContext &context) const
 	request.transport_checksum = control.get(ControlSegment::l4_checksum);
 	request.immediate = control.get(ControlSegment::immediate);
 	request.remote_srq = control.get(ControlSegment::remote_srq);
+	using Frame = hw::connectx::eth::ControlSegment;
+	if (context.service == Service::mlx)
+		request.loopback_mac = u64{control.get(Frame::loopback_mac_high)} << 32 |
+				       control.get(Frame::loopback_mac_low);
 
 	if (context.service == Service::ud && request.operation != Operation::nop)
 		read_datagram_segments(reader, request);

@@ -107,16 +107,6 @@ TEST_P(EthernetPort, Rule42ARawQpNeedsAnEthernetPort)
 	EXPECT_TRUE(broke(Rule::link_type));
 }
 
-TEST_P(EthernetPort, RoceIsNeitherOfferedNorTaken)
-{
-	boot_in(Mode::b0);
-	open_port();
-	EXPECT_FALSE(fetch<hw::DeviceLimits>(Opcode::query_dev_cap).get(cx::DeviceLimits::roce));
-	const hw::QpContext context = describe_qp(create_cq());
-	must(modify_qp(Opcode::rst2init_qp, context));
-	EXPECT_EQ(modify_qp(Opcode::init2rtr_qp, context), Status::bad_parameter);
-}
-
 TEST_P(EthernetOnly, Rule52APortPausesAsAWholeOrByPriority)
 {
 	using Settings = eth::GeneralSettings;

@@ -97,7 +97,7 @@ class Allowance:
 def allowances(manual):
     families = {"ConnectX": ("connectx",), "Arbel": ("arbel",), "Tavor": ("tavor",),
                 "InfiniHost": ("arbel", "tavor"), "All": ("connectx", "arbel", "tavor"),
-                "Ethernet": ("ethernet",)}
+                "Ethernet": ("ethernet",), "RoCE": ("roce",)}
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in manual.splitlines()]
     return [Allowance(families[chips], tuple(steps.split(", ")), tuple(re.findall("`(.+?)`", names)), field)
             for chips, steps, names, fields, reason in (row for row in rows if len(row) == 5)

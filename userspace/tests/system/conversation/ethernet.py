@@ -2,12 +2,13 @@
 """The commands of a network driver. Its queues are alike, so each is known by its role, and counts once."""
 
 from . import places
-from .record import UNORDERED, Names, Record, dword
+from .record import MLX, UNORDERED, Names, Record, dword
 
 CONTEXT = 8  # in a QP's mailbox
 IS_RSS = 1 << 13
 RSS_NUMBERS = [places.number("qp", CONTEXT + offset) for offset in (0x3c, 0x40, 0x70)]
 ETHERNET_FORM = 1
+ETHERNET_LINK = 1
 
 
 def role_of(mailbox):
@@ -71,3 +72,24 @@ class EthernetRecord(Record):
         if name == "MGID_HASH":
             return f"group {mailbox[10:16].hex()}"
         return super().subject_of(event, mailbox)
+
+
+class RoceRecord(Record):
+    """Leaves out the interface's own queues and statistics, and all before its address came."""
+
+    def __init__(self, events):
+        self.interface = set()
+        super().__init__([event for event in events if not self.is_interfaces(event)], "connectx")
+        self.messages = [message for message in self.messages if message.step not in ("probe", "end")]
+
+    def is_interfaces(self, event):
+        if event["kind"] == "command" and event["name"] == "RST2INIT_QP":
+            mailbox = EthernetRecord.mailbox_of(event)
+            if mailbox[CONTEXT + 1] & 0xf == MLX and mailbox[CONTEXT + 0x20] & 0x7 == ETHERNET_LINK:
+                self.interface |= {("qp", event["input_modifier"]), ("cq", dword(mailbox, CONTEXT + 0x7c))}
+        queue = event.get("queue", "qp").split("_")[0].lower(), event.get("number", event.get("qp"))
+        return queue in self.interface or event.get("name") == "DUMP_ETH_STATS"
+
+    def add(self, stream, *arguments, **fields):
+        if self.names.step not in ("probe", "end") or stream != UNORDERED:
+            super().add(stream, *arguments, **fields)

@@ -201,7 +201,7 @@ TEST_F(QpChange, ADrainedQpHoldsItsSendsAndTakesNewSettings)
 	EXPECT_TRUE(completes(client.cq, 2));
 }
 
-TEST_F(QpChange, MigratesOnRequest)
+MARKED_TEST_F(QpChange, MigratesOnRequest, infiniband)
 {
 	ASSERT_NO_FATAL_FAILURE(load_alternate_path());
 	ASSERT_EQ(client.modify({.qp_state = IBV_QPS_RTS, .path_mig_state = IBV_MIG_MIGRATED},
@@ -212,7 +212,7 @@ TEST_F(QpChange, MigratesOnRequest)
 	expect_migrated();
 }
 
-TEST_F(QpChange, MigratesWhenThePrimaryPathFails)
+MARKED_TEST_F(QpChange, MigratesWhenThePrimaryPathFails, infiniband)
 {
 	constexpr u16 unused_lid = 0x7777;
 	ASSERT_NO_FATAL_FAILURE(load_alternate_path());
@@ -234,8 +234,11 @@ TEST_F(Query, GivesAGlobalPathAndADatagramQpsKey)
 	const End global{port, IBV_QPT_RC}, datagrams{port, IBV_QPT_UD};
 	Connection set = to(server);
 	set.path = port.path_to(port.address, true);
-	set.path.grh = {
-		.dgid = port.address.gid, .flow_label = 0xabcde, .hop_limit = 9, .traffic_class = 0x5a};
+	set.path.grh = {.dgid = port.address.gid,
+			.flow_label = 0xabcde,
+			.sgid_index = port.gid_index,
+			.hop_limit = 9,
+			.traffic_class = 0x5a};
 	set.path.sl = 5;
 	set.access = IBV_ACCESS_REMOTE_READ;
 	connect(global.qp.get(), set);
@@ -245,7 +248,8 @@ TEST_F(Query, GivesAGlobalPathAndADatagramQpsKey)
 	EXPECT_TRUE(found.ah_attr.is_global);
 	EXPECT_TRUE(is_same(found.ah_attr.grh.dgid.raw, set.path.grh.dgid.raw));
 	EXPECT_EQ(found.ah_attr.grh.flow_label, set.path.grh.flow_label);
-	EXPECT_EQ(found.ah_attr.grh.hop_limit, set.path.grh.hop_limit);
+	// On Ethernet the RDMA core takes the hop limit from the route.
+	EXPECT_TRUE(port.is_ethernet() || found.ah_attr.grh.hop_limit == set.path.grh.hop_limit);
 	EXPECT_EQ(found.ah_attr.grh.traffic_class, set.path.grh.traffic_class);
 	EXPECT_EQ(found.ah_attr.sl, set.path.sl);
 	EXPECT_EQ(found.qp_access_flags, set.access);

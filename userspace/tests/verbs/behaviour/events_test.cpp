@@ -178,8 +178,8 @@ TEST_F(Datagram, CanBeAnsweredFromItsCompletion)
 TEST_F(Datagram, ReachesEachMemberOfItsGroup)
 {
 	constexpr u32 multicast_qp = 0xffffff;
-	const PortAddress group{
-		0xc0f0, {.raw = {0xff, 0x12, 0x60, 0x1b, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0x12, 0x34}}};
+	const PortAddress group =
+		port.group({.raw = {0xff, 0x12, 0x60, 0x1b, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0, 0x12, 0x34}});
 	const auto to_group = create_ah(port.path_to(group, true));
 	End leaver{port, IBV_QPT_UD};
 	connect(leaver.qp.get(), to(sender));

@@ -227,7 +227,8 @@ TEST_F(Relay, TranslatesAnAddressOnce)
 		const ibv_wc received = receiver.cq.wait();
 		EXPECT_EQ(std::tuple(received.sl, received.slid, received.src_qp,
 				     (received.wc_flags & IBV_WC_GRH) != 0),
-			  std::tuple(level, port.address.lid, sender.qp->qp_num, level % 2 == 1));
+			  std::tuple(port.is_ethernet() ? 0 : level, port.address.lid, sender.qp->qp_num,
+				     level % 2 == 1 || port.is_ethernet()));
 	}
 
 	ib_uverbs_send_wr stale{.opcode = IBV_WR_SEND};

@@ -19,9 +19,9 @@ protected:
 	{
 		join(sender, receiver);
 		for (PortAddress &group : groups) {
-			group.lid = 0xc0f0;
 			std::ranges::generate(group.gid.raw, std::ref(random));
 			group.gid.raw[0] = 0xff;
+			group = port.group(group.gid);
 		}
 	}
 

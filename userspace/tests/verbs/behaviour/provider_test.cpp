@@ -166,7 +166,9 @@ TEST_F(Creation, ExplainsARefusedQpAndLeavesItsAttributes)
 		EXPECT_EQ(std::memcmp(&attributes.cap, &wanted, sizeof(wanted)), 0);
 		return error;
 	};
-	EXPECT_EQ(attempt(IBV_QPT_RAW_PACKET, {1, 1, 1, 1, 0}, cq.cq.get()), EOPNOTSUPP);
+	EXPECT_EQ(attempt(port.is_ethernet() ? IBV_QPT_DRIVER : IBV_QPT_RAW_PACKET, {1, 1, 1, 1, 0},
+			  cq.cq.get()),
+		  EOPNOTSUPP);
 	EXPECT_EQ(attempt(IBV_QPT_RC, {1, 1, 1, 1, 0}, nullptr), EINVAL);
 	for (const ibv_qp_cap wanted :
 	     {ibv_qp_cap{~0U, 1, 1, 1, 0}, ibv_qp_cap{1, ~0U, 1, 1, 0}, ibv_qp_cap{1, 1, ~0U, 1, 0},

@@ -86,7 +86,7 @@ MARKED_TEST_F(Tolerance, KeepsTheReceivesThatArePostedInReset, ridge_provider)
 	}
 }
 
-MARKED_TEST_F(Tolerance, KeepsAnAddressesValuesInTheirFields, ridge_provider)
+MARKED_TEST_F(Tolerance, KeepsAnAddressesValuesInTheirFields, ridge_provider, infiniband)
 {
 	End end{port, IBV_QPT_UD};
 	connect(end.qp.get(), to(end));

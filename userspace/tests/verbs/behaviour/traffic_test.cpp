@@ -60,7 +60,7 @@ TEST_F(Traffic, DatagramsUpToTheFullMtu)
 			ASSERT_TRUE(completes(sender.cq, 2)) << length;
 			const ibv_wc arrival = receiver.cq.wait();
 			EXPECT_EQ(arrival.byte_len, grh_size + length);
-			EXPECT_EQ((arrival.wc_flags & IBV_WC_GRH) != 0, with_grh);
+			EXPECT_EQ((arrival.wc_flags & IBV_WC_GRH) != 0, with_grh || port.is_ethernet());
 			EXPECT_TRUE(is_same(receiver.memory.bytes.subspan(grh_size, length),
 					    sender.memory.bytes.first(length)));
 		}

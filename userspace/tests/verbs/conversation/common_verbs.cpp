@@ -130,7 +130,7 @@ void optional_attributes(const Stage &stage)
 			   .qp_access_flags = IBV_ACCESS_REMOTE_READ,
 			   .ah_attr = stage.full_path(false),
 			   .alt_ah_attr = stage.full_path(true),
-			   .pkey_index = 1,
+			   .pkey_index = !stage.is_ethernet(),
 			   .alt_pkey_index = 1,
 			   .en_sqd_async_notify = 1,
 			   .max_rd_atomic = 1,
@@ -144,8 +144,10 @@ void optional_attributes(const Stage &stage)
 			   .alt_timeout = 18};
 	loop.modify(values, IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER);
 
-	step("path migration");
-	loop.modify(values, IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE);
+	if (!stage.is_ethernet()) {
+		step("path migration");
+		loop.modify(values, IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE);
+	}
 
 	step("drain the send queue");
 	values.qp_state = IBV_QPS_SQD;

@@ -15,6 +15,7 @@ constexpr u64 stage_address = 0x1234'5678'0000;
 constexpr u32 first_psn = 0xabcdef;
 
 std::optional<lab::Card> model;
+std::optional<u8> roce_gid;
 
 u8 *map_stage()
 {
@@ -26,16 +27,21 @@ u8 *map_stage()
 
 std::string parse(int argc, char **argv)
 {
-	require(argc == 3, "name a device and its card");
+	require(argc == 3 || argc == 4, "name a device and its card");
 	model.emplace(static_cast<int>(parse_number(argv[2], 15)));
+	if (argc == 4)
+		roce_gid = parse_number(argv[3], 127);
 	return argv[1];
 }
 
 bool run(const std::string &device)
 {
-	manage_port(device);
+	if (!roce_gid)
+		manage_port(device);
 	step("open");
-	const Stage stage{device};
+	const Stage stage{device, roce_gid};
+	if (roce_gid)
+		ask_for_counters(stage);
 	use_common_verbs(stage);
 	if (stage.is_connectx())
 		use_connectx_verbs(stage);
@@ -52,8 +58,8 @@ void step(const std::string &name)
 	model->ask("mark " + word);
 }
 
-Stage::Stage(const std::string &device)
-	: Port(device), bytes(map_stage()),
+Stage::Stage(const std::string &device, std::optional<u8> gid)
+	: Port(device, 1, gid), bytes(map_stage()),
 	  region(own(ibv_reg_mr(pd.get(), bytes, size, full_access | IBV_ACCESS_MW_BIND * is_connectx()),
 		     "register memory"))
 {
@@ -61,6 +67,7 @@ Stage::Stage(const std::string &device)
 
 ibv_ah_attr Stage::full_path(bool with_grh) const
 {
+	with_grh |= is_ethernet();
 	ibv_ah_attr path{.dlid = own_lid + 3,
 			 .sl = 5,
 			 .src_path_bits = 3,
@@ -70,6 +77,7 @@ ibv_ah_attr Stage::full_path(bool with_grh) const
 	if (with_grh)
 		path.grh = {.dgid = Port::address.gid,
 			    .flow_label = 0xbcdef,
+			    .sgid_index = gid_index,
 			    .hop_limit = 7,
 			    .traffic_class = 0x9a};
 	return path;
@@ -150,5 +158,6 @@ void expect(const Cq &cq, u32 completions, ibv_wc_status status)
 int main(int argc, char **argv)
 {
 	using namespace ridge::test;
-	return run_program(argc, argv, "usage: ridge-conversation DEVICE CARD\n", parse, run);
+	return run_program(argc, argv, "usage: ridge-conversation DEVICE CARD [GID on Ethernet]\n", parse,
+			   run);
 }

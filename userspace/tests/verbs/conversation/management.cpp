@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 
@@ -31,7 +32,7 @@ public:
 	Agent(const Agent &) = delete;
 	~Agent() { umad_close_port(file_); }
 
-	Mad ask(Mad question, u16 lid)
+	Mad ask(Mad question, u16 lid, std::optional<ib_mad_addr_t> route = {})
 	{
 		const bool is_general = !question.is_subnet_management();
 		const int limit = static_cast<int>(patience.count());
@@ -40,6 +41,10 @@ public:
 			    sizeof(Mad));
 		umad_set_addr(buffer.data(), lid, is_general, is_general ? 5 : 0,
 			      static_cast<int>(is_general ? general_services_qkey : 0));
+		if (route) {
+			umad_set_grh(buffer.data(), &*route);
+			umad_get_mad_addr(buffer.data())->gid_index = route->gid_index;
+		}
 		check_errno(umad_send(file_, agent_, buffer.data(), sizeof(Mad), limit, 0) == 0,
 			    "send a MAD");
 
@@ -92,6 +97,12 @@ void add_partition(Agent &agent)
 		  permissive_lid);
 }
 
+Mad counters_of_first_port()
+{
+	return query(ManagementClass::performance, Attribute::port_counters)
+		.set(Mad::data<PortCounters>, PortCounters{}.set(PortCounters::port, 1));
+}
+
 // The RDMA core learns of a change to a port in the background.
 void await(const std::string &file, const std::string &wanted)
 {
@@ -104,6 +115,16 @@ void await(const std::string &file, const std::string &wanted)
 }
 
 } // namespace
+
+void ask_for_counters(const Port &port)
+{
+	ib_mad_addr_t route{
+		.gid_index = port.gid_index, .hop_limit = 7, .traffic_class = 0x98, .flow_label = 0xbcdef};
+	std::ranges::copy(port.address.gid.raw, route.gid);
+	step("QP1");
+	Agent{port.context->device->name, ManagementClass::performance}.ask(counters_of_first_port(), 0,
+									    route);
+}
 
 void manage_port(const std::string &device)
 {
@@ -121,10 +142,7 @@ void manage_port(const std::string &device)
 						   own_lid);
 
 	step("QP1");
-	Agent{device, ManagementClass::performance}.ask(
-		query(ManagementClass::performance, Attribute::port_counters)
-			.set(Mad::data<PortCounters>, PortCounters{}.set(PortCounters::port, 1)),
-		own_lid);
+	Agent{device, ManagementClass::performance}.ask(counters_of_first_port(), own_lid);
 
 	step("modify the port");
 	char path[UMAD_CA_NAME_LEN + 64];

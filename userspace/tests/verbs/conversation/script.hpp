@@ -14,12 +14,14 @@ void step(const std::string &name);
 
 // Does a subnet manager's work for port 1, and sends MADs through both special QPs.
 void manage_port(const std::string &device);
+// Sends a MAD through QP1 of an Ethernet port, from one of its GIDs to the same.
+void ask_for_counters(const Port &port);
 
 // A port, and registered memory whose address is the same in every run.
 struct Stage : Port {
 	static constexpr u32 size = 64 * page_size;
 
-	explicit Stage(const std::string &device);
+	Stage(const std::string &device, std::optional<u8> gid);
 
 	u64 address(u32 offset) const { return reinterpret_cast<u64>(bytes + offset); }
 	ibv_sge entry(u32 offset, u32 length) const { return {address(offset), length, region->lkey}; }

@@ -18,6 +18,8 @@ constexpr const char *usage = R"(usage: ridge-datacheck [OPTIONS]               
   --device NAME     default: the first
   --port N          default: 1
   --peer-port N     default: 1
+  --gid N           default: on Ethernet, an IPv4 address, by RoCE v2 if the card has that
+  --peer-gid N      likewise
   --tcp-port N      default: 18600
   --seed N          default: 1; the client's counts
 )";
@@ -25,6 +27,7 @@ constexpr const char *usage = R"(usage: ridge-datacheck [OPTIONS]               
 struct Endpoint {
 	std::string device;
 	u8 port = 1;
+	std::optional<u8> gid;
 };
 
 struct Options {
@@ -41,17 +44,21 @@ Options parse(int argc, char **argv)
 				       {"port", required_argument, nullptr, 'p'},
 				       {"peer-device", required_argument, nullptr, 'D'},
 				       {"peer-port", required_argument, nullptr, 'P'},
+				       {"gid", required_argument, nullptr, 'g'},
+				       {"peer-gid", required_argument, nullptr, 'G'},
 				       {"tcp-port", required_argument, nullptr, 't'},
 				       {"seed", required_argument, nullptr, 's'},
 				       {}};
 	Options options;
 	for (int name = 0; (name = getopt_long(argc, argv, "", names, nullptr)) != -1;) {
 		require(name != '?', "bad option");
-		Endpoint &endpoint = name == 'D' || name == 'P' ? options.peer : options.ours;
+		Endpoint &endpoint = name == 'D' || name == 'P' || name == 'G' ? options.peer : options.ours;
 		if (name == 'd' || name == 'D')
 			endpoint.device = optarg;
 		else if (name == 'p' || name == 'P')
 			endpoint.port = parse_number(optarg, UINT8_MAX);
+		else if (name == 'g' || name == 'G')
+			endpoint.gid = parse_number(optarg, UINT8_MAX);
 		else if (name == 't')
 			options.tcp_port = parse_number(optarg, UINT16_MAX);
 		else
@@ -80,6 +87,8 @@ bool run_side(u32 number, const Port &port, Peer peer, u64 seed, bool reports)
 	std::string doing = "setting up";
 	try {
 		Side side{number, port, peer, seed};
+		if (reports && !side.remark().empty())
+			std::printf("note %s\n", side.remark().c_str());
 		for (const Group &group : side.groups()) {
 			doing = name_of(group);
 			const Tally tally = side.run(group);
@@ -97,13 +106,13 @@ bool run_side(u32 number, const Port &port, Peer peer, u64 seed, bool reports)
 
 bool run(const Options &options)
 {
-	const Port port{options.ours.device, options.ours.port};
+	const Port port{options.ours.device, options.ours.port, options.ours.gid};
 	if (!options.server.empty())
 		return run_side(1, port, Peer::connect(options.server, options.tcp_port), options.seed, true);
 	if (options.peer.device.empty())
 		return run_side(0, port, Peer::accept(options.tcp_port), options.seed, true);
 
-	const Port peer_port{options.peer.device, options.peer.port};
+	const Port peer_port{options.peer.device, options.peer.port, options.peer.gid};
 	auto ends = Peer::pair();
 	auto other = std::async(std::launch::async, run_side, 1, std::cref(peer_port), std::move(ends[1]),
 				options.seed, false);

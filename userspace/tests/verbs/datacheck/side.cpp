@@ -145,12 +145,37 @@ struct Side::Queues {
 	u32 peer_key = 0;
 };
 
+namespace {
+
+std::string protocol_of(const Greeting &end)
+{
+	if (end.roce_version == 0)
+		return "InfiniBand";
+	return "RoCE v" + std::to_string(end.roce_version) +
+	       (is_ipv4(end.address.gid) ? " over IPv4" : " over IPv6");
+}
+
+} // namespace
+
 Side::Side(u32 number, const Port &port, Peer &peer, u64 seed)
 	: number_(number), port_(port), peer_(peer), memory_(port.pd.get(), memory_size, access_for(port)),
 	  ours_(greeting(seed)), theirs_(peer.exchange(ours_)), mtu_(std::min(ours_.mtu, theirs_.mtu)),
 	  plan_(number == 1 ? seed : theirs_.seed)
 {
+	require(ours_.roce_version == theirs_.roce_version &&
+			is_ipv4(ours_.address.gid) == is_ipv4(theirs_.address.gid),
+		"the two ends differ: this one has " + protocol_of(ours_) + ", and the other " +
+			protocol_of(theirs_));
 	std::ranges::copy(plan_.expected(number_), memory_.bytes.begin());
+}
+
+std::string Side::remark() const
+{
+	if (ours_.mtu == theirs_.mtu || ours_.roce_version == 0)
+		return {};
+	return "the two ends differ in MTU: this one has " + std::to_string(128 << ours_.mtu) +
+	       " and the other " + std::to_string(128 << theirs_.mtu) +
+	       ". Programs that do not compare them will fail";
 }
 
 Greeting Side::greeting(u64 seed) const
@@ -161,6 +186,7 @@ Greeting Side::greeting(u64 seed) const
 		.mtu = port_.attributes.active_mtu,
 		.max_entries = static_cast<u32>(std::min(port_.limits.max_sge, port_.limits.max_srq_sge)),
 		.has_atomics = port_.limits.atomic_cap != IBV_ATOMIC_NONE,
+		.roce_version = port_.roce_version,
 		.extras = find_extras(port_, memory_)};
 }
 
@@ -173,6 +199,8 @@ std::vector<Group> Side::groups() const
 	for (const ibv_qp_type transport : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
 		for (const bool uses_srq : {false, true}) {
 			for (const bool has_grh : {false, true}) {
+				if (!has_grh && port_.is_ethernet())
+					continue;
 				const auto [entries, inline_bytes] = shapes[2 * uses_srq + has_grh];
 				groups.push_back({.transport = transport,
 						  .uses_srq = uses_srq,
@@ -358,16 +386,23 @@ void Side::await_completions(const Queues &queues, const Round &round)
 
 void Side::check_datagram(const Queues &queues, const Transfer &transfer, const ibv_wc &completion)
 {
+	const bool has_grh = queues.group.has_grh || port_.is_ethernet();
 	check_receive(transfer, completion, grh_size);
 	expect_field(transfer, "the source QP", completion.src_qp, queues.peer_qp);
-	expect_field(transfer, "the source LID", completion.slid, theirs_.address.lid);
-	expect_field(transfer, "the GRH flag", (completion.wc_flags & IBV_WC_GRH) != 0, queues.group.has_grh);
+	if (!port_.is_ethernet())
+		expect_field(transfer, "the source LID", completion.slid, theirs_.address.lid);
+	expect_field(transfer, "the GRH flag", (completion.wc_flags & IBV_WC_GRH) != 0, has_grh);
 
 	// Without a GRH these bytes are undefined. With one, only its addresses are ours to predict.
 	const std::vector<u8> received = gather(memory_.bytes, transfer.receive);
 	ibv_grh header{};
 	std::memcpy(&header, received.data(), grh_size);
-	if (queues.group.has_grh) {
+	if (port_.roce_version == 2 && is_ipv4(ours_.address.gid)) {
+		// An IPv4 header takes the second half, and ends with its addresses.
+		constexpr u32 size = 4, start = sizeof(ibv_gid) - size;
+		std::memcpy(&header.dgid.raw[start - size], &theirs_.address.gid.raw[start], size);
+		std::memcpy(&header.dgid.raw[start], &ours_.address.gid.raw[start], size);
+	} else if (has_grh) {
 		header.sgid = theirs_.address.gid;
 		header.dgid = ours_.address.gid;
 	}

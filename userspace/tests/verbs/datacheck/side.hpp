@@ -15,6 +15,7 @@ struct Greeting {
 	ibv_mtu mtu;
 	u32 max_entries;
 	bool has_atomics;
+	u8 roce_version; // 0 on InfiniBand.
 	u32 extras;
 };
 
@@ -28,6 +29,8 @@ public:
 	// The sides are numbered 0 and 1. The seed that counts is side 1's.
 	Side(u32 number, const Port &port, Peer &peer, u64 seed);
 
+	// What differs between the two ends, and does not stop this check. Empty if nothing does.
+	std::string remark() const;
 	std::vector<Group> groups() const;
 	// Throws at the first difference.
 	Tally run(const Group &group);

@@ -194,6 +194,8 @@ Holdings Subject::holdings()
 		return number_after("", "/sys/kernel/debug/dma-api/" + name);
 	};
 	Holdings held = card.state("qps cqs srqs eqs mpts groups icm_pages");
+	if (Holdings all = card.state(); all.contains("flow_rules"))
+		held["flow_rules"] = all["flow_rules"];
 	held["pinned_kilobytes"] = number_after("VmPin:", "/proc/self/status");
 	if (std::filesystem::exists("/sys/kernel/debug/dma-api"))
 		held["dma_mappings"] = dma_entries("nr_total_entries") - dma_entries("num_free_entries");

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "behaviour/frames.hpp"
 #include "faults/subject.hpp"
 
 namespace ridge::test {
@@ -30,6 +31,15 @@ int shared_buffer()
 	const int buffer = ioctl(maker, UDMABUF_CREATE, &request);
 	check_errno(buffer >= 0, "make a dma-buf");
 	return buffer;
+}
+
+ibv_ah_attr path_on(ibv_context *context)
+{
+	ibv_gid_entry own{};
+	check(ibv_query_gid_ex(context, 1, 0, &own, 0), "query a GID");
+	if (own.gid_type == IBV_GID_TYPE_IB)
+		return {.dlid = 1, .port_num = 1};
+	return {.grh = {.dgid = own.gid, .hop_limit = 1}, .is_global = true, .port_num = 1};
 }
 
 // One process's objects. Closing the context takes whatever is left. Each verb gives 0 or an errno value.
@@ -66,11 +76,7 @@ struct Scene {
 	int alloc_mw() { return made(mw, ibv_alloc_mw(pd, IBV_MW_TYPE_1)); }
 	int dealloc_mw() { return ibv_dealloc_mw(mw); }
 
-	int create_ah()
-	{
-		ibv_ah_attr path{.dlid = 1, .port_num = 1};
-		return made(ah, ibv_create_ah(pd, &path));
-	}
+	int create_ah() { return made(ah, ibv_create_ah(pd, &path)); }
 	int destroy_ah() { return ibv_destroy_ah(ah); }
 
 	int create_cq() { return made(cq, ibv_create_cq(context.get(), 15, nullptr, nullptr, 0)); }
@@ -125,7 +131,7 @@ struct Scene {
 		ibv_qp_attr change{.qp_state = State,
 				   .path_mtu = IBV_MTU_1024,
 				   .dest_qp_num = qp->qp_num,
-				   .ah_attr = {.dlid = 1, .port_num = 1},
+				   .ah_attr = path,
 				   .port_num = 1};
 		return ibv_modify_qp(qp, &change, IBV_QP_STATE | Fields);
 	}
@@ -140,7 +146,34 @@ struct Scene {
 	int detach() { return ibv_detach_mcast(qp, &group, group_lid); }
 	int destroy_qp() { return ibv_destroy_qp(qp); }
 
+	int create_flow() { return made(flow, FlowOf{1}.to(own_mac).attempt(qp).release()); }
+	int destroy_flow() { return ibv_destroy_flow(flow); }
+	int create_wq()
+	{
+		ibv_wq_init_attr init{.wq_type = IBV_WQT_RQ, .max_wr = 2, .max_sge = 1, .pd = pd, .cq = cq};
+		return made(wq, ibv_create_wq(context.get(), &init));
+	}
+	int destroy_wq() { return ibv_destroy_wq(wq); }
+	int create_table()
+	{
+		ibv_rwq_ind_table_init_attr init{.ind_tbl = &wq};
+		return made(table, ibv_create_rwq_ind_table(context.get(), &init));
+	}
+	int create_rss_qp()
+	{
+		std::array<u8, 40> key{1};
+		ibv_qp_init_attr_ex init{.qp_type = IBV_QPT_RAW_PACKET,
+					 .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE |
+						      IBV_QP_INIT_ATTR_RX_HASH,
+					 .pd = pd,
+					 .rwq_ind_tbl = table,
+					 .rx_hash_conf = {IBV_RX_HASH_FUNC_TOEPLITZ, key.size(), key.data(),
+							  IBV_RX_HASH_SRC_IPV4 | IBV_RX_HASH_DST_IPV4}};
+		return made(qp, ibv_create_qp_ex(context.get(), &init));
+	}
+
 	Owned<ibv_context> context;
+	ibv_ah_attr path = path_on(context.get());
 	Owned<ibv_context> other{};
 	int buffer = -1;
 	ibv_pd *pd = nullptr;
@@ -151,6 +184,9 @@ struct Scene {
 	ibv_srq *srq = nullptr;
 	ibv_xrcd *xrcd = nullptr;
 	ibv_qp *qp = nullptr;
+	ibv_flow *flow = nullptr;
+	ibv_wq *wq = nullptr;
+	ibv_rwq_ind_table *table = nullptr;
 };
 
 using Step = int (Scene::*)();
@@ -180,8 +216,12 @@ constexpr Step rtr = &S::enter < IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_
 constexpr Step rts = &S::enter < IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 						      IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC > ;
 
+constexpr Step raw_qp = &S::create_qp<IBV_QPT_RAW_PACKET>, raw_init = &S::enter<IBV_QPS_INIT, IBV_QP_PORT>;
+constexpr Step flow = &S::create_flow, wq = &S::create_wq, table = &S::create_table, rss = &S::create_rss_qp;
+
 std::vector<Verb> all_verbs()
 {
+	const Markers steered{marker::ethernet, marker::rules};
 	return {
 		{"open_device", creates, {&S::open_again}},
 		{"alloc_pd", creates, {pd}},
@@ -218,6 +258,15 @@ std::vector<Verb> all_verbs()
 		{"rereg_mr", destroys, {pd, mr, &S::rereg_mr}, {marker::connectx}},
 		{"dealloc_mw", destroys, {pd, &S::alloc_mw, &S::dealloc_mw}, {marker::connectx}},
 		{"close_xrcd", destroys, {xrcd, &S::close_xrcd}, {marker::connectx}},
+		{"create_raw_qp", creates, {pd, cq, raw_qp}, steered},
+		{"raw_qp_to_rtr", changes, {pd, cq, raw_qp, raw_init, &S::enter<IBV_QPS_RTR>}, steered},
+		{"create_flow", creates, {pd, cq, raw_qp, raw_init, flow}, steered},
+		{"destroy_flow", destroys, {pd, cq, raw_qp, raw_init, flow, &S::destroy_flow}, steered},
+		{"create_wq", creates, {pd, cq, wq}, steered},
+		{"destroy_wq", destroys, {pd, cq, wq, &S::destroy_wq}, steered},
+		{"create_rss_qp", creates, {pd, cq, wq, table, rss}, steered},
+		{"rss_qp_to_init", changes, {pd, cq, wq, table, rss, raw_init}, steered},
+		{"close_with_rss", destroys, {pd, cq, wq, table, rss, raw_init, flow, &S::close}, steered},
 	};
 }
 
@@ -276,6 +325,8 @@ protected:
 
 	u32 lost_copies = 0;
 };
+
+MARK_SUITE(Sweep, one_verb);
 
 MARKED_TEST_P(Sweep, AllocationsAndCopies, failing_allocations)
 {

@@ -28,11 +28,13 @@ namespace marker {
 RIDGE_MARKER(connectx);
 RIDGE_MARKER(connectx3);
 RIDGE_MARKER(infinihost);
+RIDGE_MARKER(infiniband);
 RIDGE_MARKER(ethernet); // Its ports are eth0 and eth1.
 
 // The software and the machine that it needs.
 RIDGE_MARKER(ridge_module);
 RIDGE_MARKER(ridge_provider);
+RIDGE_MARKER(rules);	    // Device-managed steering, and both ports up.
 RIDGE_MARKER(unmanaged);    // No subnet manager, since the test plays it.
 RIDGE_MARKER(small_tables); // Tables that it can fill.
 RIDGE_MARKER(full_size);    // The default tables, and an active port.
@@ -47,6 +49,7 @@ RIDGE_MARKER(kernel_path);	   // Posts and polls through the kernel.
 RIDGE_MARKER(dma_buf);		   // Registers memory from /dev/udmabuf.
 RIDGE_MARKER(rare_packets);	   // Sends XRC packets or invalidations.
 RIDGE_MARKER(longest_srq);	   // Creates the longest SRQ that the device reports.
+RIDGE_MARKER(one_verb);		   // Fails each step of one verb in turn.
 RIDGE_MARKER(binding);		   // Probes and removes its card.
 RIDGE_MARKER(restart);		   // Has its card fail and start again, under the same name.
 RIDGE_MARKER(failing_allocations); // Fails each allocation in turn.

@@ -82,7 +82,7 @@ TEST_P(Fault, CostsOneRestartAndLosesNoRequest)
 	holder.reset();
 	wait_for_active_port();
 	expect_traffic();
-	expect_ipoib_traffic();
+	expect_ip_traffic();
 	EXPECT_EQ(logged("stopping the card"), 1);
 	EXPECT_EQ(logged(std::string{"stopping the card: "} + injury.diagnosis), 1);
 	EXPECT_EQ(logged("MSI-X interrupts do not arrive"), injury.name == std::string{"LostMsiX"});

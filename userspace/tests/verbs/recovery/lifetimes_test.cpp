@@ -186,7 +186,7 @@ MARKED_TEST_F(Lifetime, AStaleTokenCompletesNoCommand, quick)
 TEST_F(Lifetime, AProcessKilledInMidTrafficLeavesNothing)
 {
 	constexpr char objects[] = "qps cqs srqs mpts";
-	expect_ipoib_traffic();
+	expect_ip_traffic();
 	const auto baseline = card.state(objects);
 	for (int round = 0; round < 3; ++round) {
 		const Child child{[&](const auto &ready) {
@@ -266,7 +266,7 @@ using Device = Patient;
 TEST_F(Device, CarriesTraffic)
 {
 	expect_traffic();
-	expect_ipoib_traffic();
+	expect_ip_traffic();
 }
 
 } // namespace

@@ -43,7 +43,7 @@ std::string first_link_of(const std::string &device)
 {
 	const std::string links = "/sys/class/infiniband/" + device + "/device/net";
 	std::string link;
-	wait_until(device + " has an IPoIB link", [&] {
+	wait_until(device + " has an interface", [&] {
 		std::error_code not_yet;
 		for (const auto &entry : fs::directory_iterator{links, not_yet})
 			if (first_word(entry.path() / "dev_port") == "0")
@@ -205,7 +205,7 @@ void Patient::expect_traffic() const
 }
 
 // Both ends are this host's, so each socket is tied to its link. Address resolution tries the way back.
-void Patient::expect_ipoib_traffic() const
+void Patient::expect_ip_traffic() const
 {
 	const std::string link = first_link_of(device);
 	for (const char *setting : {"accept_local", "arp_ignore"})

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The card that these tests do harm to, which RIDGE_TEST_DEVICE names. Several can be tested at once.
-// Another, mlx4_0, must have the subnet manager and the address 192.0.2.1, and ridge_consumer must be loaded.
+// Another, mlx4_0, must have the address 192.0.2.1 and any subnet manager. ridge_consumer must be loaded.
 #pragma once
 
 #include <functional>
@@ -47,7 +47,7 @@ protected:
 	// Crashes the firmware, and waits for the device's return.
 	void crash();
 	void expect_traffic() const;
-	void expect_ipoib_traffic() const;
+	void expect_ip_traffic() const;
 
 	int bind() const { return write_file("/sys/bus/pci/drivers/ib_ridge/bind", address); }
 	int unbind() const { return write_file("/sys/bus/pci/drivers/ib_ridge/unbind", address); }

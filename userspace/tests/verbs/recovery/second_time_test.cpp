@@ -27,7 +27,7 @@ MARKED_TEST_F(SecondTime, AContainerGetsTheDeviceAndGivesItBack, quick)
 
 	wait_for_active_port();
 	expect_traffic();
-	expect_ipoib_traffic();
+	expect_ip_traffic();
 	EXPECT_EQ(card.get("resets"), resets);
 }
 

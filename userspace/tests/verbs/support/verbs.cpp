@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 
 namespace ridge::test {
@@ -30,6 +31,23 @@ void enter_ready_to_send(ibv_qp *qp, const Connection &connection)
 	if (qp->qp_type == IBV_QPT_XRC_RECV)
 		mask |= IBV_QP_TIMEOUT;
 	check(ibv_modify_qp(qp, &attributes, mask), "move a QP to RTS");
+}
+
+// IPv4 comes before IPv6, that before a link-local address, and RoCE v2 before v1.
+u8 best_gid(const Port &port)
+{
+	u8 best = 0;
+	int best_rank = -1;
+	for (int index = 0; index < port.attributes.gid_tbl_len; ++index) {
+		ibv_gid_entry entry{};
+		if (ibv_query_gid_ex(port.context.get(), port.number, index, &entry, 0) != 0)
+			continue;
+		const int reach = is_ipv4(entry.gid) ? 2 : !IN6_IS_ADDR_LINKLOCAL(&entry.gid);
+		const int rank = 2 * reach + (entry.gid_type == IBV_GID_TYPE_ROCE_V2);
+		if (rank > best_rank)
+			std::tie(best, best_rank) = std::pair{index, rank};
+	}
+	return best;
 }
 
 } // namespace
@@ -82,22 +100,41 @@ Owned<ibv_context> open_device(const std::string &name)
 					      : "there is no device named " + name);
 }
 
-Port::Port(const std::string &device, u8 number)
+bool is_ipv4(const ibv_gid &gid)
+{
+	return IN6_IS_ADDR_V4MAPPED(&gid);
+}
+
+Port::Port(const std::string &device, u8 number, std::optional<u8> gid)
 	: number(number), context(open_device(device)), pd(own(ibv_alloc_pd(context.get()), "allocate a PD"))
 {
 	check(ibv_query_device(context.get(), &limits), "query the device");
 	check(ibv_query_port(context.get(), number, &attributes), "query the port");
 	require(attributes.state == IBV_PORT_ACTIVE, "port " + std::to_string(number) + " is not active");
 	address.lid = attributes.lid;
-	check_errno(ibv_query_gid(context.get(), number, 0, &address.gid) == 0, "query the port's GID");
+	gid_index = gid ? *gid : is_ethernet() ? best_gid(*this) : 0;
+	ibv_gid_entry entry{};
+	check(ibv_query_gid_ex(context.get(), number, gid_index, &entry, 0), "query the port's GID");
+	address.gid = entry.gid;
+	roce_version = is_ethernet() ? 1 + (entry.gid_type == IBV_GID_TYPE_ROCE_V2) : 0;
 }
 
 ibv_ah_attr Port::path_to(const PortAddress &peer, bool with_grh) const
 {
-	ibv_ah_attr path{.dlid = peer.lid, .is_global = with_grh, .port_num = number};
-	if (with_grh)
-		path.grh = {.dgid = peer.gid, .hop_limit = 1};
+	ibv_ah_attr path{.dlid = peer.lid, .is_global = with_grh || is_ethernet(), .port_num = number};
+	if (path.is_global)
+		path.grh = {.dgid = peer.gid,
+			    .sgid_index = gid_index,
+			    .hop_limit = static_cast<u8>(is_ethernet() ? 64 : 1)};
 	return path;
+}
+
+PortAddress Port::group(ibv_gid gid) const
+{
+	constexpr std::array<u8, 13> ipv4_group{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239};
+	if (is_ipv4(address.gid))
+		std::ranges::copy(ipv4_group, gid.raw);
+	return {0xc0f0, gid};
 }
 
 ibv_async_event Port::next_event() const

@@ -42,6 +42,9 @@ struct Release {
 	void operator()(ibv_srq *srq) const { ibv_destroy_srq(srq); }
 	void operator()(ibv_qp *qp) const { ibv_destroy_qp(qp); }
 	void operator()(ibv_ah *ah) const { ibv_destroy_ah(ah); }
+	void operator()(ibv_flow *flow) const { ibv_destroy_flow(flow); }
+	void operator()(ibv_wq *wq) const { ibv_destroy_wq(wq); }
+	void operator()(ibv_rwq_ind_table *table) const { ibv_destroy_rwq_ind_table(table); }
 	void operator()(u8 *pages) const { std::free(pages); }
 };
 
@@ -56,16 +59,24 @@ template <class T> Owned<T> own(T *object, const char *what)
 // An empty name stands for the first device.
 Owned<ibv_context> open_device(const std::string &name);
 
+bool is_ipv4(const ibv_gid &gid);
+
 struct PortAddress {
 	u16 lid;
 	ibv_gid gid;
 };
 
 // An active port of a device, with a PD. An empty name stands for the first device.
+//
+// On Ethernet it takes the GID that is given, or else the one that most likely reaches another host.
 struct Port {
-	explicit Port(const std::string &device = {}, u8 number = 1);
+	explicit Port(const std::string &device = {}, u8 number = 1, std::optional<u8> gid = std::nullopt);
+
+	bool is_ethernet() const { return attributes.link_layer == IBV_LINK_LAYER_ETHERNET; }
 
 	ibv_ah_attr path_to(const PortAddress &peer, bool with_grh = false) const;
+	// This multicast group, or the like of it in IPv4 if the port's own GID is of that.
+	PortAddress group(ibv_gid gid) const;
 	// Waits for the next event that is not about a port, and acknowledges it.
 	ibv_async_event next_event() const;
 
@@ -75,6 +86,8 @@ struct Port {
 	ibv_device_attr limits{};
 	ibv_port_attr attributes{};
 	PortAddress address{};
+	u8 gid_index = 0;
+	u8 roce_version = 0; // Of that GID.
 };
 
 // Zeroed, page-aligned and registered.

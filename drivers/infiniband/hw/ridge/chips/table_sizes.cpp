@@ -40,7 +40,7 @@ Result<TableSizes> choose_table_sizes(device *log, const TableSizes &asked, cons
 		 min(1U << limits.get(Limits::log_max_srqs), most_objects)},
 		{"num_mpt", &TableSizes::mpts, beyond(Limits::log_reserved_mpts), most_objects},
 		{"num_mtt", &TableSizes::mtt_segments, 1 << 10, most_mtt_segments},
-		{"num_mcg", &TableSizes::groups, 2, 1 << 16},
+		{"num_mcg", &TableSizes::groups, 2, 1 << 17},
 		{"rdb_per_qp", &TableSizes::responder_reads, 1,
 		 1U << min(limits.get(Limits::log_max_responder_reads),
 			   hw::QpContext::log_responder_reads.max)},

@@ -7,7 +7,7 @@ Adapter::Adapter(PciFunction &function, Firmware &commands, Chip &running)
 	: pci(function), firmware(commands), capabilities(running.capabilities()), chip(running.facets()),
 	  numbers(pci.log(), capabilities), regions(firmware, chip.regions, pci.log()),
 	  rings(pci.dma(), regions, capabilities.queues_are_regions), events(firmware, pci.log()),
-	  kernel(rings), multicast_(firmware, capabilities.multicast, pci.log())
+	  kernel(rings), bond(chip.ethernet)
 {
 }
 
@@ -22,6 +22,17 @@ Status Adapter::start(const ridge_parameters &parameters)
 	interrupts_ = TRY(Interrupts::create(parts, parameters.msi_x, capabilities.max_commands));
 	if (parameters.poll_commands)
 		interrupts_->poll_for_commands();
+
+	if (capabilities.rules.are_in_use) {
+		rules_ = TRY(make<Rules>(*chip.ethernet, capabilities, bond));
+		TRY(rules_->start(numbers.qps));
+	} else {
+		multicast_ = TRY(make<MulticastTable>(firmware, capabilities.multicast, pci.log()));
+	}
+	if (capabilities.runs(LinkLayer::ethernet) && capabilities.ethernet.counts_by_qp)
+		traffic_ = TRY(make<TrafficCounters>(*chip.ethernet, capabilities));
+	if (capabilities.runs(LinkLayer::ethernet) && capabilities.ethernet.has_roce_v2)
+		TRY(chip.ethernet->claim_udp_port());
 
 	special_qps_ = TRY(chip.ports.prepare());
 	for (PortNumber number = 1; number <= capabilities.port_count; ++number) {

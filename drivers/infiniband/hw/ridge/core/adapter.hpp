@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/chip.hpp"
+#include "core/ethernet/rules.hpp"
 #include "core/kernel_queues.hpp"
 #include "core/multicast.hpp"
 
@@ -14,7 +15,11 @@ public:
 	Adapter(PciFunction &function, Firmware &commands, Chip &running);
 	Status start(const ridge_parameters &parameters);
 
-	Steering &steering() { return multicast_; }
+	Steering &steering() const { return rules_ ? static_cast<Steering &>(*rules_) : *multicast_; }
+	// Null unless the firmware steers.
+	Rules *rules() const { return rules_.get(); }
+	// Null unless an Ethernet port can count.
+	TrafficCounters *traffic() const { return traffic_.get(); }
 	const Interrupts &interrupts() const { return *interrupts_; }
 	Port &port(PortNumber number) const { return *ports_[number - 1]; }
 
@@ -28,11 +33,14 @@ public:
 	Rings rings;
 	EventRouter events;
 	KernelQueues kernel;
+	Bond bond;
 	RateLimit cq_failures;
 
 private:
-	MulticastTable multicast_;
 	Box<Interrupts> interrupts_;
+	Box<MulticastTable> multicast_;
+	Box<Rules> rules_;
+	Box<TrafficCounters> traffic_;
 	PortHardware::SpecialQps special_qps_;
 	std::array<Box<Port>, max_ports> ports_;
 };

@@ -71,9 +71,15 @@ struct PortCapabilities {
 
 struct EthernetCapabilities {
 	bool mixes_layers;
-	// Each address has an entry in the multicast table. Otherwise a port has one MAC and a filter.
-	bool steers_by_groups;
+	// Each address has an entry in the multicast table, or a rule. Otherwise a port has one MAC and a
+	// filter.
+	bool steers_each_address;
+	bool has_roce;
+	bool has_roce_v2;
+	bool offloads_vxlan;
+	bool schedules_classes;
 	bool segments;
+	u32 max_spread; // How many QPs a hash can choose among.
 	bool hashes_by_toeplitz;
 	bool hashes_by_xor;
 	bool hashes_udp;
@@ -87,6 +93,7 @@ struct EthernetCapabilities {
 	bool reassigns_macs;
 	bool takes_user_mac;
 	bool counts_by_qp;
+	u32 counter_sets;
 	bool counts_pauses;
 	bool has_link_modes;
 	bool blinks;
@@ -109,6 +116,14 @@ struct MulticastCapabilities {
 	// An entry either counts its members, or marks each one valid.
 	bool counts_members;
 	bool blocks_loopback;
+	u32 max_members;
+};
+
+// Device-managed steering, in which the firmware keeps rules in place of the multicast table.
+struct RuleCapabilities {
+	bool are_in_use;
+	bool steer_ipoib;
+	bool copy_by_kind; // All unicast, or all multicast.
 };
 
 struct XrcCapabilities {
@@ -177,16 +192,12 @@ struct Capabilities {
 
 	UarCapabilities uar;
 	MulticastCapabilities multicast;
+	RuleCapabilities rules;
 	XrcCapabilities xrc;
 	ClockCapabilities clock;
 	EthernetCapabilities ethernet;
 
 	queue::Format format() const { return qp_limits.format; }
-	// As verbs see it. An Ethernet port keeps its number, but there is no RoCE.
-	bool has_port(u32 number) const
-	{
-		return number >= 1 && number <= port_count && !port(number).is_ethernet();
-	}
 	bool runs(LinkLayer layer) const { return port(1).layer == layer || port(port_count).layer == layer; }
 	const PortCapabilities &port(PortNumber number) const { return ports[number - 1]; }
 };

@@ -31,6 +31,7 @@ struct Facets {
 	PathFormat &paths;
 	PortHardware &ports;
 	Counters &counters;
+	EthernetHardware *ethernet = nullptr;
 };
 
 // A chip whose firmware is running. Destroying it stops the firmware.

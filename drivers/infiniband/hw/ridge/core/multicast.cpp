@@ -10,12 +10,7 @@ using hw::ib::Gid;
 
 using MgidHash = Command<hw::Opcode::mgid_hash, Nothing, Gid, u64>;
 using ReadMgm = Command<hw::Opcode::read_mgm, u32, Nothing, GroupEntry>;
-using WriteMgm = Command<hw::Opcode::write_mgm, u32, GroupEntry>;
-
-bool is_same(const Gid &one, const Gid &other)
-{
-	return std::bit_cast<unsigned __int128>(one) == std::bit_cast<unsigned __int128>(other);
-}
+using WriteMgm = Command<hw::Opcode::write_mgm, u32, Bytes>;
 
 // Both an entry and MGID_HASH are told it.
 u8 protocol_of(const Match &match)
@@ -29,7 +24,9 @@ u8 protocol_of(const Match &match)
 class MulticastTable::Entry {
 public:
 	Entry(GroupEntry &copy, const MulticastCapabilities &capabilities)
-		: stored(copy), capacity_(hw::members_per_group(capabilities.log_entry_size)),
+		: stored(copy),
+		  bytes(std::as_writable_bytes(std::span{&copy, 1}).first(1U << capabilities.log_entry_size)),
+		  capacity_(hw::members_per_group(capabilities.log_entry_size)),
 		  counted_(capabilities.counts_members)
 	{
 	}
@@ -54,7 +51,7 @@ public:
 
 	void reset(const Match &match)
 	{
-		__builtin_memset(static_cast<void *>(&stored), 0, sizeof(stored));
+		__builtin_memset(bytes.data(), 0, bytes.size());
 		stored.header.set(GroupHeader::mgid, match.group)
 			.set(GroupHeader::protocol, protocol_of(match));
 	}
@@ -88,6 +85,7 @@ public:
 	}
 
 	GroupEntry &stored;
+	const std::span<std::byte> bytes; // As much of it as the card has.
 
 private:
 	void set_size(u32 count)
@@ -250,12 +248,13 @@ Status MulticastTable::link(u32 from, u32 to, Entry &scratch)
 Status MulticastTable::read(u32 index, Entry &entry)
 {
 	TRY(require(index < capabilities_.entries, EIO));
-	return firmware_.read(ReadMgm{index}, entry.stored);
+	TRY(firmware_.execute(ReadMgm{index}.request({}), {}, entry.bytes));
+	return {};
 }
 
 Status MulticastTable::write(u32 index, const Entry &entry)
 {
-	return firmware_.run(WriteMgm{index}, entry.stored);
+	return firmware_.run(WriteMgm{index}, entry.bytes);
 }
 
 } // namespace ridge::inline core

@@ -9,9 +9,9 @@
 
 namespace ridge::inline core {
 
-// The largest entry that any chip is set up with.
+// The largest entry that a chip can be set up with.
 struct GroupEntry {
-	static constexpr u32 log_size = 10;
+	static constexpr u32 log_size = 12;
 
 	hw::GroupHeader header;
 	std::array<hw::GroupMember, hw::members_per_group(log_size)> members;

@@ -23,6 +23,12 @@ u32 lanes_of(const PortInfo &info)
 
 Status Port::start()
 {
+	if (capabilities().is_ethernet()) {
+		addresses_ = TRY(make<AddressTables>(*adapter_.chip.ethernet, number_,
+						     !adapter_.capabilities.ethernet.steers_each_address));
+		if (TrafficCounters *traffic = adapter_.traffic())
+			counters_ = TRY(traffic->take(number_));
+	}
 	subscription_ = TRY(
 		adapter_.events.subscribe({Subject::port, number_, adapter_.interrupts().sources()}, *this));
 	return {};
@@ -202,6 +208,22 @@ u8 Port::encode_rate(Rate rate) const
 Rate Port::decode_rate(u8 code) const
 {
 	return adapter_.chip.paths.decode_rate(code, link_rate_.load());
+}
+
+InterfaceState Port::interface()
+{
+	const auto held = interface_lock_.hold();
+	return interface_;
+}
+
+void Port::report(const InterfaceState &state)
+{
+	bool has_changed = false;
+	{
+		const auto held = interface_lock_.hold();
+		has_changed = std::exchange(interface_, state) != state;
+	}
+	announce(PortEvent::interface_changed, has_changed);
 }
 
 void Port::on_event(const Eqe &event)

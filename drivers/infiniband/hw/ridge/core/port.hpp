@@ -3,6 +3,8 @@
 #pragma once
 
 #include "core/agents.hpp"
+#include "core/ethernet/addresses.hpp"
+#include "core/ethernet/traffic.hpp"
 #include "core/events/router.hpp"
 #include "core/path.hpp"
 
@@ -26,7 +28,26 @@ protected:
 	~PortHardware() = default;
 };
 
-enum class PortEvent : u8 { active, down, new_lid, new_gids, new_pkeys, clients_must_register };
+// The first two are the card's own news. On Ethernet the last follows, once the interface has caught up.
+enum class PortEvent : u8 {
+	active,
+	down,
+	new_lid,
+	new_gids,
+	new_pkeys,
+	clients_must_register,
+	interface_changed
+};
+
+// What verbs need to know of an Ethernet port's interface.
+struct InterfaceState {
+	Mac mac;
+	u32 mtu;
+	u32 megabits;
+	bool is_up; // And has a link.
+
+	bool operator==(const InterfaceState &) const = default;
+};
 
 // Called with interrupts off.
 class PortListener {
@@ -78,6 +99,13 @@ public:
 	u8 encode_rate(Rate rate) const;
 	Rate decode_rate(u8 code) const;
 
+	// The rest is for an Ethernet port. The last two work in any context.
+	AddressTables &addresses() const { return *addresses_; }
+	// The set of counters that its verbs share, if the card has any.
+	const TrafficCounters::Set &counters() const { return counters_; }
+	InterfaceState interface();
+	void report(const InterfaceState &state);
+
 private:
 	friend Opened;
 	friend Subscription;
@@ -100,6 +128,11 @@ private:
 	Mutex<"ridge.port"> lock_; // Guards what follows, and the capability mask in the card.
 	u32 openers_ = 0;
 	bool is_open_ = false;
+
+	Box<AddressTables> addresses_;
+	TrafficCounters::Set counters_;
+	SpinLock<"ridge.port.interface"> interface_lock_;
+	InterfaceState interface_{};
 
 	SpinLock<"ridge.port.listeners"> listeners_lock_;
 	Listeners<PortListener> listeners_;

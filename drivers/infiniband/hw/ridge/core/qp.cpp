@@ -45,12 +45,21 @@ Status Qp::take_number()
 {
 	const Capabilities &can = adapter_.capabilities;
 	std::optional<QpNumber> chosen = spec_.chosen_number;
-	if (spec_.is_special()) {
+	if (spec_.is_special())
+		port_.store(spec_.special_port);
+	if (spec_.is_special() && !spec_.is_for_roce_v2) {
 		const u32 first = raw(can.first_special_qp) + (spec_.kind == QpKind::gsi ? max_ports : 0);
 		chosen = QpNumber{first + spec_.special_port - 1};
-		port_.store(spec_.special_port);
 	}
-	entry_ = TRY(chosen ? adapter_.numbers.qps.back(*chosen) : adapter_.numbers.qps.take());
+
+	// With BlueFlame, bits 6 and 7 of a raw QP's number would ask for a tag (rule 46).
+	constexpr u32 untagged_numbers = 1 << 6, period = 1 << 8;
+	ObjectTable<QpNumber> &qps = adapter_.numbers.qps;
+	if (chosen)
+		entry_ = TRY(qps.back(*chosen));
+	else
+		entry_ = TRY(spec_.kind == QpKind::raw ? qps.take_early(untagged_numbers, period)
+						       : qps.take());
 	number_ = QpNumber{raw(*entry_) | (spec_.kind == QpKind::xrc_target ? can.xrc.target_qp_bit : 0)};
 	return {};
 }
@@ -75,10 +84,12 @@ Status Qp::move(QpState from, QpState to, const QpSettings &settings)
 {
 	// After a reset the user may reuse its buffers, so that is a teardown, and fences the card if it
 	// fails.
-	if (to == QpState::reset)
+	if (to == QpState::reset) {
 		live_ = {};
-	else
+		holdings_ = {};
+	} else {
 		TRY(tell_card(from, to, settings));
+	}
 	remember(to, settings);
 
 	// A port's link is up only while its QP0 can receive, since a subnet manager expects answers at once.
@@ -91,6 +102,10 @@ Status Qp::move(QpState from, QpState to, const QpSettings &settings)
 
 Status Qp::tell_card(QpState from, QpState to, const QpSettings &settings)
 {
+	// A QP has no port before it has left the reset state.
+	const PortNumber on_port = max(settings.port.value_or(port()), 1);
+	const bool gets_ready = from == QpState::init && to == QpState::ready_to_receive;
+	EthernetHoldings taken = TRY(take_holdings(on_port, gets_ready, settings));
 	const QpChange change{
 		.spec = spec_,
 		.number = number_,
@@ -100,9 +115,12 @@ Status Qp::tell_card(QpState from, QpState to, const QpSettings &settings)
 		.given = settings,
 		.from = from,
 		.to = to,
-		.port = settings.port.value_or(port()),
+		.port = on_port,
 		.access = settings.access.value_or(access_),
 		.responder_reads = settings.responder_reads.value_or(responder_reads_),
+		.peer = settings.peer.value_or(peer_),
+		.taken = taken,
+		.shared_counters = adapter_.port(on_port).counters(),
 	};
 	const Status done = transition_qp(adapter_.firmware, adapter_.chip.qps, change);
 	// On a dead card the data path does the flushing.
@@ -111,7 +129,36 @@ Status Qp::tell_card(QpState from, QpState to, const QpSettings &settings)
 		return done;
 	if (!live_)
 		live_ = Undo{adapter_.firmware, adapter_.chip.qps.reset(number_)};
+
+	if (taken.mac) {
+		holdings_.mac = std::move(taken.mac);
+		holdings_.vlan = std::move(taken.vlan);
+	}
+	if (taken.own_counters)
+		holdings_.own_counters = std::move(taken.own_counters);
 	return {};
+}
+
+// A path has the MAC and the VLAN of its source GID. A UD QP has the port's MAC for all its datagrams.
+Result<EthernetHoldings> Qp::take_holdings(PortNumber number, bool gets_ready,
+					   const QpSettings &settings) const
+{
+	Port &port = adapter_.port(number);
+	EthernetHoldings taken;
+	if (!port.capabilities().is_ethernet())
+		return taken;
+
+	if (const auto route = settings.path ? settings.path->ethernet : std::nullopt) {
+		taken.mac = TRY(port.addresses().hold_mac(route->source));
+		if (route->vlan)
+			taken.vlan = TRY(port.addresses().hold_vlan(*route->vlan));
+	} else if (gets_ready && spec_.kind == QpKind::ud) {
+		taken.mac = TRY(port.addresses().hold_mac(port.interface().mac));
+	}
+	if (gets_ready && spec_.blocks_loopback && port.counters() &&
+	    adapter_.capabilities.ethernet.checks_loopback_source)
+		taken.own_counters = TRY(adapter_.traffic()->take(number));
+	return taken;
 }
 
 void Qp::remember(QpState to, const QpSettings &settings)
@@ -120,6 +167,7 @@ void Qp::remember(QpState to, const QpSettings &settings)
 	if (to == QpState::reset || to == QpState::init)
 		owes_last_wqe_event_.store(to == QpState::init && spec_.srq);
 	access_ = settings.access.value_or(access_);
+	peer_ = settings.peer.value_or(peer_);
 	responder_reads_ = settings.responder_reads.value_or(responder_reads_);
 	if (settings.port)
 		port_.store(*settings.port);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/port.hpp"
-#include "core/qp_spec.hpp"
+#include "core/qp_context.hpp"
 
 namespace ridge::inline core {
 
@@ -56,6 +56,8 @@ public:
 private:
 	Status take_number();
 	Status tell_card(QpState from, QpState to, const QpSettings &settings);
+	Result<EthernetHoldings> take_holdings(PortNumber number, bool gets_ready,
+					       const QpSettings &settings) const;
 	void remember(QpState to, const QpSettings &settings);
 	void announce(QpEvent event);
 	void on_event(const hw::Eqe &event) override;
@@ -69,6 +71,7 @@ private:
 	QpState state_ = QpState::reset;
 	u8 responder_reads_ = 0;
 	u32 access_ = 0;
+	QpNumber peer_{};
 	Relaxed<PortNumber> port_;
 	Relaxed<PortNumber> alternate_port_;
 	Relaxed<bool> owes_last_wqe_event_;
@@ -77,6 +80,7 @@ private:
 	Ring ring_;
 	Record send_record_;
 	Record receive_record_;
+	EthernetHoldings holdings_;
 	EventRouter::Quarantine quarantine_;
 	Undo live_;		 // Outside the reset state.
 	Port::Opened open_port_; // QP0 keeps its port's link up.

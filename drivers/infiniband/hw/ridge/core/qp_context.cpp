@@ -44,7 +44,7 @@ Result<Opcode> opcode_for(const QpChange &change)
 
 hw::QpService service_of(const QpSpec &spec)
 {
-	if (spec.is_special())
+	if (spec.is_special() || spec.kind == QpKind::raw)
 		return hw::QpService::mlx;
 	if (spec.is_xrc())
 		return hw::QpService::xrc;

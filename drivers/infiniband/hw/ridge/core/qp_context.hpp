@@ -2,9 +2,18 @@
 // QP transitions, and the part of a QP's context that is the same on every chip.
 #pragma once
 
+#include "core/ethernet/addresses.hpp"
+#include "core/ethernet/traffic.hpp"
 #include "core/qp_spec.hpp"
 
 namespace ridge::inline core {
+
+// What a QP on an Ethernet port holds of it.
+struct EthernetHoldings {
+	AddressTables::Held mac;
+	AddressTables::Held vlan;
+	TrafficCounters::Set own_counters;
+};
 
 // One transition of one QP. The values below `to` are those in force after it, given or not.
 struct QpChange {
@@ -20,6 +29,11 @@ struct QpChange {
 	PortNumber port;
 	u32 access;
 	u8 responder_reads;
+	QpNumber peer;
+
+	// On Ethernet: what this transition has newly taken, and the counters that the port's QPs share.
+	const EthernetHoldings &taken;
+	const TrafficCounters::Set &shared_counters;
 
 	bool is(QpState old_state, QpState new_state) const { return from == old_state && to == new_state; }
 };

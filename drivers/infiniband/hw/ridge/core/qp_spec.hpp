@@ -9,8 +9,17 @@ namespace ridge::inline core {
 
 using queue::QpState;
 
-// smi and gsi are a port's QP0 and QP1.
-enum class QpKind : u8 { rc, uc, ud, xrc_sender, xrc_target, smi, gsi };
+// smi and gsi are a port's QP0 and QP1, and `raw` has whole Ethernet frames.
+enum class QpKind : u8 { rc, uc, ud, xrc_sender, xrc_target, smi, gsi, raw };
+
+// How a raw QP with no queues of its own spreads frames over consecutive others, by a Toeplitz hash.
+struct Spread {
+	QpNumber first;
+	u32 log_count;
+	bool by_ipv4, by_ipv6, by_tcp_ports, by_udp_ports;
+	bool looks_into_tunnels;
+	std::array<u8, 40> key;
+};
 
 // What is fixed when a QP is created.
 struct QpSpec {
@@ -19,7 +28,12 @@ struct QpSpec {
 	bool signals_all;
 	bool no_prefetch;
 	bool segments_sends;
+	bool blocks_loopback;
+	bool keeps_fcs;
 	PortNumber special_port;
+	// A port's second QP1, which has an ordinary number. It only sends, with RoCE v2's ICRC (rule 44).
+	bool is_for_roce_v2;
+	const Spread *spread;
 	// One of a range that the user has set aside. Otherwise the QP takes the next.
 	std::optional<QpNumber> chosen_number;
 	queue::QpGeometry geometry;

@@ -2,7 +2,7 @@
 // Which QPs get the packets that name none.
 #pragma once
 
-#include "ridge/hw/ib/address.hpp"
+#include "ridge/hw/ib/roce.hpp"
 #include "runtime/result.hpp"
 
 namespace ridge::inline core {
@@ -13,7 +13,16 @@ struct Match {
 	bool blocks_loopback = false;
 	// Then `group` is no GID, but holds a port and a MAC.
 	bool is_ethernet = false;
+	// The QP's. Only rules need it.
+	u8 port = 0;
+
+	hw::roce::Mac mac() const { return hw::roce::mac_at(&group[group.size() - hw::roce::mac_size]); }
 };
+
+inline bool is_same(const hw::ib::Gid &one, const hw::ib::Gid &other)
+{
+	return std::bit_cast<unsigned __int128>(one) == std::bit_cast<unsigned __int128>(other);
+}
 
 class Steering {
 public:

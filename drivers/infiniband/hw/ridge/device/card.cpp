@@ -40,6 +40,8 @@ Status Card::start(const char *driver_name)
 		types_.adopt(running_->adapter().capabilities);
 	}
 	TRY(health_.add_ports(types_.count(), types_.may_run_ethernet()));
+	if (types_.may_run_ethernet() && types_.count() == max_ports)
+		TRY(bonding_.start());
 	{
 		const auto held = lock_.hold();
 		TRY(connect());
@@ -77,6 +79,12 @@ void Card::on_stall()
 	attendant_.run_now();
 }
 
+void Card::on_bonding()
+{
+	has_bond_changed_.store(true);
+	attendant_.run_now();
+}
+
 // devlink's lock comes before the card's, so the card's is not held while reporting.
 void Card::attend()
 {
@@ -90,6 +98,9 @@ void Card::attend()
 		restarts = is_restart_due_;
 		if (types_.is_sensing())
 			(void)follow_port_types();
+		if (has_bond_changed_.exchange(false) && running_ && !running_->has_failed() &&
+		    !follow_bond())
+			running_->fail({"no RDMA device", "after a change of bonding"});
 	}
 	if (has_stalled_.exchange(false) && !reports)
 		health_.report_stall();
@@ -169,11 +180,7 @@ Status Card::bring_up()
 	lock_.assert_held();
 	FenceListener &owner = *this;
 	const RunningCard::Parts parts{pci_, resetter_, health_, owner, product_, parameters_};
-	auto started = make_started<RunningCard>(parts, name_);
-	// Another device has taken the name meanwhile.
-	if (started.error().number == ENFILE)
-		name_[0] = '\0';
-	running_ = TRY(std::move(started));
+	running_ = TRY(make_started<RunningCard>(parts));
 	return {};
 }
 
@@ -183,26 +190,56 @@ Status Card::connect()
 	lock_.assert_held();
 	links_ = TRY(types_.watch(running_->adapter()));
 	TRY(network_.attach(running_->nic()));
-	name_device(running_->device());
+	TRY(follow_bond());
 	if (types_.is_sensing())
 		attendant_.run_after(sensing_interval);
 	return {};
 }
 
+// A bond gives the RDMA device one port in place of two, so the device is made anew.
+Status Card::follow_bond()
+{
+	lock_.assert_held();
+	Bond &bond = running_->adapter().bond;
+	const auto map = network_.read_bond();
+	if (map.has_value() != bond.is_on())
+		withdraw();
+	if (!bond.follow(map))
+		dev_warn(pci_.log(), "the firmware does not let RDMA follow the bond\n");
+	if (running_->device())
+		return {};
+
+	const Status published = running_->publish(name_, network_.netdevs());
+	// Another device has taken the name meanwhile.
+	if (published.error().number == ENFILE)
+		name_[0] = '\0';
+	name_device(running_->device());
+	return published;
+}
+
+void Card::withdraw()
+{
+	lock_.assert_held();
+	if (running_->device())
+		snprintf(name_, sizeof(name_), "%s", dev_name(&running_->device()->dev));
+	name_device(nullptr);
+	running_->withdraw();
+}
+
 void Card::name_device(ib_device *device)
 {
-	for (PortNumber port = 1; port <= max_ports; ++port)
-		if (running_->adapter().capabilities.has_port(port) && !network_.has_interface(port))
+	const Capabilities &can = running_->adapter().capabilities;
+	for (PortNumber port = 1; port <= can.port_count; ++port)
+		if (!can.port(port).is_ethernet() && !network_.netdevs()[port - 1])
 			health_.name_device(port, device);
 }
 
+// Consumers say goodbye to their peers while the links are still up.
 void Card::shut_down()
 {
 	lock_.assert_held();
 	announce_failure();
-	if (running_->device())
-		snprintf(name_, sizeof(name_), "%s", dev_name(&running_->device()->dev));
-	name_device(nullptr);
+	withdraw();
 	network_.detach();
 	links_ = {};
 	running_ = {};

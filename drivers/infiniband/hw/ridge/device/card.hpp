@@ -6,11 +6,12 @@
 #include "device/port_files.hpp"
 #include "device/port_types.hpp"
 #include "device/running_card.hpp"
+#include "net/bonding.hpp"
 #include "net/network.hpp"
 
 namespace ridge {
 
-class Card final : Managed, FenceListener, net::StallListener, Pinned {
+class Card final : Managed, FenceListener, net::StallListener, net::BondListener, Pinned {
 public:
 	Card(pci_dev &pci, const Product &product, const ridge_parameters &parameters);
 	~Card();
@@ -30,6 +31,7 @@ public:
 private:
 	void on_fenced() override { attendant_.run_now(); }
 	void on_stall() override;
+	void on_bonding() override;
 	void attend();
 	Status restart() override;
 	Status replace_stalled_queues() override;
@@ -38,6 +40,8 @@ private:
 	Status try_to_start();
 	Status bring_up();
 	Status connect();
+	Status follow_bond();
+	void withdraw();
 	void shut_down();
 	void name_device(ib_device *device);
 	void announce_failure();
@@ -48,6 +52,7 @@ private:
 	Resetter resetter_;
 
 	Relaxed<bool> has_stalled_;
+	Relaxed<bool> has_bond_changed_;
 
 	Mutex<"ridge.card"> lock_; // Guards what follows, and is held while the card starts or stops.
 	bool is_paused_ = true;	   // Also until the first start is over.
@@ -62,6 +67,7 @@ private:
 	Health health_{*this, *pci_.log()};
 	net::Network network_{{pci_, health_.ports(), *this}};
 	Work<"ridge.recovery", Card> attendant_{*this, &Card::attend, Freezes::yes};
+	net::BondWatch bonding_{*this};
 	PortFiles files_;
 };
 

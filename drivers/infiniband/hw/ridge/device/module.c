@@ -5,7 +5,7 @@
 #include "runtime/parameters.h"
 
 static struct ridge_parameters parameters = {
-	.command_timeout_ms = 60000, .health_poll_ms = 5000, .msi_x = true};
+	.command_timeout_ms = 60000, .health_poll_ms = 5000, .log_group_entry_size = 10, .msi_x = true};
 
 static int set_duration(const char *text, const struct kernel_param *parameter)
 {
@@ -22,6 +22,19 @@ static int set_port_type(const char *text, const struct kernel_param *parameter)
 static const struct kernel_param_ops param_ops_port_type = {.set = set_port_type, .get = param_get_uint};
 #define param_check_port_type param_check_uint
 
+/* The stock driver's values. Those below -1 ask it for restricted forms of steering, which Ridge does
+ * without. */
+static int set_steering(const char *text, const struct kernel_param *parameter)
+{
+	int value;
+
+	if (kstrtoint(text, 0, &value) || value < -7 || value > 12 || (value > 0 && value < 7))
+		return -EINVAL;
+	return param_set_int(text, parameter);
+}
+
+static const struct kernel_param_ops steering = {.set = set_steering, .get = param_get_int};
+
 module_param_cb(command_timeout_ms, &duration, &parameters.command_timeout_ms, 0444);
 MODULE_PARM_DESC(command_timeout_ms, "How long a firmware command may take (default: 60000; from 100)");
 module_param_cb(health_poll_ms, &duration, &parameters.health_poll_ms, 0444);
@@ -31,6 +44,10 @@ MODULE_PARM_DESC(force_ib, "Sense nothing, and run a port as InfiniBand unless i
 module_param_array_named(port_type_array, parameters.port_types, port_type, NULL, 0444);
 MODULE_PARM_DESC(port_type_array,
 		 "Each port's type: 1 for InfiniBand, 2 for Ethernet (default: 0, the card's)");
+module_param_cb(log_num_mgm_entry_size, &steering, &parameters.log_group_entry_size, 0444);
+MODULE_PARM_DESC(
+	log_num_mgm_entry_size,
+	"-1 for device-managed steering, or 7 to 12 for the size of a multicast group (default: 10)");
 module_param_named(msi_x, parameters.msi_x, bool, 0444);
 MODULE_PARM_DESC(msi_x, "Try MSI-X before INTx (default: on)");
 module_param_named(only_chosen, parameters.only_chosen, bool, 0644);

@@ -21,7 +21,7 @@ RunningCard::RunningCard(const Parts &parts)
 }
 
 // Whatever ran the card before may have left it writing to memory, so DMA is allowed only after the reset.
-Status RunningCard::start(const char *name)
+Status RunningCard::start()
 {
 	PciFunction &pci = parts_.pci;
 	ownership_ = TRY(parts_.resetter.claim());
@@ -42,14 +42,16 @@ Status RunningCard::start(const char *name)
 		link_changes_[port - 1] = TRY(adapter_->port(port).listen(parts_.health.symptoms()));
 	if (capabilities.runs(LinkLayer::ethernet))
 		nic_ = TRY(make_started<net::Nic>(*adapter_));
-	if (capabilities.runs(LinkLayer::infiniband))
-		device_ = TRY(rdma::Device::add(*adapter_, parts_.product.abi, name));
+	parts_.health.record(capabilities.identity);
+	return {};
+}
 
-	const Identity &identity = capabilities.identity;
-	parts_.health.record(identity);
-	dev_info(pci.log(), "%s: %s, firmware %u.%u.%u\n", device_ ? dev_name(&device_->dev) : "Ethernet",
-		 identity.model, identity.firmware_major, identity.firmware_minor,
-		 identity.firmware_subminor);
+Status RunningCard::publish(const char *name, const rdma::Interfaces &interfaces)
+{
+	device_ = TRY(rdma::Device::add(*adapter_, parts_.product.abi, name, interfaces));
+	const Identity &identity = adapter_->capabilities.identity;
+	dev_info(parts_.pci.log(), "%s: %s, firmware %u.%u.%u\n", dev_name(&device_->dev), identity.model,
+		 identity.firmware_major, identity.firmware_minor, identity.firmware_subminor);
 	return {};
 }
 

@@ -28,11 +28,15 @@ public:
 
 	explicit RunningCard(const Parts &parts);
 
-	// `name` is the RDMA device's, or empty for the next free one.
-	Status start(const char *name);
+	Status start();
+
+	// Makes the RDMA device. `name` is empty for the next free one.
+	Status publish(const char *name, const rdma::Interfaces &interfaces);
+	void withdraw() { device_ = {}; }
+
 	Adapter &adapter() const { return *adapter_; }
-	// Null on a card with no InfiniBand port, and with no Ethernet port.
 	ib_device *device() const { return device_.get(); }
+	// Null on a card with no Ethernet port.
 	net::Nic *nic() const { return nic_.get(); }
 
 	void fail(const Fault &fault) { firmware_.fence(fault); }

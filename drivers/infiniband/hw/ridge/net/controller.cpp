@@ -59,7 +59,9 @@ Status Controller::fulfil(const FirmwareRequest &request)
 
 	const Match match{.group = std::bit_cast<hw::ib::Gid>(request.get(FirmwareRequest::group)),
 			  .is_ethernet = request.get(FirmwareRequest::protocol) == GroupKey::protocol};
-	if (match.is_ethernet && !adapter_.capabilities.ethernet.steers_by_groups)
+	// The request names no port, and the firmware has rules of its own.
+	TRY(require(!adapter_.rules(), EPERM));
+	if (match.is_ethernet && !adapter_.capabilities.ethernet.steers_each_address)
 		return {};
 	const auto held = lock_.hold();
 	for (const Be32 member : members.first(count)) {

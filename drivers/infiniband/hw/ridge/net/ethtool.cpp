@@ -121,6 +121,11 @@ u32 hashed_fields(net_device *netdev, u32 flow)
 	return is_udp || flow == IPV4_FLOW || flow == IPV6_FLOW ? RXH_IP_SRC | RXH_IP_DST : 0;
 }
 
+int query_ntuples(net_device *netdev, ethtool_rxnfc *query, u32 *locations)
+{
+	return to_errno(Interface::of(netdev).query_ntuples(*query, locations));
+}
+
 Status change_flags(Interface &interface, u32 flags)
 {
 	QueueSettings wanted = interface.settings();
@@ -167,7 +172,9 @@ constexpr void add_link_operations(ethtool_ops &ops)
 		pause->rx_pause = Interface::of(netdev).pause().obeys;
 	};
 	ops.set_pauseparam = [](net_device *netdev, ethtool_pauseparam *pause) {
-		const Pause wanted{.sends = pause->tx_pause != 0, .obeys = pause->rx_pause != 0};
+		Pause wanted{.sends = pause->tx_pause != 0, .obeys = pause->rx_pause != 0};
+		wanted.priorities =
+			wanted.sends || wanted.obeys ? 0 : Interface::of(netdev).pause().priorities;
 		return pause->autoneg ? -EINVAL : to_errno(Interface::of(netdev).change(wanted));
 	};
 	ops.get_module_info = [](net_device *netdev, ethtool_modinfo *module) {
@@ -244,7 +251,10 @@ constexpr void add_rss_operations(ethtool_ops &ops)
 	ops.set_rxfh = [](net_device *netdev, auto... change) {
 		return to_errno(change_rss(Interface::of(netdev), RssChange::of(change...)));
 	};
-	offer_receive_queries<count_rings, hashed_fields>(ops);
+	offer_receive_queries<count_rings, hashed_fields, query_ntuples>(ops);
+	ops.set_rxnfc = [](net_device *netdev, ethtool_rxnfc *request) {
+		return to_errno(Interface::of(netdev).change_ntuples(*request));
+	};
 }
 
 constexpr void add_statistics_operations(ethtool_ops &ops)

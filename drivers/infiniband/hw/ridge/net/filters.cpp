@@ -10,7 +10,7 @@ using eth::MulticastFilter;
 Status Filters::start(QpNumber qp, Mac own)
 {
 	qp_ = qp;
-	TRY(port_.set_macs({&own, 1}));
+	TRY(port_.addresses().set_filter({&own, 1}));
 	return has_groups_ ? Status{} : port_.set_only_qp(qp, false);
 }
 
@@ -20,11 +20,11 @@ Filters::~Filters()
 	if (!set_default(true, false) || !set_default(false, false))
 		nic_.adapter.firmware.fence({"teardown refused", "promiscuous mode"});
 	leave_unwanted();
-	(void)port_.set_macs({});
+	(void)port_.addresses().set_filter({});
 
 	EthernetPort *other = nic_.port(max_ports + 1 - port_.number());
 	if (other && !nic_.adapter.capabilities.ethernet.reassigns_macs)
-		other->restore_macs();
+		other->addresses().restore_macs();
 }
 
 Filters::Wishes Filters::read_wishes(Mac own)
@@ -70,7 +70,7 @@ Status Filters::update_groups(Wishes wishes)
 			if (Group *group = groups_.find(mac))
 				group->is_wanted = true;
 	leave_unwanted();
-	TRY(port_.set_macs(wishes.unicast));
+	wishes.is_promiscuous |= !TRY(port_.addresses().set_filter(wishes.unicast));
 
 	// The port's own address and broadcast come first, and must fit.
 	TRY(join(wishes.unicast.first(1)));
@@ -78,12 +78,13 @@ Status Filters::update_groups(Wishes wishes)
 	wishes.is_promiscuous |= !join(wishes.unicast);
 	wishes.takes_all_multicast |= !join(wishes.multicast) || wishes.is_promiscuous;
 	TRY(set_default(true, wishes.is_promiscuous));
-	return set_default(false, wishes.takes_all_multicast);
+	// The rule for all that is left covers multicast too.
+	return set_default(false, wishes.takes_all_multicast && !default_rules_[true].plain);
 }
 
 Status Filters::update_only_qp(const Wishes &wishes)
 {
-	TRY(port_.set_macs(wishes.unicast));
+	TRY(port_.addresses().set_filter(wishes.unicast));
 	if (wishes.is_promiscuous != is_promiscuous_)
 		TRY(port_.set_only_qp(qp_, wishes.is_promiscuous));
 	is_promiscuous_ = wishes.is_promiscuous;
@@ -105,7 +106,7 @@ Match Filters::match_for(Mac mac) const
 				 .set(GroupKey::port, port_.number())
 				 .set(GroupKey::unicast, !is_multicast(mac))
 				 .set(GroupKey::mac, mac);
-	return {.group = std::bit_cast<hw::ib::Gid>(key), .is_ethernet = true};
+	return {.group = std::bit_cast<hw::ib::Gid>(key), .is_ethernet = true, .port = port_.number()};
 }
 
 Status Filters::join(std::span<const Mac> macs)
@@ -136,8 +137,21 @@ void Filters::leave_unwanted()
 Status Filters::set_default(bool for_unicast, bool takes_all)
 {
 	const auto wanted = takes_all ? std::optional{qp_} : std::nullopt;
-	if (defaults_[for_unicast] != wanted)
+	const bool has_lost_rule = nic_.adapter.rules() && wanted && !default_rules_[for_unicast].plain;
+	if (defaults_[for_unicast] == wanted && !has_lost_rule)
+		return {};
+
+	if (Rules *rules = nic_.adapter.rules()) {
+		using enum Flow::Kind;
+		// A port has only ever been given one such rule at a time.
+		default_rules_[for_unicast] = {};
+		const Flow rest{.kind = for_unicast ? unmatched : unmatched_multicast,
+				.port = port_.number()};
+		if (wanted)
+			default_rules_[for_unicast] = TRY(rules->add(rest, *wanted));
+	} else {
 		TRY(port_.set_default_qp(for_unicast, wanted));
+	}
 	defaults_[for_unicast] = wanted;
 	return {};
 }

@@ -2,8 +2,9 @@
 // Which frames an open port takes, and the QP that they go to.
 //
 // On most cards each address has a group in the multicast table, and a default entry for unicast and one for
-// multicast take the rest. The oldest have no such steering: a port has one MAC and a multicast filter.
-// Whatever does not fit is made up for by taking everything, which the stack then sorts.
+// multicast take the rest. Under device-managed steering each of those is a rule. The oldest have no such
+// steering: a port has one MAC and a multicast filter. Whatever does not fit is made up for by taking
+// everything, which the stack then sorts.
 #pragma once
 
 #include "net/nic.hpp"
@@ -53,13 +54,14 @@ private:
 	Nic &nic_;
 	EthernetPort &port_;
 	net_device &netdev_;
-	const bool has_groups_ = nic_.adapter.capabilities.ethernet.steers_by_groups;
+	const bool has_groups_ = nic_.adapter.capabilities.ethernet.steers_each_address;
 	QpNumber qp_{};
 
 	OwningTable<Group> groups_;			  // By MAC.
 	std::array<std::optional<QpNumber>, 2> defaults_; // For multicast, and for unicast.
-	bool is_promiscuous_ = false;			  // Without groups.
-	bool has_opened_filter_ = false;		  // With them.
+	std::array<Rule, 2> default_rules_;
+	bool is_promiscuous_ = false;	 // Without groups.
+	bool has_opened_filter_ = false; // With them.
 
 	std::array<Mac, eth::address_table_size> unicast_{};
 	std::array<Mac, 1 + max_multicast + Controller::max_groups> multicast_{};

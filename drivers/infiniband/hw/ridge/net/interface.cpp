@@ -13,12 +13,6 @@ constexpr Milliseconds upkeep_interval = seconds(1);
 // A bridge adds thousands of VLANs in a row.
 constexpr Milliseconds vlan_delay{10};
 
-class [[nodiscard]] RtnlGuard : Pinned {
-public:
-	RtnlGuard() { rtnl_lock(); }
-	~RtnlGuard() { rtnl_unlock(); }
-};
-
 } // namespace
 
 Status Interface::start(Nic &nic)
@@ -32,7 +26,8 @@ Status Interface::start(Nic &nic)
 		min(std::bit_floor(card.qp_limits.max_requests), max_depth),
 		min(num_online_cpus(), max_queues),
 		card.uar.blueflame_size > 0,
-		port.can_wake};
+		port.can_wake,
+		card.rules.are_in_use};
 	TRY(statistics_.start(can_.max_queues));
 	netdev_ = decltype(netdev_){alloc_etherdev(can_.max_queues)};
 	TRY(require(bool{netdev_}, ENOMEM));
@@ -53,6 +48,8 @@ Status Interface::start(Nic &nic)
 	}
 	mac_ = mac_at(netdev_->dev_addr);
 
+	if (can_.has_rules && HAS_RFS_ACCEL)
+		rfs_ = TRY(make_started<Rfs>(*netdev_));
 	set_operations(*this);
 	choose_defaults(nic);
 	TRY(declare_queues(settings_.send_queues, settings_.receive_queues));
@@ -108,6 +105,9 @@ Status Interface::connect(Nic &nic)
 	const Status configured = port_->configure(settings_.mtu, pause_);
 	if (configured && link_choice_ && !write_link_choice(*link_choice_))
 		netdev_warn(netdev_.get(), "the card does not take the chosen link modes again\n");
+	if (configured && classes_ && !port_->set_classes(*classes_))
+		netdev_warn(netdev_.get(), "the card does not take the traffic classes again\n");
+	tell_verbs();
 	if (!configured || !port_->open())
 		dev_warn(parts_.pci.log(),
 			 "port %u stays down for now, since the firmware does not open it\n", parts_.port);
@@ -166,6 +166,7 @@ void Interface::stop_traffic()
 	if (!queues_)
 		return;
 	netif_carrier_off(netdev_.get());
+	tell_verbs();
 	queues_->step_down();
 	statistics_.read_frames(*port_);
 	close_port();
@@ -203,6 +204,8 @@ Status Interface::change(const QueueSettings &wanted)
 		return {};
 	const auto held = lock_.hold();
 	const u32 old_senders = settings_.send_queues;
+	TRY(require(wanted.receive_queues >= ntuples_.queues_in_use(), EINVAL,
+		    "a filter names a queue that would go"));
 	// While both generations run, the stack must know the queues of either.
 	Status changed = declare_queues(max(wanted.send_queues, old_senders),
 					max(wanted.receive_queues, settings_.receive_queues));
@@ -218,6 +221,7 @@ Status Interface::change(const QueueSettings &wanted)
 	(void)declare_queues(settings_.send_queues, settings_.receive_queues);
 	if (settings_.send_queues != old_senders)
 		assign_senders_to_cpus();
+	tell_verbs();
 	return changed;
 }
 
@@ -237,6 +241,7 @@ Status Interface::replace_queues(const QueueSettings &wanted, bool reopens_port)
 	auto queues = TRY(build_queues(wanted));
 	TRY(reopens_port || !filters_ ? reopen_port(wanted.mtu, *queues)
 				      : filters_->move_to(queues->entrance()));
+	aim_flows(*queues);
 	put_in_charge(std::move(queues));
 	return {};
 }
@@ -276,8 +281,11 @@ Status Interface::open_port(u32 mtu, const Queues &queues)
 		port_->announce_mac(mac_);
 	TRY(switch_modes({}, settings_));
 	TRY(filters->start(queues.entrance(), mac_));
+	TRY(parts_.vxlan.prepare(*port_));
 	TRY(port_->open());
+	aim_flows(queues);
 	if (const Status filtered = filters->update(mac_); !filtered) {
+		withdraw_flows();
 		port_->close();
 		return filtered;
 	}
@@ -295,8 +303,10 @@ void Interface::close_port()
 {
 	lock_.assert_held();
 	netif_carrier_off(netdev_.get());
+	tell_verbs();
 	port_->close();
 	filters_ = {};
+	withdraw_flows();
 }
 
 // On a failure the port goes back to the queues in charge. If even that fails, recovery has to try.
@@ -329,6 +339,17 @@ Status Interface::change(const Pause &wanted)
 	return {};
 }
 
+Status Interface::change(const Classes &wanted)
+{
+	const auto held = lock_.hold();
+	if (const Status set = port_ ? port_->set_classes(wanted) : Status{}; !set) {
+		(void)port_->set_classes(classes());
+		return set;
+	}
+	classes_ = wanted;
+	return {};
+}
+
 Status Interface::write_link_choice(const LinkChoice &choice)
 {
 	eth::Ptys modes = TRY(port_->link_modes());
@@ -355,6 +376,9 @@ Status Interface::change_mac(Mac mac)
 	mac_ = mac;
 	if (port_)
 		port_->announce_mac(mac);
+	if (filters_)
+		aim_flows(*queues_);
+	tell_verbs();
 	return {};
 }
 
@@ -377,6 +401,20 @@ const Statistics &Interface::fresh_statistics()
 	return statistics_;
 }
 
+void Interface::tell_verbs()
+{
+	lock_.assert_held();
+	if (nic_)
+		nic_->adapter.port(parts_.port)
+			.report({mac_, settings_.mtu, megabits_, netif_carrier_ok(netdev_.get())});
+}
+
+void Interface::on_port_event(PortNumber, PortEvent event)
+{
+	if (event != PortEvent::interface_changed)
+		link_watch_.run_now();
+}
+
 // The event says only that it is time to ask.
 void Interface::follow_link()
 {
@@ -387,16 +425,18 @@ void Interface::follow_link()
 	is_link_stale_ = !link;
 	if (!link)
 		return;
-	if (link->is_up == netif_carrier_ok(netdev_.get()))
-		return link->is_up ? netif_carrier_event(netdev_.get()) : void();
-
-	if (link->is_up) {
+	if (link->is_up == netif_carrier_ok(netdev_.get())) {
+		if (link->is_up)
+			netif_carrier_event(netdev_.get());
+	} else if (link->is_up) {
 		netdev_info(netdev_.get(), "the link is up, at %u Mb/s\n", link->megabits);
 		netif_carrier_on(netdev_.get());
 	} else {
 		netdev_info(netdev_.get(), "the link is down\n");
 		netif_carrier_off(netdev_.get());
 	}
+	megabits_ = link->megabits;
+	tell_verbs();
 }
 
 void Interface::set_vlan(bool is_service_tag, u16 vlan, bool is_used)

@@ -10,10 +10,17 @@
 #pragma once
 
 #include "net/filters.hpp"
-#include "net/queues.hpp"
+#include "net/rfs.hpp"
 #include "net/statistics.hpp"
+#include "net/vxlan.hpp"
 
 namespace ridge::net {
+
+class [[nodiscard]] RtnlGuard : Pinned {
+public:
+	RtnlGuard() { rtnl_lock(); }
+	~RtnlGuard() { rtnl_unlock(); }
+};
 
 // What a port can do. It stays true across a reset.
 struct PortFacts : EthernetCapabilities {
@@ -23,6 +30,7 @@ struct PortFacts : EthernetCapabilities {
 	u32 max_queues;
 	bool has_blueflame;
 	bool can_wake;
+	bool has_rules;
 };
 
 struct LinkChoice {
@@ -39,6 +47,7 @@ public:
 		PortNumber port;
 		devlink_port &devlink;
 		Clock &clock;
+		Vxlan &vxlan;
 		StallListener &card;
 	};
 
@@ -63,9 +72,14 @@ public:
 	Status change(const Coalescing &wanted);
 	Status change(const Pause &wanted);
 	Status change(const LinkChoice &wanted);
+	Status change(const Classes &wanted);
 	Status change_mac(Mac mac);
 	// It takes over the caller's reference.
 	Status change_program(bpf_prog *program);
+
+	// interface_flows.cpp, with steer_flow() and the last of the private ones.
+	Status change_ntuples(const ethtool_rxnfc &request);
+	Status query_ntuples(ethtool_rxnfc &query, u32 *locations);
 
 	net_device &netdev() const { return *netdev_; }
 	const PortFacts &can() const { return can_; }
@@ -73,6 +87,8 @@ public:
 	const QueueSettings &settings() const { return settings_; }
 	const Coalescing &coalescing() const { return coalescing_; }
 	const Pause &pause() const { return pause_; }
+	Classes classes() const { return classes_.value_or(Classes{}); }
+	Vxlan &vxlan() const { return parts_.vxlan; }
 	// Fails while the card is away.
 	Result<EthernetPort *> port() const;
 	// With what the card has counted until now.
@@ -85,6 +101,7 @@ public:
 	void refilter() { filtering_.run_now(); }
 	void set_vlan(bool is_service_tag, u16 vlan, bool is_used);
 	void on_send_timeout();
+	Result<int> steer_flow(const sk_buff &skb, u16 queue, u32 flow_id);
 
 private:
 	using VlanSet = std::array<u32, VLAN_N_VID / 32>;
@@ -106,12 +123,18 @@ private:
 	void close_port();
 	Status reopen_port(u32 mtu, const Queues &queues);
 
-	void on_port_event(PortNumber, PortEvent) override { link_watch_.run_now(); }
+	void on_port_event(PortNumber, PortEvent event) override;
 	void on_stall() override;
 	void follow_link();
 	void filter();
 	Status filter_vlans();
 	void keep_up();
+	void tell_verbs();
+
+	RuleTarget target_in(const Queues &queues) const { return {*nic_, parts_.port, mac_, queues}; }
+	void aim_flows(const Queues &queues);
+	void withdraw_flows();
+	void follow_flows();
 
 	const Parts parts_;
 	PortFacts can_{};
@@ -127,6 +150,7 @@ private:
 	Coalescing coalescing_{};
 	Pause pause_{.sends = true, .obeys = true};
 	std::optional<LinkChoice> link_choice_;
+	std::optional<Classes> classes_;
 
 	Mutex<"ridge.net"> lock_; // Guards what follows, and the card's part of the statistics.
 	Mac mac_ = 0;
@@ -134,6 +158,9 @@ private:
 	EthernetPort *port_ = nullptr;
 	Box<Queues> queues_;
 	Box<Filters> filters_; // While the port is open for traffic.
+	Ntuples ntuples_;
+	Box<Rfs> rfs_;
+	u32 megabits_ = 0;
 	bool is_link_stale_ = false;
 	bool are_filters_stale_ = false;
 	u32 controller_changes_ = 0;
@@ -141,9 +168,13 @@ private:
 	Work<"ridge.net.link", Interface> link_watch_{*this, &Interface::follow_link};
 	Work<"ridge.net.filters", Interface> filtering_{*this, &Interface::filter};
 	Work<"ridge.net.upkeep", Interface> upkeep_{*this, &Interface::keep_up};
+	Work<"ridge.net.flows", Interface> flow_watch_{*this, &Interface::follow_flows};
 	Port::Subscription link_events_;
 	bool is_registered_ = false;
 };
+
+// dcb.cpp
+void offer_dcb(Interface &interface);
 
 // operations.cpp
 void set_operations(Interface &interface);

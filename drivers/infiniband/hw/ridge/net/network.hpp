@@ -22,12 +22,16 @@ public:
 	Status attach(Nic *nic);
 	void detach();
 
-	bool has_interface(PortNumber port) const { return bool{interfaces_[port - 1]}; }
+	// Null for a port that has none.
+	std::array<net_device *, max_ports> netdevs() const;
+	// Nothing unless the two interfaces are the whole of a bond that the card can follow.
+	std::optional<PortMap> read_bond() const;
 	Status replace_stalled_queues();
 
 private:
 	const Parts parts_;
 	Clock clock_;
+	Vxlan vxlan_;
 	std::array<Box<Interface>, max_ports> interfaces_;
 };
 

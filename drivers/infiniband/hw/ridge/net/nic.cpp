@@ -10,6 +10,8 @@ Status Nic::start()
 	all_memory_ = TRY(
 		adapter.regions.create({MptKind::region, {pd(), 0, ~0ULL, access::local_write}, nullptr}));
 
+	if (adapter.rules())
+		sink_ = TRY(adapter.numbers.qps.take());
 	for (PortNumber number = 1; number <= adapter.capabilities.port_count; ++number) {
 		if (!adapter.capabilities.port(number).is_ethernet())
 			continue;

@@ -18,6 +18,9 @@ public:
 	// With it, that PD's QPs reach any bus address.
 	u32 key() const { return all_memory_.key; }
 
+	// A QP that stays in the reset state, so a rule that names it drops its frames.
+	QpNumber sink() const { return *sink_; }
+
 	// The ports share out the completion vectors.
 	u32 vectors_per_port() const;
 	u32 vector_of(PortNumber port, u32 channel) const;
@@ -28,6 +31,7 @@ public:
 private:
 	ObjectTable<PdNumber>::Entry pd_;
 	Region all_memory_;
+	ObjectTable<QpNumber>::Entry sink_;
 	std::array<Box<EthernetPort>, max_ports> ports_;
 };
 

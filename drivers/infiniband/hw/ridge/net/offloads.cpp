@@ -12,16 +12,34 @@ u32 word_at(const u8 *bytes)
 	return bytes[0] << 8 | bytes[1];
 }
 
-// The protocol that the card will find where the stack wants its checksum, or 0.
-u32 transport_of(const sk_buff &skb)
+// Where the frame that a tunnel carries starts, or 0 unless the card will look there.
+u32 inner_frame_of(const sk_buff &skb, u16 vxlan_port)
 {
-	constexpr u32 fragment_bits = 0x3fff;
-	const u32 end = transport_offset_of(skb);
-	if (end > linear_size_of(skb) || end < ETH_HLEN + least_ipv4_size)
+	constexpr u32 udp_size = 8, vxlan_size = 8, plain_ipv4 = 0x45;
+	const u32 inner = skb.inner_mac_header - (skb.data - skb.head);
+	const u32 outer_ip = inner - vxlan_size - udp_size - least_ipv4_size;
+	if (vxlan_port == 0 || (outer_ip != ETH_HLEN && outer_ip != ETH_HLEN + VLAN_HLEN) ||
+	    inner > linear_size_of(skb))
 		return 0;
 
-	u32 start = ETH_HLEN, type = word_at(skb.data + start - 2);
-	if ((type == ETH_P_8021Q || type == ETH_P_8021AD) && !skb_vlan_tag_present(&skb)) {
+	const u8 *ip = skb.data + outer_ip;
+	const bool is_vxlan = word_at(ip - 2) == ETH_P_IP && ip[0] == plain_ipv4 && ip[9] == IPPROTO_UDP &&
+			      word_at(ip + least_ipv4_size + 2) == vxlan_port;
+	return is_vxlan ? inner : 0;
+}
+
+// The protocol that the card will find where the stack wants its checksum, or 0.
+u32 transport_of(const sk_buff &skb, u16 vxlan_port)
+{
+	constexpr u32 fragment_bits = 0x3fff;
+	const u32 frame = skb.encapsulation ? inner_frame_of(skb, vxlan_port) : 0,
+		  end = transport_offset_of(skb);
+	if ((skb.encapsulation && frame == 0) || end > linear_size_of(skb) ||
+	    end < frame + ETH_HLEN + least_ipv4_size)
+		return 0;
+
+	u32 start = frame + ETH_HLEN, type = word_at(skb.data + start - 2);
+	if ((type == ETH_P_8021Q || type == ETH_P_8021AD) && frame == 0 && !skb_vlan_tag_present(&skb)) {
 		start += VLAN_HLEN;
 		type = word_at(skb.data + start - 2);
 	}
@@ -35,13 +53,14 @@ u32 transport_of(const sk_buff &skb)
 
 } // namespace
 
-netdev_features_t features_for(const sk_buff &skb, netdev_features_t features)
+netdev_features_t features_for(const sk_buff &skb, netdev_features_t features, u16 vxlan_port)
 {
 	if (skb.ip_summed != CHECKSUM_PARTIAL)
 		return features & ~NETIF_F_GSO_MASK;
-	const u32 transport = transport_of(skb);
-	if (transport == IPPROTO_TCP && skb.csum_offset == tcp_checksum_offset && header_size_of(skb) != 0)
-		return features;
+	const u32 transport = transport_of(skb, vxlan_port);
+	if (const u32 size = header_size_of(skb);
+	    transport == IPPROTO_TCP && skb.csum_offset == tcp_checksum_offset && size != 0)
+		return size <= max_header_size ? features : features & ~NETIF_F_GSO_MASK;
 	if (transport == IPPROTO_UDP && skb.csum_offset == udp_checksum_offset)
 		return features & ~NETIF_F_GSO_MASK;
 	return features & ~(NETIF_F_CSUM_MASK | NETIF_F_GSO_MASK);

@@ -6,8 +6,8 @@
 
 namespace ridge::net {
 
-// Ethernet with one tag, and IPv4 and TCP with all their options.
-inline constexpr u32 max_header_size = ETH_HLEN + VLAN_HLEN + 60 + 60;
+// Of a large send. It has room for a tag, a tunnel and the usual options.
+inline constexpr u32 max_header_size = 172;
 
 inline skb_shared_info &shared_info_of(const sk_buff &skb)
 {
@@ -36,7 +36,8 @@ inline u32 header_size_of(const sk_buff &skb)
 	return size >= least && size <= linear - start ? start + size : 0;
 }
 
-// Leaves to software whatever the card would get wrong, as for a tunnel or a virtual machine's odd frame.
-netdev_features_t features_for(const sk_buff &skb, netdev_features_t features);
+// Leaves to software whatever the card would get wrong, as for a tunnel that it does not know or a virtual
+// machine's odd frame.
+netdev_features_t features_for(const sk_buff &skb, netdev_features_t features, u16 vxlan_port);
 
 } // namespace ridge::net

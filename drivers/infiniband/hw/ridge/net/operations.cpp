@@ -115,8 +115,9 @@ constinit const net_device_ops operations = [] {
 		return 0;
 	};
 	ops.ndo_start_xmit = send;
-	ops.ndo_features_check = [](sk_buff *skb, net_device *, netdev_features_t features) {
-		return features_for(*skb, features);
+	ops.ndo_features_check = [](sk_buff *skb, net_device *netdev, netdev_features_t features) {
+		return features_for(*skb, features,
+				    skb->encapsulation ? Interface::of(netdev).vxlan().udp_port() : 0);
 	};
 	ops.ndo_tx_timeout = [](net_device *netdev, unsigned) { Interface::of(netdev).on_send_timeout(); };
 	ops.ndo_get_stats64 = [](net_device *netdev, rtnl_link_stats64 *summary) {
@@ -148,6 +149,10 @@ constinit const net_device_ops operations = [] {
 	};
 	ops.ndo_xdp_xmit = send_redirected;
 	offer_timestamps<exchange_timestamps>(ops);
+	offer_rfs(ops, [](net_device *netdev, const sk_buff *skb, u16 queue, u32 flow_id) {
+		auto slot = Interface::of(netdev).steer_flow(*skb, queue, flow_id);
+		return slot ? *slot : -slot.error().number;
+	});
 	return ops;
 }();
 
@@ -163,7 +168,18 @@ void offer_features(net_device &netdev, const PortFacts &can)
 			  only(can.strips_service_tags, NETIF_F_HW_VLAN_STAG_FILTER);
 	netdev.hw_features = usual | NETIF_F_LOOPBACK | only(can.keeps_fcs, NETIF_F_RXFCS) |
 			     only(can.ignores_fcs, NETIF_F_RXALL) |
-			     only(can.inserts_service_tags, NETIF_F_HW_VLAN_STAG_TX);
+			     only(can.inserts_service_tags, NETIF_F_HW_VLAN_STAG_TX) |
+			     only(can.has_rules, NETIF_F_NTUPLE);
+	if (!can.offloads_vxlan)
+		return;
+
+	// The card leaves the outer UDP checksum alone, so the stack makes one that suits every segment.
+	const netdev_features_t tunnels = only(
+		can.segments, NETIF_F_GSO_UDP_TUNNEL | NETIF_F_GSO_UDP_TUNNEL_CSUM | NETIF_F_GSO_PARTIAL);
+	netdev.gso_partial_features = tunnels & NETIF_F_GSO_UDP_TUNNEL_CSUM;
+	netdev.hw_enc_features = netdev.vlan_features | NETIF_F_RXCSUM | tunnels;
+	netdev.hw_features |= tunnels;
+	netdev.features |= tunnels;
 }
 
 } // namespace
@@ -175,6 +191,9 @@ void set_operations(Interface &interface)
 	netdev.ethtool_ops = &ethtool_operations;
 	netdev.watchdog_timeo = static_cast<int>(msecs_to_jiffies(raw(send_timeout)));
 	offer_features(netdev, interface.can());
+	if (interface.can().offloads_vxlan)
+		interface.vxlan().offer(netdev);
+	offer_dcb(interface);
 	offer_queue_statistics(netdev);
 	netdev_filters_unicast(&netdev);
 	netdev_offer_xdp(&netdev);

@@ -7,7 +7,6 @@ namespace ridge::net {
 namespace {
 
 using eth::GeneralSettings;
-using eth::MacEntry;
 using eth::RegisterAccess;
 using eth::StatisticsModifier;
 using eth::WakeOnLan;
@@ -29,7 +28,6 @@ using AccessReg = Command<Opcode::access_reg, Nothing, RegisterAccess, RegisterA
 using QueryIdentity = Command<Opcode::mod_stat_cfg, u32, Nothing, cx::PortIdentity>;
 using ReadWaking = Command<Opcode::mod_stat_cfg, WakeOnLan, Nothing, u64>;
 using WriteWaking = Command<Opcode::mod_stat_cfg, WakeOnLan, u64>;
-using QueryIfStat = Command<Opcode::query_if_stat, u32, Nothing, cx::CounterSet>;
 using HealthCheck = Command<Opcode::health_check>;
 template <class Output>
 using DumpEthStats = Command<Opcode::dump_eth_stats, StatisticsModifier, Nothing, Output>;
@@ -63,10 +61,24 @@ WakeOnLan waking_of(PortNumber port)
 	return WakeOnLan{}.set(WakeOnLan::mode, WakeOnLan::wake_on_lan_mode).set(WakeOnLan::port, port);
 }
 
-MacEntry entry_for(std::span<const Mac> macs, std::size_t index)
+// Strict classes are served from the highest down, before those that share.
+eth::ClassSchedule schedule_of(const Classes &classes, u32 index, u32 &strict_above)
 {
-	return index < macs.size() ? MacEntry{}.set(MacEntry::valid, true).set(MacEntry::mac, macs[index])
-				   : MacEntry{};
+	using Schedule = eth::ClassSchedule;
+	constexpr u32 all = 100, per_gigabit = 10;
+	const u8 kind = classes.sharing.tc_tsa[index];
+	const u32 limit = classes.limits[index];
+	const bool is_fine = limit > 0 && limit <= Schedule::highest_limit;
+	return Schedule{}
+		.set(Schedule::group, kind == IEEE_8021QAZ_TSA_ETS	? Schedule::shared_group
+				      : kind == IEEE_8021QAZ_TSA_STRICT ? strict_above++
+									: 0)
+		.set(Schedule::percentage,
+		     kind == IEEE_8021QAZ_TSA_ETS ? max(classes.sharing.tc_tx_bw[index], 1) : all)
+		.set(Schedule::unit, is_fine ? Schedule::in_100_megabits : Schedule::in_gigabits)
+		.set(Schedule::limit, is_fine	  ? limit
+				      : limit > 0 ? limit / per_gigabit
+						  : Schedule::highest_limit);
 }
 
 } // namespace
@@ -80,13 +92,19 @@ template <class Input> Status EthernetPort::set(eth::PortSetting setting, const 
 
 Status EthernetPort::configure(u32 mtu, Pause pause)
 {
-	return set(eth::PortSetting::general, GeneralSettings{}
-						      .set(GeneralSettings::change_frame_size, true)
-						      .set(GeneralSettings::frame_size, frame_size_of(mtu))
-						      .set(GeneralSettings::change_send_pause, true)
-						      .set(GeneralSettings::send_pause, pause.sends)
-						      .set(GeneralSettings::change_receive_pause, true)
-						      .set(GeneralSettings::receive_pause, pause.obeys));
+	const bool has_v2 = adapter_.capabilities.ethernet.has_roce_v2;
+	return set(eth::PortSetting::general,
+		   GeneralSettings{}
+			   .set(GeneralSettings::change_roce_mode, has_v2)
+			   .set(GeneralSettings::roce_mode, has_v2 ? GeneralSettings::both_roce_versions : 0)
+			   .set(GeneralSettings::send_pause_priorities, pause.priorities)
+			   .set(GeneralSettings::receive_pause_priorities, pause.priorities)
+			   .set(GeneralSettings::change_frame_size, true)
+			   .set(GeneralSettings::frame_size, frame_size_of(mtu))
+			   .set(GeneralSettings::change_send_pause, true)
+			   .set(GeneralSettings::send_pause, pause.sends)
+			   .set(GeneralSettings::change_receive_pause, true)
+			   .set(GeneralSettings::receive_pause, pause.obeys));
 }
 
 Status EthernetPort::open()
@@ -132,30 +150,27 @@ void EthernetPort::announce_mac(Mac mac)
 							     .set(GeneralSettings::user_mac, mac));
 }
 
-// After a failure nobody knows what the card holds, so the next call sends the table in any case.
-Status EthernetPort::set_macs(std::span<const Mac> macs)
+Status EthernetPort::set_classes(const Classes &classes)
 {
-	const auto held = macs_lock_.hold();
-	bool differs = false;
-	for (std::size_t index = 0; index < macs_.size(); ++index) {
-		const MacEntry entry = entry_for(macs, index);
-		differs |=
-			std::bit_cast<u64>(std::exchange(macs_[index], entry)) != std::bit_cast<u64>(entry);
-	}
-	if (!differs && macs_are_entered_)
-		return {};
-	const Status entered = set(eth::PortSetting::macs, macs_);
-	macs_are_entered_ = bool{entered};
-	return entered;
+	u32 all = 0, strict_above = 0;
+	for (const u8 index : classes.sharing.prio_tc)
+		all = all << eth::TrafficClasses::bits_per_class | index;
+	std::array<eth::ClassSchedule, eth::priorities> schedules{};
+	for (u32 index = schedules.size(); index-- > 0;)
+		schedules[index] = schedule_of(classes, index, strict_above);
+
+	TRY(set(eth::PortSetting::traffic_classes, eth::TrafficClasses{}.set(eth::TrafficClasses::all, all)));
+	return set(eth::PortSetting::scheduler, schedules);
 }
 
-void EthernetPort::restore_macs()
+Status EthernetPort::parse_vxlan(bool parses)
 {
-	const auto held = macs_lock_.hold();
-	if (!macs_[0].get(MacEntry::valid))
-		return;
-	(void)set(eth::PortSetting::macs, MacEntry{});
-	macs_are_entered_ = bool{set(eth::PortSetting::macs, macs_)};
+	using Settings = eth::VxlanSettings;
+	return set(eth::PortSetting::vxlan, Settings{}
+						    .set(Settings::change_parsing, true)
+						    .set(Settings::parses, parses)
+						    .set(Settings::change_steering, true)
+						    .set(Settings::steers_by_outer_mac, true));
 }
 
 Status EthernetPort::set_default_qp(bool for_unicast, std::optional<QpNumber> qp)
@@ -259,11 +274,10 @@ Status EthernetPort::read_statistics(eth::PauseStatistics &statistics)
 	return adapter_.firmware.read(DumpEthStats<eth::PauseStatistics>{subject}, statistics);
 }
 
-Status EthernetPort::read_statistics(cx::CounterSet &statistics)
+Result<Traffic> EthernetPort::read_traffic()
 {
 	TRY(require(adapter_.capabilities.ethernet.counts_by_qp, EOPNOTSUPP));
-	TRY(adapter_.firmware.read(QueryIfStat{number_ - 1U}, statistics));
-	return require(statistics.get(cx::CounterSet::mode) == 0, EOPNOTSUPP);
+	return adapter_.chip.ethernet->read_counters(number_ - 1, false);
 }
 
 Status EthernetPort::read_module(const ModuleAddress &address, std::span<u8> bytes)

@@ -44,11 +44,11 @@ public:
 	void announce_mtu(u32 mtu);
 	void announce_mac(Mac mac);
 
-	// The port's own comes first. None that is gone may still be steered.
-	Status set_macs(std::span<const Mac> macs);
-	// Enters them anew, for firmware that has dropped them with the other port's.
-	void restore_macs();
-	// Where the frames go that match no group. Only with EthernetCapabilities::steers_by_groups.
+	AddressTables &addresses() const { return adapter_.port(number_).addresses(); }
+	Status set_classes(const Classes &classes);
+	Status parse_vxlan(bool parses);
+
+	// Where the frames go that match no group. Only with the multicast table.
 	Status set_default_qp(bool for_unicast, std::optional<QpNumber> qp);
 	// Where all frames go otherwise.
 	Status set_only_qp(QpNumber qp, bool is_promiscuous);
@@ -63,7 +63,7 @@ public:
 
 	Status read_statistics(eth::PortStatistics &statistics);
 	Status read_statistics(eth::PauseStatistics &statistics);
-	Status read_statistics(cx::CounterSet &statistics);
+	Result<Traffic> read_traffic();
 
 	// At most ModuleMad::max_size bytes, within one page. Fails with ENXIO if nothing has the I2C
 	// address.
@@ -74,18 +74,12 @@ public:
 	Status check_registers();
 
 private:
-	using MacTable = std::array<eth::MacEntry, eth::address_table_size>;
-
 	template <class Input> Status set(eth::PortSetting setting, const Input &input);
 	Result<eth::Ptys> access(eth::RegisterAccess::Method method, const eth::Ptys &ptys);
 
 	Adapter &adapter_;
 	const PortNumber number_;
 	bool is_open_ = false;
-
-	Mutex<"ridge.net.macs"> macs_lock_; // Guards what follows, which the other port's user may restore.
-	MacTable macs_{};
-	bool macs_are_entered_ = true;
 };
 
 } // namespace ridge::net

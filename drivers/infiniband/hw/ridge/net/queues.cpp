@@ -85,6 +85,8 @@ Status Queues::spread()
 			   .set(Rss::tcp_ipv6, true);
 	if (parts_.nic.adapter.capabilities.ethernet.hashes_udp)
 		rss.set(Rss::udp_ipv4, true).set(Rss::udp_ipv6, true).set(Rss::first_udp_qp, first);
+	if (parts_.nic.adapter.capabilities.ethernet.offloads_vxlan)
+		rss.set(Rss::tunnel_headers, Rss::inner_headers);
 	if (!settings.hashes_by_xor)
 		rss.set(Rss::toeplitz, true).set(Rss::key, settings.hash_key);
 
@@ -98,6 +100,11 @@ Status Queues::spread()
 QpNumber Queues::entrance() const
 {
 	return qp_at(parts_.settings.receive_queues > 1 ? spreader : first_receiver);
+}
+
+QpNumber Queues::receiver(u32 index) const
+{
+	return qp_at(first_receiver + index);
 }
 
 Status Queues::moderate(const Coalescing &coalescing)

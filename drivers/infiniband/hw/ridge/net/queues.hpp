@@ -15,6 +15,8 @@ public:
 
 	// Where the port's frames are to be steered.
 	QpNumber entrance() const;
+	QpNumber receiver(u32 index) const;
+	u32 receivers() const { return parts_.settings.receive_queues; }
 	// Null beyond the last.
 	SendQueue *sender(u32 index) const
 	{

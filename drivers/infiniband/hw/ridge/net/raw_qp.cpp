@@ -50,6 +50,7 @@ void RawQp::describe(const RawQpSpec &spec, hw::QpContext &context) const
 	if (spec.receive_depth > 0)
 		context.set(Context::log_receive_size, log2_up(spec.receive_depth))
 			.set(Context::log_receive_stride, log_stride_of(spec.receive_stride))
+			.set(Context::receives, can.offloads_vxlan ? Context::with_and_without_tunnels : 0)
 			.set(Context::keep_fcs, can.keeps_fcs);
 	if (spec.rss)
 		context.set(Context::is_rss, true).set(Context::rss, *spec.rss);

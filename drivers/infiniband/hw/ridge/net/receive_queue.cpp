@@ -43,6 +43,7 @@ ReceiveQueue::ReceiveQueue(const QueueParts &parts, napi_struct &napi, u32 index
 	const EthernetCapabilities &can = parts.nic.adapter.capabilities.ethernet;
 	if (can.keeps_fcs && !parts.settings.keeps_fcs)
 		unwanted_fcs_ = ETH_FCS_LEN;
+	tunnel_bit_ = Cqe::is_tunnelled.encode(can.offloads_vxlan);
 	if (parts.settings.strips_tags)
 		tag_bits_ = Cqe::has_customer_tag.mask | Cqe::has_service_tag.encode(can.strips_service_tags);
 }
@@ -222,6 +223,8 @@ inline void ReceiveQueue::describe(const cx::Cqe &completion, sk_buff &skb)
 	if ((features & NETIF_F_RXCSUM) && has_ports && Cqe::ip_ok.decode(found) &&
 	    completion.get(Cqe::checksum) == Cqe::good_checksum) {
 		skb.ip_summed = CHECKSUM_UNNECESSARY;
+		if (completion.dword_of(Cqe::is_tunnelled).value() & tunnel_bit_) [[unlikely]]
+			skb.csum_level = 1;
 		++counts_.checked;
 	} else {
 		++counts_.unchecked;

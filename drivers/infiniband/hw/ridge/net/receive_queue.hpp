@@ -83,6 +83,7 @@ private:
 	u32 unwanted_fcs_ = 0; // Its size, if the card delivers it.
 	u32 tag_bits_ = 0;     // Those of a completion's that say that a tag was stripped.
 
+	u32 tunnel_bit_ = 0;
 	PagedBuffer::View ring_{};
 	u32 posted_ = 0;
 	Handle<page_pool, page_pool_destroy> pool_;

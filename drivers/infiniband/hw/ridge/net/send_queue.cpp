@@ -111,9 +111,14 @@ netdev_tx SendQueue::send(sk_buff &skb, bool more)
 	}
 	counts_.bytes += sent.bytes;
 
-	u32 flags = flags_, second_dword = Control::size.encode(sent.units);
+	u32 first_dword = opcode_of(is_segmented), second_dword = Control::size.encode(sent.units),
+	    flags = flags_;
 	if (skb.ip_summed == CHECKSUM_PARTIAL) {
-		flags |= Control::ip_checksum.encode(true) | Control::l4_checksum.encode(true);
+		flags |= Control::ip_checksum.mask;
+		if (skb.encapsulation) [[unlikely]]
+			first_dword |= Control::inner_ip_checksum.mask | Control::inner_l4_checksum.mask;
+		else
+			flags |= Control::l4_checksum.mask;
 		++counts_.checksummed;
 	}
 	const bool is_tagged = skb_vlan_tag_present(&skb);
@@ -133,12 +138,12 @@ netdev_tx SendQueue::send(sk_buff &skb, bool more)
 
 	// From the hand-over on, the frame may be complete and gone. BlueFlame needs the tag's place.
 	if (rings && !is_tagged && blocks * block_size <= blueflame_half_) {
-		hand_over(block, opcode_of(is_segmented) | Control::blueflame_counter.encode(block),
+		hand_over(block, first_dword | Control::blueflame_counter.encode(block),
 			  second_dword | Control::blueflame_qp.encode(qp_.number()), flags);
 		write_blueflame(block, blocks);
 		return NETDEV_TX_OK;
 	}
-	hand_over(block, opcode_of(is_segmented), second_dword, flags);
+	hand_over(block, first_dword, second_dword, flags);
 	if (rings)
 		ring_doorbell();
 	else

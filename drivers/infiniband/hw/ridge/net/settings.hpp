@@ -2,7 +2,8 @@
 // What an administrator chooses for an interface. It outlives a reset of the card.
 #pragma once
 
-#include "core/capabilities.hpp"
+#include "core/ethernet/flow.hpp"
+#include "ridge/hw/connectx/ethernet/port.hpp"
 #include "ridge/hw/connectx/ethernet/queues.hpp"
 #include "runtime/net.hpp"
 
@@ -12,32 +13,12 @@ namespace ridge::net {
 namespace cx = hw::connectx;
 namespace eth = hw::connectx::eth;
 
-// The first byte on the wire is the highest of the six.
-using Mac = u64;
-inline constexpr Mac broadcast = 0xffff'ffff'ffff;
-
-constexpr bool is_multicast(Mac mac)
-{
-	return (mac >> 40 & 1) != 0;
-}
+using hw::roce::mac_at;
+using hw::roce::put_mac;
 
 constexpr bool is_valid_station(Mac mac)
 {
 	return mac != 0 && !is_multicast(mac);
-}
-
-inline Mac mac_at(const u8 *bytes)
-{
-	Mac mac = 0;
-	for (const u8 byte : std::span{bytes, ETH_ALEN})
-		mac = mac << 8 | byte;
-	return mac;
-}
-
-inline void put_mac(u8 *bytes, Mac mac)
-{
-	for (u32 index = ETH_ALEN; index-- > 0; mac >>= 8)
-		bytes[index] = static_cast<u8>(mac);
 }
 
 // A port takes two tags beside the MTU.
@@ -97,9 +78,20 @@ struct Coalescing {
 	bool adapts; // To the traffic, in place of `receive`.
 };
 
+// A port pauses either as a whole or by priority (rule 52).
 struct Pause {
 	bool sends;
 	bool obeys;
+	u8 priorities; // A bit for each.
+};
+
+// How a port's priorities share its cable. By default each is a class of its own, with no limit.
+struct Classes {
+	ieee_ets sharing{.tc_tsa = {IEEE_8021QAZ_TSA_VENDOR, IEEE_8021QAZ_TSA_VENDOR, IEEE_8021QAZ_TSA_VENDOR,
+				    IEEE_8021QAZ_TSA_VENDOR, IEEE_8021QAZ_TSA_VENDOR, IEEE_8021QAZ_TSA_VENDOR,
+				    IEEE_8021QAZ_TSA_VENDOR, IEEE_8021QAZ_TSA_VENDOR},
+			 .prio_tc = {0, 1, 2, 3, 4, 5, 6, 7}};
+	std::array<u16, eth::priorities> limits{}; // In 100 Mb/s, or 0.
 };
 
 } // namespace ridge::net

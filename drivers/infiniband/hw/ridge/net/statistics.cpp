@@ -64,14 +64,12 @@ void Statistics::read_frames(EthernetPort &port)
 
 void Statistics::read_all(EthernetPort &port)
 {
-	using cx::CounterSet;
 	read_frames(port);
 	// A port that pauses as a whole counts the same for each priority.
 	if (eth::PauseStatistics pauses; port.read_statistics(pauses))
 		pauses_.take({digest(pauses.priorities[0].received), digest(pauses.priorities[0].sent)});
-	if (CounterSet set; port.read_statistics(set))
-		qps_.take({set.get(CounterSet::received_packets), set.get(CounterSet::received_bytes),
-			   set.get(CounterSet::sent_packets), set.get(CounterSet::sent_bytes)});
+	if (auto traffic = port.read_traffic())
+		qps_.take(*traffic);
 }
 
 u64 Statistics::sum(Count SendCounts::*count, u32 first) const

@@ -37,10 +37,6 @@ struct PauseTotals {
 	Direction received, sent;
 };
 
-struct QpTotals {
-	u64 received_packets, received_bytes, sent_packets, sent_bytes;
-};
-
 // Adds up what a card has counted over all its lives.
 template <class Totals> class Accumulator {
 public:
@@ -75,7 +71,7 @@ public:
 	std::span<ChannelCounts> channels() const { return channels_; }
 	const FrameTotals &frames() const { return *frames_; }
 	const PauseTotals &pauses() const { return *pauses_; }
-	const QpTotals &qps() const { return *qps_; }
+	const Traffic &qps() const { return *qps_; }
 
 	// Over the channels, from `first` on.
 	u64 sum(Count SendCounts::*count, u32 first = 0) const;
@@ -88,7 +84,7 @@ private:
 	Array<ChannelCounts> channels_;
 	Accumulator<FrameTotals> frames_;
 	Accumulator<PauseTotals> pauses_;
-	Accumulator<QpTotals> qps_;
+	Accumulator<Traffic> qps_;
 	eth::PortStatistics answer_{}; // Too large for the stack.
 };
 

@@ -3,12 +3,43 @@
 
 namespace ridge::rdma {
 
+namespace {
+
+rdma_ah_attr_type address_type_of(const Device &device, u32 port)
+{
+	return device.has_port(port) && device.port(port).is_ethernet() ? RDMA_AH_ATTR_TYPE_ROCE
+									: RDMA_AH_ATTR_TYPE_IB;
+}
+
+// The core has resolved the destination. The source is the interface that has the source GID.
+Result<queue::EthernetRoute> route_of(const rdma_ah_attr &address)
+{
+	using hw::roce::Version;
+	const ib_gid_attr *source = address.grh.sgid_attr;
+	TRY(require((address.ah_flags & IB_AH_GRH) && source, EINVAL, "an address on Ethernet needs a GRH"));
+
+	u16 vlan = 0;
+	u8 mac[hw::roce::mac_size];
+	TRY(require(rdma_read_gid_l2_fields(source, &vlan, mac) == 0, ENODEV, "GID %u has lost its interface",
+		    source->index));
+	return queue::EthernetRoute{.destination = hw::roce::mac_at(address.roce.dmac),
+				    .vlan = vlan <= hw::roce::vlan_mask ? std::optional{vlan} : std::nullopt,
+				    .source = hw::roce::mac_at(mac),
+				    .version = source->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP ? Version::v2
+											      : Version::v1};
+}
+
+} // namespace
+
 Result<Path> path_of(const Device &device, u32 port, const rdma_ah_attr &address)
 {
 	const Capabilities &can = device.capabilities();
-	TRY(require(can.has_port(port), EINVAL, "there is no port %u", port));
-	TRY(require(address.type == RDMA_AH_ATTR_TYPE_IB, EINVAL, "an address of type %u is not InfiniBand's",
-		    address.type));
+	TRY(require(device.has_port(port), EINVAL, "there is no port %u", port));
+	TRY(require(address.type == address_type_of(device, port), EINVAL,
+		    "an address of type %u does not suit port %u", address.type, port));
+	std::optional<queue::EthernetRoute> ethernet;
+	if (address.type == RDMA_AH_ATTR_TYPE_ROCE)
+		ethernet = TRY(route_of(address));
 
 	const ib_global_route &grh = address.grh;
 	const auto path = queue::checked({
@@ -24,6 +55,7 @@ Result<Path> path_of(const Device &device, u32 port, const rdma_ah_attr &address
 		.traffic_class = grh.traffic_class,
 		.flow_label = grh.flow_label,
 		.dgid = std::bit_cast<hw::ib::Gid>(grh.dgid),
+		.ethernet = ethernet,
 	});
 	TRY(require(path.has_value(), EINVAL, "GID index %u is beyond port %u's table of %u", grh.sgid_index,
 		    port, can.port(port).gids));
@@ -32,9 +64,13 @@ Result<Path> path_of(const Device &device, u32 port, const rdma_ah_attr &address
 
 rdma_ah_attr address_of(const Device &device, const Path &path)
 {
-	rdma_ah_attr address{.sl = path.service_level, .port_num = path.port, .type = RDMA_AH_ATTR_TYPE_IB};
-	address.ib = {.dlid = path.dlid, .src_path_bits = path.source_path_bits};
-	if (device.capabilities().has_port(path.port))
+	rdma_ah_attr address{
+		.sl = path.service_level, .port_num = path.port, .type = address_type_of(device, path.port)};
+	if (address.type == RDMA_AH_ATTR_TYPE_ROCE)
+		address.sl = queue::priority_of(path.service_level);
+	else
+		address.ib = {.dlid = path.dlid, .src_path_bits = path.source_path_bits};
+	if (device.has_port(path.port))
 		address.static_rate = raw(device.adapter().port(path.port).decode_rate(path.rate_code));
 	if (!path.has_grh)
 		return address;
@@ -74,6 +110,8 @@ void Ah::adopt(const rdma_ah_attr &address, Path path)
 	address_ = address;
 	path.pd = Pd::of(ib().pd).number();
 	handle_.vector = queue::encode_address_vector(device.capabilities().format(), path);
+	handle_.link = queue::encode_link(path);
+	ethernet_ = path.ethernet;
 	device.adapter().chip.paths.write_vector(copy_, handle_.vector);
 	if (path.has_grh && address.grh.sgid_attr)
 		source_gid_ = std::bit_cast<hw::ib::Gid>(address.grh.sgid_attr->gid);

@@ -22,6 +22,8 @@ public:
 
 	const queue::AddressHandle &handle() const { return handle_; }
 	const hw::ib::Gid &source_gid() const { return source_gid_; }
+	const std::optional<queue::EthernetRoute> &ethernet() const { return ethernet_; }
+	bool is_for_roce_v2() const { return ethernet_ && ethernet_->version == hw::roce::Version::v2; }
 
 private:
 	void adopt(const rdma_ah_attr &address, Path path);
@@ -29,6 +31,7 @@ private:
 	rdma_ah_attr address_{};
 	queue::AddressHandle handle_{};
 	hw::ib::Gid source_gid_{};
+	std::optional<queue::EthernetRoute> ethernet_;
 	AnyHandle charge_;
 	VectorCopy copy_;
 };

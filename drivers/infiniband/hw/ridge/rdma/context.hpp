@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rdma/device.hpp"
+#include "rdma/wq_numbers.hpp"
 
 namespace ridge::rdma {
 
@@ -24,6 +25,7 @@ public:
 	Status map(vm_area_struct &area);
 
 	Client &client() const { return *client_; }
+	WqNumbers &wq_numbers() { return wq_numbers_; }
 
 	Result<PdClaim> take_pd();
 	// For a PD that a request names by number. The claim keeps the number from passing to another
@@ -44,6 +46,7 @@ private:
 	Device &device_;
 	u32 features_ = 0; // Of Ridge's extension.
 	Box<Client> client_;
+	WqNumbers wq_numbers_{device_.adapter()};
 	Mutex<"ridge.context"> lock_; // Guards pds_ and their claims.
 	OwningTable<OwnedPd> pds_;
 };

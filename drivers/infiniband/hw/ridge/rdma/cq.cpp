@@ -58,6 +58,7 @@ void Cq::start_data_path(const queue::CqGeometry &geometry)
 		.arm_record = cq_.arm_record().cpu,
 		.table = &device_.kernel_qps(),
 		.liveness = device_.liveness().is_alive(),
+		.has_ethernet = adapter.capabilities.runs(LinkLayer::ethernet),
 	});
 	data_path_.set_number(number());
 }

@@ -2,7 +2,6 @@
 #include "rdma/device.hpp"
 
 #include "core/agents.hpp"
-#include "ridge/hw/multicast.hpp"
 
 namespace ridge::rdma {
 namespace {
@@ -31,12 +30,13 @@ int count_of(const Supply &supply)
 	return static_cast<int>(supply.available());
 }
 
-u64 flags_of(const Features &has)
+u64 flags_of(const Capabilities &can)
 {
+	const Features &has = can.has;
 	const std::pair<bool, ib_device_cap_flags> optional[] = {
 		{has.counts_bad_pkeys, IB_DEVICE_BAD_PKEY_CNTR},
 		{has.counts_bad_qkeys, IB_DEVICE_BAD_QKEY_CNTR},
-		{has.migrates_paths, IB_DEVICE_AUTO_PATH_MIG},
+		{has.migrates_paths && can.runs(LinkLayer::infiniband), IB_DEVICE_AUTO_PATH_MIG},
 		{has.checks_vector_port, IB_DEVICE_UD_AV_PORT_ENFORCE},
 		{has.memory_management, IB_DEVICE_MEM_MGT_EXTENSIONS},
 		{has.ipoib_checksums, IB_DEVICE_UD_IP_CSUM},
@@ -44,6 +44,9 @@ u64 flags_of(const Features &has)
 		{has.type_1_windows, IB_DEVICE_MEM_WINDOW},
 		{has.type_2a_windows, IB_DEVICE_MEM_WINDOW_TYPE_2A},
 		{has.type_2b_windows, IB_DEVICE_MEM_WINDOW_TYPE_2B},
+		{can.runs(LinkLayer::ethernet), IB_DEVICE_RAW_IP_CSUM},
+		{can.rules.are_in_use && (can.rules.steer_ipoib || !can.runs(LinkLayer::infiniband)),
+		 IB_DEVICE_MANAGED_FLOW_STEERING},
 	};
 	u64 flags = IB_DEVICE_CHANGE_PHY_PORT | IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 		    IB_DEVICE_RC_RNR_NAK_GEN;
@@ -57,7 +60,7 @@ void report_features(const Capabilities &can, ib_device_attr &attributes)
 	const Identity &identity = can.identity;
 	attributes.fw_ver = u64{identity.firmware_major} << 32 | u64{identity.firmware_minor} << 16 |
 			    identity.firmware_subminor;
-	attributes.device_cap_flags = flags_of(can.has);
+	attributes.device_cap_flags = flags_of(can);
 	if (can.reserved_lkey)
 		attributes.kernel_cap_flags |= IBK_LOCAL_DMA_LKEY;
 	if (can.multicast.blocks_loopback)
@@ -101,18 +104,30 @@ void report_limits(const Capabilities &can, ib_device_attr &attributes)
 	attributes.max_srq_sge = can.srq_limits.max_entries;
 
 	attributes.max_mcast_grp = can.multicast.entries;
-	attributes.max_mcast_qp_attach = hw::members_per_group(can.multicast.log_entry_size);
+	attributes.max_mcast_qp_attach = can.multicast.max_members;
 	attributes.max_total_mcast_qp_attach = attributes.max_mcast_grp * attributes.max_mcast_qp_attach;
+}
+
+void report_ethernet(const EthernetCapabilities &can, ib_device_attr &attributes)
+{
+	attributes.raw_packet_caps = can.keeps_fcs ? u32{IB_RAW_PACKET_CAP_SCATTER_FCS} : 0;
+	if (can.max_spread == 0)
+		return;
+	attributes.max_wq_type_rq = attributes.max_qp;
+	attributes.rss_caps.supported_qpts = 1 << IB_QPT_RAW_PACKET;
+	attributes.rss_caps.max_rwq_indirection_tables = attributes.max_qp;
+	attributes.rss_caps.max_rwq_indirection_table_size = can.max_spread;
 }
 // NOLINTEND(bugprone-narrowing-conversions)
 
 } // namespace
 
-Result<Device::Registered> Device::add(Adapter &adapter, const abi::Abi &abi, const char *name)
+Result<Device::Registered> Device::add(Adapter &adapter, const abi::Abi &abi, const char *name,
+				       const Interfaces &interfaces)
 {
 	Handle<ib_device, ib_dealloc_device> allocated{ib_alloc_device(allocation_size())};
 	TRY(require(bool{allocated}, ENOMEM));
-	TRY(create(allocated.get(), adapter, abi, name));
+	TRY(create(allocated.get(), adapter, abi, name, interfaces));
 	return Registered{allocated.leak()};
 }
 
@@ -122,7 +137,7 @@ void Device::release(ib_device *device)
 	ib_dealloc_device(device);
 }
 
-Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name)
+Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name, const Interfaces &interfaces)
 {
 	adapter_ = &adapter;
 	abi_ = &abi;
@@ -133,9 +148,9 @@ Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name)
 	TRY(name_counters(1));
 	liveness_ = TRY(make_started<Liveness>(adapter));
 	TRY(describe());
-	for (PortNumber number = 1; number <= capabilities().port_count; ++number) {
-		ports_[number - 1] = TRY(make<Port>(ib(), adapter, number));
-		if (capabilities().has_port(number))
+	for (PortNumber number = 1; has_port(number); ++number) {
+		ports_[number - 1] = TRY(make<Port>(ib(), adapter, number, interfaces));
+		if (!port(number).is_ethernet())
 			adapter.port(number).read_lanes();
 	}
 
@@ -155,7 +170,7 @@ Status Device::start(Adapter &adapter, const abi::Abi &abi, const char *name)
 Status Device::enable()
 {
 	liveness_->dismiss_processes();
-	for (PortNumber number = 1; number <= capabilities().port_count; ++number)
+	for (PortNumber number = 1; has_port(number); ++number)
 		TRY(port(number).listen());
 	return {};
 }
@@ -173,7 +188,7 @@ Status Device::describe()
 	ib_device &device = ib();
 	device.dev.parent = adapter_->pci.dma().owner();
 	device.node_type = RDMA_NODE_IB_CA;
-	device.phys_port_cnt = capabilities().port_count;
+	device.phys_port_cnt = adapter_->bond.is_on() ? 1 : capabilities().port_count;
 	device.num_comp_vectors = static_cast<int>(adapter_->interrupts().completion_vectors());
 	device.local_dma_lkey = capabilities().reserved_lkey.value_or(0);
 
@@ -209,6 +224,8 @@ Status Device::query(ib_device_attr &attributes, ib_udata *udata) const
 	attributes.hw_ver = node_.get(NodeInfo::revision);
 	report_features(capabilities(), attributes);
 	report_limits(capabilities(), attributes);
+	if (capabilities().runs(LinkLayer::ethernet))
+		report_ethernet(capabilities().ethernet, attributes);
 	return {};
 }
 

@@ -17,11 +17,12 @@ public:
 	using Registered = Handle<ib_device, release>;
 
 	// An empty name stands for the next free one.
-	static Result<Registered> add(Adapter &adapter, const abi::Abi &abi, const char *name);
+	static Result<Registered> add(Adapter &adapter, const abi::Abi &abi, const char *name,
+				      const Interfaces &interfaces);
 
 	explicit Device(ib_device &device) : Embedded(device) {}
 	~Device();
-	Status start(Adapter &adapter, const abi::Abi &abi, const char *name);
+	Status start(Adapter &adapter, const abi::Abi &abi, const char *name, const Interfaces &interfaces);
 	// The core calls this once it can take events, and before it tells any consumer of the device. It
 	// does so again after it has taken the device from them all, as for a move to another namespace.
 	Status enable();
@@ -33,6 +34,7 @@ public:
 	Client &xrc_target_client() { return *xrc_target_client_; }
 	Liveness &liveness() const { return *liveness_; }
 	u32 hardware_revision() const { return node_.get(hw::ib::NodeInfo::revision); }
+	bool has_port(u32 number) const { return number >= 1 && number <= ib().phys_port_cnt; }
 	Port &port(u32 number) const { return *ports_[number - 1]; }
 	// Where a poll finds the kernel QP that a completion names.
 	Kernel::QpTable &kernel_qps() { return kernel_qps_; }

@@ -28,6 +28,24 @@ public:
 
 	static void destroy(Core *core) { of(core).~Self(); }
 
+	// For the few kinds of object that the driver allocates itself. `device` goes into the core's part
+	// first.
+	template <class... Arguments>
+	static Result<Core *> allocate(ib_device *device, Arguments &&...arguments)
+	{
+		Handle<Core, kvfree> core{static_cast<Core *>(allocate_zeroed(allocation_size()))};
+		TRY(require(bool{core}, ENOMEM, "no memory for an object of %zu bytes", allocation_size()));
+		core->device = device;
+		TRY(create(core.get(), std::forward<Arguments>(arguments)...));
+		return core.leak();
+	}
+
+	static void free(Core *core)
+	{
+		destroy(core);
+		kvfree(core);
+	}
+
 	// The RDMA core's part.
 	Core &ib() const { return core_; }
 

@@ -20,24 +20,27 @@ bool is_own_trap(const Mad &mad, const MadOrigin &origin)
 	return mad.get(Mad::method) == Method::trap && origin.arrival && origin.arrival->slid == 0;
 }
 
+bool is_request(const Mad &mad)
+{
+	return mad.get(Mad::method) == Method::get || mad.get(Mad::method) == Method::set;
+}
+
 bool is_for_firmware(const Mad &mad, const Capabilities &can)
 {
 	constexpr u16 first_vendor_attribute = 0xff00;
-	const Method method = mad.get(Mad::method);
-	const bool is_request = method == Method::get || method == Method::set;
 	switch (mad.get(Mad::management_class)) {
 	case ManagementClass::subnet:
 	case ManagementClass::subnet_directed:
 		// SMInfo is for a subnet manager on this host.
-		return (is_request || method == Method::trap_repress) &&
+		return (is_request(mad) || mad.get(Mad::method) == Method::trap_repress) &&
 		       mad.get(Mad::attribute) != Attribute::sm_info &&
 		       (can.has_vendor_agents || raw(mad.get(Mad::attribute)) < first_vendor_attribute);
 	case ManagementClass::performance:
 	case ManagementClass::mellanox_vendor_1:
 	case ManagementClass::mellanox_vendor_2:
-		return is_request;
+		return is_request(mad);
 	case ManagementClass::congestion:
-		return is_request && can.has_vendor_agents;
+		return is_request(mad) && can.has_vendor_agents;
 	default:
 		return false;
 	}
@@ -73,6 +76,11 @@ MadOrigin origin_of(PortNumber port, int flags, const ib_wc *completion, const i
 
 int process_mad(Device &device, const MadOrigin &origin, const Mad &mad, Mad &answer)
 {
+	if (Port &port = device.port(origin.port); port.is_ethernet()) {
+		if (mad.get(Mad::management_class) != ManagementClass::performance || !is_request(mad))
+			return not_ours;
+		return port.ethernet().answer_performance(mad, answer) ? answered : dropped;
+	}
 	if (is_own_trap(mad, origin)) {
 		(void)device.port(origin.port).traps().forward(mad);
 		return consumed;

@@ -96,8 +96,7 @@ Status Mr::remove(ib_mr *mr, ib_udata *udata)
 	Mr &self = of(mr);
 	if (Pd::of(mr->pd).has_windows() || (udata && ib_is_process_request(udata)))
 		TRY(self.regions().withdraw(self.region_));
-	destroy(mr);
-	kvfree(mr);
+	free(mr);
 	return {};
 }
 

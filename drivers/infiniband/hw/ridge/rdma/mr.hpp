@@ -7,7 +7,7 @@
 
 namespace ridge::rdma {
 
-// The one kind of object that the driver allocates for the core. What it covers is one of these four.
+// What it covers is one of these four.
 class Mr : public Embedded<Mr, ib_mr> {
 public:
 	struct ProcessMemory {
@@ -33,11 +33,7 @@ public:
 	static Result<ib_mr *> add(ib_pd &pd, const Source &source, const Range &range, int access)
 	{
 		TRY(check_access(access));
-		Handle<ib_mr, kvfree> mr{static_cast<ib_mr *>(allocate_zeroed(allocation_size()))};
-		TRY(require(bool{mr}, ENOMEM, "no memory for a region"));
-		mr->device = pd.device;
-		TRY(create(mr.get(), Pd::of(&pd), source, range, access));
-		return mr.leak();
+		return allocate(pd.device, Pd::of(&pd), source, range, access);
 	}
 	// Fails only with EBUSY, while windows are bound to the region.
 	static Status remove(ib_mr *mr, ib_udata *udata);

@@ -2,6 +2,7 @@
 // The table through which the RDMA core calls the driver. An entry only translates a call.
 #include "rdma/ah.hpp"
 #include "rdma/cq.hpp"
+#include "rdma/flow.hpp"
 #include "rdma/mad.hpp"
 #include "rdma/monitoring.hpp"
 #include "rdma/mr.hpp"
@@ -57,9 +58,7 @@ constexpr void add_port_operations(ib_device_ops &ops)
 	ops.query_port = [](ib_device *device, u32 port, ib_port_attr *attributes) {
 		return to_errno(port_of(device, port).query(*attributes));
 	};
-	ops.get_netdev = [](ib_device *device, u32 port) {
-		return hold_netdev_of(device->dev.parent, port - 1);
-	};
+	ops.get_netdev = [](ib_device *device, u32 port) { return port_of(device, port).hold_interface(); };
 	ops.modify_port = [](ib_device *device, u32 port, int mask, ib_port_modify *change) {
 		return to_errno(port_of(device, port).modify(mask, *change));
 	};
@@ -72,7 +71,7 @@ constexpr void add_port_operations(ib_device_ops &ops)
 	ops.process_mad = [](ib_device *core, int flags, u32 port, const ib_wc *completion, const ib_grh *grh,
 			     const ib_mad *mad, ib_mad *answer, auto...) -> int {
 		Device &device = Device::of(core);
-		if (!device.capabilities().has_port(port))
+		if (!device.has_port(port))
 			return IB_MAD_RESULT_FAILURE;
 		return process_mad(device, origin_of(port, flags, completion, grh),
 				   *reinterpret_cast<const hw::ib::Mad *>(mad),
@@ -238,10 +237,53 @@ void add_optional_memory_operations(ib_device_ops &ops, const Capabilities &can)
 	}
 }
 
+void add_ethernet_operations(ib_device_ops &ops, const EthernetCapabilities &can)
+{
+	ops.add_gid = [](const ib_gid_attr *gid, void **) {
+		return to_errno(port_of(gid->device, gid->port_num).ethernet().add_gid(*gid));
+	};
+	ops.del_gid = [](const ib_gid_attr *gid, void **) {
+		port_of(gid->device, gid->port_num).ethernet().remove_gid(gid->index);
+		return 0;
+	};
+	if (can.max_spread == 0)
+		return;
+
+	ops.create_wq = [](ib_pd *pd, ib_wq_init_attr *init, ib_udata *udata) {
+		return to_error_pointer(Wq::add(*pd, *init, udata));
+	};
+	ops.modify_wq = [](ib_wq *wq, ib_wq_attr *attributes, u32 mask, ib_udata *udata) {
+		return to_errno(Wq::of(wq).modify(*attributes, mask, *udata));
+	};
+	ops.destroy_wq = [](ib_wq *wq, ib_udata *) {
+		Wq::free(wq);
+		return 0;
+	};
+	ops.size_ib_rwq_ind_table = sizeof(ib_rwq_ind_table);
+	ops.create_rwq_ind_table = [](ib_rwq_ind_table *table, ib_rwq_ind_table_init_attr *init,
+				      ib_udata *udata) {
+		const Status read = abi::decode_nothing(*udata);
+		return to_errno(read ? Wq::check_table(*table->device, *init) : read);
+	};
+	ops.destroy_rwq_ind_table = [](ib_rwq_ind_table *) { return 0; };
+}
+
 void add_optional_operations(ib_device_ops &ops, const Device &device)
 {
 	const Capabilities &can = device.capabilities();
 	add_optional_memory_operations(ops, can);
+	if (can.runs(LinkLayer::ethernet))
+		add_ethernet_operations(ops, can.ethernet);
+	if (can.runs(LinkLayer::ethernet) || can.rules.are_in_use) {
+		ops.create_flow = [](ib_qp *qp, ib_flow_attr *attributes, ib_udata *udata) {
+			return to_error_pointer(
+				FlowRules::allocate(qp->device, Qp::of(qp), *attributes, udata));
+		};
+		ops.destroy_flow = [](ib_flow *flow) {
+			FlowRules::free(flow);
+			return 0;
+		};
+	}
 	if (can.has.xrc) {
 		ops.size_ib_xrcd = Xrcd::allocation_size();
 		ops.alloc_xrcd = [](ib_xrcd *xrcd, ib_udata *) { return to_errno(Xrcd::create(xrcd)); };

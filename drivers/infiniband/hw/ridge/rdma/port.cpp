@@ -13,30 +13,37 @@ static_assert(event_types.size() == raw(PortEvent::clients_must_register) + 1);
 static_assert(raw(LinkSpeed::qdr) == IB_SPEED_QDR && raw(LinkSpeed::fdr10) == IB_SPEED_FDR10 &&
 	      raw(LinkSpeed::fdr) == IB_SPEED_FDR && raw(LinkSpeed::edr) == IB_SPEED_EDR);
 
-// libibumad gives up on a whole device if one port has no GID table or no P_Key table.
-constexpr ib_port_attr idle_port{.state = IB_PORT_DOWN,
-				 .max_mtu = IB_MTU_4096,
-				 .active_mtu = IB_MTU_256,
-				 .gid_tbl_len = 1,
-				 .pkey_tbl_len = 1,
-				 .active_width = IB_WIDTH_1X,
-				 .active_speed = IB_SPEED_SDR,
-				 .phys_state = raw(hw::ib::PhysicalState::disabled)};
 constexpr u16 default_pkey = 0xffff;
 
 } // namespace
 
 Status Port::listen()
 {
-	if (!subscription_ && !is_ethernet())
+	if (ethernet_)
+		return ethernet_->listen();
+	if (!subscription_)
 		subscription_ = TRY(port_.listen(*this));
 	return {};
 }
 
+void Port::stop_listening()
+{
+	subscription_ = {};
+	if (ethernet_)
+		ethernet_->stop_listening();
+}
+
+// On InfiniBand it is IPoIB's, if there is one.
+net_device *Port::hold_interface() const
+{
+	return ethernet_ ? ethernet_->hold_interface()
+			 : hold_netdev_of(device_.dev.parent, port_.number() - 1);
+}
+
 Status Port::query(ib_port_attr &attributes)
 {
-	if (is_ethernet()) {
-		attributes = idle_port;
+	if (ethernet_) {
+		ethernet_->query(attributes);
 		return {};
 	}
 	const auto [info, speed] = TRY(port_.query());
@@ -64,10 +71,9 @@ Status Port::query(ib_port_attr &attributes)
 
 void Port::describe(ib_port_immutable &immutable) const
 {
-	if (is_ethernet()) {
-		immutable = {.pkey_tbl_len = idle_port.pkey_tbl_len, .gid_tbl_len = idle_port.gid_tbl_len};
-		return;
-	}
+	if (ethernet_)
+		return ethernet_->describe(immutable);
+
 	immutable.gid_tbl_len = static_cast<int>(port_.capabilities().gids);
 	immutable.pkey_tbl_len = static_cast<int>(port_.capabilities().pkeys);
 	immutable.core_cap_flags = RDMA_CORE_PORT_IBA_IB;
@@ -86,7 +92,9 @@ Result<u16> Port::pkey(u16 index) const
 
 Status Port::modify(int mask, const ib_port_modify &change)
 {
-	TRY(require(!is_ethernet(), EOPNOTSUPP, "port %u is Ethernet", port_.number()));
+	// Nobody could ask an Ethernet port for its capabilities.
+	if (ethernet_)
+		return {};
 	TRY(require((mask & ~IB_PORT_RESET_QKEY_CNTR) == 0, EOPNOTSUPP, "a port cannot change by mask %#x",
 		    mask));
 	return port_.change_capabilities(change.set_port_cap_mask, change.clr_port_cap_mask,

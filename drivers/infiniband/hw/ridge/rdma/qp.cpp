@@ -11,6 +11,9 @@
 namespace ridge::rdma {
 namespace {
 
+// Only the driver itself can give this flag.
+constexpr u32 roce_v2_flag = IB_QP_CREATE_RESERVED_START;
+
 Result<QpKind> kind_of(ib_qp_type type)
 {
 	switch (type) {
@@ -28,6 +31,8 @@ Result<QpKind> kind_of(ib_qp_type type)
 		return QpKind::smi;
 	case IB_QPT_GSI:
 		return QpKind::gsi;
+	case IB_QPT_RAW_PACKET:
+		return QpKind::raw;
 	default:
 		return refuse(EOPNOTSUPP, "there are no QPs of type %u", type);
 	}
@@ -40,6 +45,8 @@ queue::Transport transport_of(const QpSpec &spec)
 		return management;
 	if (spec.is_xrc())
 		return xrc;
+	if (spec.kind == QpKind::raw)
+		return raw;
 	return spec.kind == QpKind::rc ? rc : spec.kind == QpKind::uc ? uc : ud;
 }
 
@@ -84,15 +91,60 @@ Status check_flags(u32 given, u32 known)
 Status Qp::start(ib_qp_init_attr &init, ib_udata *udata)
 {
 	QpSpec spec{.kind = TRY(kind_of(init.qp_type)), .signals_all = init.sq_sig_type == IB_SIGNAL_ALL_WR};
-	TRY(spec.kind == QpKind::xrc_target ? prepare_xrc_target(init, spec)
-					    : prepare_queues(init, spec, udata));
+	if (init.rwq_ind_tbl)
+		TRY(prepare_spreader(init, spec, udata));
+	else
+		TRY(spec.kind == QpKind::xrc_target ? prepare_xrc_target(init, spec)
+						    : prepare_queues(init, spec, udata));
 
 	ib().qp_num = raw(number());
 	if (spec.is_special()) {
 		ib().qp_num = raw(spec.kind == QpKind::smi ? hw::ib::smi_qp : hw::ib::gsi_qp);
 		Pd::of(ib().pd).has_special_qps.store(true);
 	}
+	sends_directly_ = spec.is_kernel;
+	if (spec.kind == QpKind::gsi && !spec.is_for_roce_v2 && device_.port(init.port_num).is_ethernet() &&
+	    device_.capabilities().ethernet.has_roce_v2)
+		TRY(add_roce_v2_twin(init));
 	return qp_.start();
+}
+
+Status Qp::add_roce_v2_twin(const ib_qp_init_attr &init)
+{
+	ib_qp_init_attr sender = init;
+	sender.create_flags |= roce_v2_flag;
+	sender.cap.max_recv_wr = 1;
+	extras_ = TRY(make<Extras>());
+	extras_->roce_v2_twin =
+		Handle<ib_qp, ib_destroy_qp>{TRY(from_error_pointer(ib_create_qp(ib().pd, &sender)))};
+	sends_directly_ = false;
+	return {};
+}
+
+// It has no queues, but its context must still name a buffer, and CQs.
+Status Qp::prepare_spreader(const ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata)
+{
+	client_ = &Context::client_of(ib().device, udata);
+	TRY(require(spec.kind == QpKind::raw && client_->has_own_queues() && init.create_flags == 0 &&
+			    !init.send_cq && init.cap.max_send_wr == 0,
+		    EOPNOTSUPP,
+		    "a QP with an indirection table is a process's raw QP, has no flags, and does not send"));
+	TRY(require(&Pd::of(ib().pd).client() == client_, EINVAL, "a QP's PD is another client's"));
+
+	const ib_rwq_ind_table &table = *init.rwq_ind_tbl;
+	extras_ = TRY(make<Extras>());
+	extras_->spread = TRY(abi::decode_spread(*udata, device_.capabilities().ethernet));
+	extras_->spread.first = QpNumber{table.ind_tbl[0]->wq_num};
+	extras_->spread.log_count = table.log_ind_tbl_size;
+
+	const QpSpec &first = Wq::of(table.ind_tbl[0]).spec();
+	spec.spread = &extras_->spread;
+	spec.no_prefetch = true;
+	spec.geometry = {.send = first.geometry.send};
+	spec.pd = Pd::of(ib().pd).number();
+	spec.uar = client_->uar();
+	spec.send_cq = spec.receive_cq = first.receive_cq;
+	return qp_.prepare(spec, device_.adapter().kernel);
 }
 
 Status Qp::prepare_queues(ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata)
@@ -100,7 +152,9 @@ Status Qp::prepare_queues(ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata)
 	client_ = &Context::client_of(ib().device, udata);
 	spec.is_kernel = client_->is_privileged();
 	spec.segments_sends = init.create_flags & IB_QP_CREATE_IPOIB_UD_LSO;
-	blocks_loopback_ = init.create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+	spec.blocks_loopback = init.create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+	spec.keeps_fcs = init.create_flags & IB_QP_CREATE_SCATTER_FCS;
+	spec.is_for_roce_v2 = init.create_flags & roce_v2_flag;
 	TRY(check_kind(init, spec));
 	TRY(check_parts(init, spec));
 	const abi::UserQp user = TRY(client_->read_qp(udata, demand_of(init, spec)));
@@ -116,6 +170,11 @@ Status Qp::prepare_queues(ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata)
 	spec.receive_cq = receive_cq.number();
 	if (init.srq)
 		spec.srq = Srq::of(init.srq).number();
+	if (init.create_flags & IB_QP_CREATE_NETIF_QP) {
+		extras_ = TRY(make<Extras>());
+		extras_->steered_number = TRY(device_.adapter().rules()->take_steered_number());
+		spec.chosen_number = QpNumber{*extras_->steered_number};
+	}
 
 	charge_ =
 		TRY(client_->charge_for_queue(spec.geometry.bytes + spec.geometry.id_count() * sizeof(u64)));
@@ -154,16 +213,22 @@ Status Qp::prepare_xrc_target(const ib_qp_init_attr &init, QpSpec &spec)
 Status Qp::check_kind(const ib_qp_init_attr &init, const QpSpec &spec) const
 {
 	const Capabilities &can = device_.capabilities();
-	const bool can_segment = can.log_max_lso_size > 0 && spec.is_kernel && spec.kind == QpKind::ud;
+	const bool is_ipoib = spec.is_kernel && spec.kind == QpKind::ud, is_raw = spec.kind == QpKind::raw;
+	const auto only = [](bool is_there, u32 flag) { return is_there ? flag : 0; };
 	TRY(check_flags(init.create_flags,
-			loopback_flag(can) | (can_segment ? u32{IB_QP_CREATE_IPOIB_UD_LSO} : 0)));
-	TRY(require(!init.rwq_ind_tbl, EOPNOTSUPP, "InfiniBand QPs have no indirection tables"));
+			loopback_flag(can) |
+				only(is_ipoib && can.log_max_lso_size > 0, IB_QP_CREATE_IPOIB_UD_LSO) |
+				only(is_ipoib && can.rules.steer_ipoib, IB_QP_CREATE_NETIF_QP) |
+				only(is_raw && can.ethernet.keeps_fcs, IB_QP_CREATE_SCATTER_FCS) |
+				only(spec.kind == QpKind::gsi && can.ethernet.has_roce_v2, roce_v2_flag)));
+	TRY(require(!is_raw || (can.runs(LinkLayer::ethernet) && client_->has_own_queues()), EOPNOTSUPP,
+		    "a raw QP needs an Ethernet port, and a process that posts for itself"));
 	TRY(require(!spec.is_xrc() || (can.has.xrc && client_->has_own_queues()), EOPNOTSUPP,
 		    "XRC needs a card that has it, and a process that posts for itself"));
 	if (!spec.is_special())
 		return {};
 	TRY(require(spec.is_kernel, EINVAL, "QP0 and QP1 are the kernel's"));
-	return require(can.has_port(init.port_num), EINVAL, "there is no port %u", init.port_num);
+	return require(device_.has_port(init.port_num), EINVAL, "there is no port %u", init.port_num);
 }
 
 // A kernel QP is privileged, and its queues' memory is the kernel's. Nothing of a process's may mix in.
@@ -203,6 +268,8 @@ Status Qp::start_data_path(Cq &send_cq, Cq &receive_cq, ib_srq *srq)
 		.receive_cq = receive_cq.data_path(),
 		.srq = srq ? Srq::of(srq).data_path() : nullptr,
 	});
+	if (spec().is_special())
+		data_path_.set_link(device_.port(qp_.port()).is_ethernet(), false);
 	pollable_ = TRY(device_.kernel_qps().insert(raw(number()), data_path_));
 	return {};
 }
@@ -210,6 +277,8 @@ Status Qp::start_data_path(Cq &send_cq, Cq &receive_cq, ib_srq *srq)
 // The QP's completions are purged once the card can add no more, and while a poll can still find the QP.
 Qp::~Qp()
 {
+	if (extras_)
+		extras_->own_datagrams = {};
 	qp_.stop();
 	if (!pollable_)
 		return;
@@ -224,6 +293,16 @@ void Qp::on_qp_event(QpEvent event)
 		ib().event_handler(&news, ib().qp_context);
 }
 
+// The core's MAD layer posts one request at a time.
+int Qp::send_indirectly(const ib_send_wr *requests, const ib_send_wr **refused)
+{
+	if (!spec().is_kernel)
+		return to_errno(client_->post(*this, requests, refused));
+	const bool is_v2 = requests && Ah::of(Kernel::as<ib_ud_wr>(*requests).ah).is_for_roce_v2();
+	Qp &sender = is_v2 ? of(extras_->roce_v2_twin.get()) : *this;
+	return -raw(sender.data_path_.post_send(requests, refused));
+}
+
 bool Qp::route(const ib_ud_wr &request, queue::ManagementRoute &route) const
 {
 	const Ah &ah = Ah::of(request.ah);
@@ -231,6 +310,9 @@ bool Qp::route(const ib_ud_wr &request, queue::ManagementRoute &route) const
 	route.is_smi = spec().kind == QpKind::smi;
 	route.own_qkey = qkey_.load();
 	route.source_gid = ah.source_gid();
+	route.ethernet = ah.ethernet();
+	if (ah.is_for_roce_v2() != spec().is_for_roce_v2)
+		return false;
 	route.virtual_lane = device_.adapter().port(port).lane_of(
 		ah.handle().vector.get(hw::AddressVector::service_level));
 

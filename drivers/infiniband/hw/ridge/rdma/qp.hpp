@@ -2,8 +2,7 @@
 // Queue pairs.
 #pragma once
 
-#include "core/qp.hpp"
-#include "rdma/pd.hpp"
+#include "rdma/wq.hpp"
 #include "ridge/queue/queue_pair.hpp"
 
 namespace ridge::rdma {
@@ -28,9 +27,9 @@ public:
 
 	int post_send(const ib_send_wr *requests, const ib_send_wr **refused)
 	{
-		if (spec().is_kernel) [[likely]]
+		if (sends_directly_) [[likely]]
 			return -raw(data_path_.post_send(requests, refused));
-		return to_errno(client_->post(*this, requests, refused));
+		return send_indirectly(requests, refused);
 	}
 	int post_receive(const ib_recv_wr *requests, const ib_recv_wr **refused)
 	{
@@ -51,17 +50,32 @@ public:
 	Status query(ib_qp_attr &attributes, ib_qp_init_attr &init);
 
 private:
+	// What only the QPs of Ethernet and of device-managed steering have.
+	struct Extras {
+		Spread spread;
+		Array<Wq::Use> wqs; // Outside the reset state.
+		Handle<ib_qp, ib_destroy_qp> roce_v2_twin;
+		NumberPool::Number steered_number;
+		Rule own_datagrams; // Of a QP with such a number, while it can receive.
+	};
+
 	Status check_kind(const ib_qp_init_attr &init, const QpSpec &spec) const;
 	Status check_parts(const ib_qp_init_attr &init, const QpSpec &spec) const;
 	Status prepare_queues(ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata);
 	Status prepare_xrc_target(const ib_qp_init_attr &init, QpSpec &spec);
+	Status prepare_spreader(const ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata);
+	Status add_roce_v2_twin(const ib_qp_init_attr &init);
 	Status start_data_path(Cq &send_cq, Cq &receive_cq, ib_srq *srq);
 	Match match(const ib_gid &group) const
 	{
-		return {std::bit_cast<hw::ib::Gid>(group), blocks_loopback_};
+		return {std::bit_cast<hw::ib::Gid>(group), spec().blocks_loopback, false, qp_.port()};
 	}
+	int send_indirectly(const ib_send_wr *requests, const ib_send_wr **refused);
 	void on_qp_event(QpEvent event) override;
 
+	Status modify_own(const ib_qp_attr &attributes, int mask, ib_udata *udata);
+	Status move(QpState from, QpState to, const QpSettings &settings);
+	Status check_port(u32 port) const;
 	Status read_paths(const ib_qp_attr &attributes, int mask, QpSettings &settings) const;
 	Status check_pkey(u32 port, u32 index) const;
 	void follow(QpState state, const QpSettings &settings);
@@ -69,7 +83,7 @@ private:
 	Device &device_;
 	Client *client_ = nullptr;
 	ib_qp_cap granted_{};
-	bool blocks_loopback_ = false;
+	bool sends_directly_ = false;
 	queue::QueuePair<Kernel> data_path_;
 
 	Mutex<"ridge.qp"> lock_; // Serialises modify and query.
@@ -78,6 +92,7 @@ private:
 	Relaxed<u32> qkey_;
 
 	AnyHandle charge_;
+	Box<Extras> extras_;
 	core::Qp qp_{device_.adapter(), *this};
 	Array<u64> request_ids_;
 	Kernel::QpTable::Entry pollable_;

@@ -134,7 +134,18 @@ void report_settings(const QpSettings &found, ib_qp_attr &attributes)
 
 } // namespace
 
+// A send error stops only one of the two QP1s, so the way back from that has to suit only one.
 Status Qp::modify(const ib_qp_attr &attributes, int mask, ib_udata *udata)
+{
+	const Status own = modify_own(attributes, mask, udata);
+	if (!extras_ || !extras_->roce_v2_twin)
+		return own;
+	const Status twin = of(extras_->roce_v2_twin.get()).modify_own(attributes, mask, udata);
+	const bool one_will_do = mask & IB_QP_CUR_STATE;
+	return bool{own} == one_will_do ? own : twin;
+}
+
+Status Qp::modify_own(const ib_qp_attr &attributes, int mask, ib_udata *udata)
 {
 	TRY(require((mask & ~IB_QP_ATTR_STANDARD_BITS) == 0, EOPNOTSUPP,
 		    "QP %#x: there are no attributes %#x", ib().qp_num,
@@ -151,11 +162,47 @@ Status Qp::modify(const ib_qp_attr &attributes, int mask, ib_udata *udata)
 	// An XRC target's doorbells would be those of whichever process sets it up.
 	if (spec().kind == QpKind::xrc_target && udata)
 		qp_.ring_through(rdma::Context::of(*udata).client().uar());
-	const Status moved = qp_.move(static_cast<QpState>(from), static_cast<QpState>(to), settings);
+	const Status moved = move(static_cast<QpState>(from), static_cast<QpState>(to), settings);
 	ridge_trace_transition(&ib(), from, to, mask, to_errno(moved));
 	TRY(moved);
 	follow(qp_.state(), settings);
 	return {};
+}
+
+// What the QP needs in its new state is there before the card hears of it.
+Status Qp::move(QpState from, QpState to, const QpSettings &settings)
+{
+	Array<Wq::Use> wqs;
+	if (const Spread *spread = spec().spread; spread && settings.port) {
+		wqs = TRY(Array<Wq::Use>::create(1U << spread->log_count));
+		for (std::size_t index = 0; index < wqs.size(); ++index)
+			wqs[index] = TRY(Wq::of(ib().rwq_ind_tbl->ind_tbl[index]).use_on(*settings.port));
+	}
+	Rule own_datagrams;
+	if (extras_ && extras_->steered_number && to == QpState::ready_to_receive) {
+		const Flow flow{.port = qp_.port(),
+				.priority = rule_priority::addresses,
+				.blocks_loopback = true,
+				.infiniband = {{.qp = number()}}};
+		own_datagrams = TRY(device_.adapter().rules()->add(flow, number()));
+	}
+
+	TRY(qp_.move(from, to, settings));
+	if (extras_ && (wqs.size() > 0 || to == QpState::reset))
+		extras_->wqs = std::move(wqs);
+	if (extras_ && (own_datagrams.plain || to == QpState::reset))
+		extras_->own_datagrams = std::move(own_datagrams);
+	return {};
+}
+
+Status Qp::check_port(u32 port) const
+{
+	const bool is_ethernet = device_.port(port).is_ethernet();
+	if (spec().kind == QpKind::raw)
+		return require(is_ethernet, EINVAL, "QP %#x is raw, and port %u is InfiniBand", ib().qp_num,
+			       port);
+	return require(!is_ethernet || device_.capabilities().ethernet.has_roce, EINVAL,
+		       "QP %#x: port %u is Ethernet, and the card has no RoCE", ib().qp_num, port);
 }
 
 Status Qp::read_paths(const ib_qp_attr &attributes, int mask, QpSettings &settings) const
@@ -163,10 +210,15 @@ Status Qp::read_paths(const ib_qp_attr &attributes, int mask, QpSettings &settin
 	const u32 port = mask & IB_QP_PORT ? attributes.port_num : qp_.port();
 	if (mask & (IB_QP_PORT | IB_QP_PKEY_INDEX))
 		TRY(check_pkey(port, settings.pkey_index.value_or(0)));
+	if (mask & IB_QP_PORT)
+		TRY(check_port(port));
 	if (mask & IB_QP_AV)
 		settings.path = TRY(path_of(device_, port, attributes.ah_attr));
 	if (mask & IB_QP_ALT_PATH) {
 		TRY(check_pkey(attributes.alt_port_num, attributes.alt_pkey_index));
+		TRY(require(!device_.port(attributes.alt_port_num).is_ethernet() &&
+				    !device_.port(max(port, 1)).is_ethernet(),
+			    EOPNOTSUPP, "QP %#x: there are no alternate paths on Ethernet", ib().qp_num));
 		settings.alternate = {TRY(path_of(device_, attributes.alt_port_num, attributes.alt_ah_attr)),
 				      attributes.alt_pkey_index,
 				      at_most(attributes.alt_timeout, hw::QpPath::ack_timeout.max)};
@@ -177,7 +229,7 @@ Status Qp::read_paths(const ib_qp_attr &attributes, int mask, QpSettings &settin
 Status Qp::check_pkey(u32 port, u32 index) const
 {
 	const Capabilities &can = device_.capabilities();
-	TRY(require(can.has_port(port), EINVAL, "QP %#x: there is no port %u", ib().qp_num, port));
+	TRY(require(device_.has_port(port), EINVAL, "QP %#x: there is no port %u", ib().qp_num, port));
 	return require(index < can.port(port).pkeys, EINVAL,
 		       "QP %#x: P_Key index %u is beyond port %u's table of %u", ib().qp_num, index, port,
 		       can.port(port).pkeys);
@@ -189,6 +241,8 @@ void Qp::follow(QpState state, const QpSettings &settings)
 	lock_.assert_held();
 	if (!pollable_)
 		return;
+	if (settings.port)
+		data_path_.set_link(device_.port(*settings.port).is_ethernet(), false);
 	if (settings.pkey_index)
 		pkey_index_.store(*settings.pkey_index);
 	if (settings.qkey)
@@ -201,6 +255,8 @@ void Qp::follow(QpState state, const QpSettings &settings)
 Status Qp::query(ib_qp_attr &attributes, ib_qp_init_attr &init)
 {
 	const auto held = lock_.hold();
+	TRY(require(!spec().spread, EOPNOTSUPP, "QP %#x only spreads frames, and has nothing to report",
+		    ib().qp_num));
 	QpReport report;
 	TRY(qp_.query(report));
 
@@ -219,9 +275,11 @@ Status Qp::query(ib_qp_attr &attributes, ib_qp_init_attr &init)
 
 	attributes.cap = init.cap = granted_;
 	init.sq_sig_type = spec().signals_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
-	init.create_flags = blocks_loopback_ ? u32{IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK} : 0;
+	init.create_flags = spec().blocks_loopback ? u32{IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK} : 0;
 	if (spec().segments_sends)
 		init.create_flags |= IB_QP_CREATE_IPOIB_UD_LSO;
+	if (extras_ && extras_->steered_number)
+		init.create_flags |= IB_QP_CREATE_NETIF_QP;
 	return {};
 }
 

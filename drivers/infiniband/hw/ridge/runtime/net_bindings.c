@@ -199,6 +199,41 @@ CONSTANT(UDP_V4_FLOW);
 CONSTANT(UDP_V6_FLOW);
 CONSTANT(WAKE_MAGIC);
 
+/* Bonds, flows, tunnels and DCB */
+enum { HAS_RFS_ACCEL = IS_ENABLED(CONFIG_RFS_ACCEL) };
+
+TYPE(enum netdev_cmd);
+TYPE(struct dcbnl_rtnl_ops);
+TYPE(struct flow_ends);
+TYPE(struct ieee_ets);
+TYPE(struct ieee_maxrate);
+TYPE(struct ieee_pfc);
+TYPE(struct notifier_block);
+TYPE(struct udp_tunnel_nic_info);
+TYPE(struct udp_tunnel_nic_shared);
+FUNCTION(register_netdevice_notifier);
+FUNCTION(unregister_netdevice_notifier);
+CONSTANT(DCB_CAP_DCBX_HOST);
+CONSTANT(DCB_CAP_DCBX_VER_IEEE);
+CONSTANT(ETHER_FLOW);
+CONSTANT(ETHTOOL_GRXCLSRLALL);
+CONSTANT(ETHTOOL_GRXCLSRLCNT);
+CONSTANT(ETHTOOL_GRXCLSRULE);
+CONSTANT(ETHTOOL_SRXCLSRLDEL);
+CONSTANT(ETHTOOL_SRXCLSRLINS);
+CONSTANT(FLOW_EXT);
+CONSTANT(FLOW_MAC_EXT);
+CONSTANT(HAS_RFS_ACCEL);
+CONSTANT(IEEE_8021QAZ_TSA_ETS);
+CONSTANT(IEEE_8021QAZ_TSA_STRICT);
+CONSTANT(IEEE_8021QAZ_TSA_VENDOR);
+CONSTANT(IPV4_USER_FLOW);
+CONSTANT(NETIF_F_GSO_PARTIAL);
+CONSTANT(NETIF_F_GSO_UDP_TUNNEL);
+CONSTANT(NETIF_F_GSO_UDP_TUNNEL_CSUM);
+CONSTANT(NETIF_F_NTUPLE);
+CONSTANT(RX_CLS_FLOW_DISC);
+
 /* What only some kernels have. net_compat.hpp hides the difference. */
 #ifdef HAVE_ethtool_rxfh_param
 TYPE(struct ethtool_rxfh_param);

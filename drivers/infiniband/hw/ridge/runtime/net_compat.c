@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The differences between the supported kernels' network sides that C++ cannot absorb. Kbuild sets HAVE_*. */
+#include <linux/cpu_rmap.h>
 #include <linux/dim.h>
 #include <linux/ethtool.h>
+#include <linux/irq.h>
 #include <linux/net_tstamp.h>
 #include <linux/netdevice.h>
+#include <net/dcbnl.h>
 #include <net/devlink.h>
+#include <net/udp_tunnel.h>
 #include <net/xdp.h>
 
 #if __has_include(<net/page_pool/helpers.h>)
@@ -88,6 +92,44 @@ struct page_pool *wrap_page_pool_create(struct napi_struct *napi, unsigned int b
 #endif
 	return page_pool_create(&parameters);
 }
+
+/* Older kernels must be told that the driver's call sleeps. */
+void wrap_offer_one_vxlan_port(struct net_device *netdev, struct udp_tunnel_nic_info *info,
+			       struct udp_tunnel_nic_shared *shared)
+{
+	info->flags = UDP_TUNNEL_NIC_INFO_IPV4_ONLY;
+#ifdef HAVE_UDP_TUNNEL_NIC_INFO_MAY_SLEEP
+	info->flags |= UDP_TUNNEL_NIC_INFO_MAY_SLEEP;
+#endif
+	info->shared = shared;
+	info->tables[0].n_entries = 1;
+	info->tables[0].tunnel_types = UDP_TUNNEL_TYPE_VXLAN;
+	netdev->udp_tunnel_nic_info = info;
+}
+
+void wrap_netdev_set_dcb(struct net_device *netdev, const struct dcbnl_rtnl_ops *operations)
+{
+#ifdef CONFIG_DCB
+	netdev->dcbnl_ops = operations;
+#endif
+}
+
+/* clang-format off */
+#ifdef CONFIG_RFS_ACCEL
+struct cpu_rmap *wrap_netdev_add_cpu_map(struct net_device *netdev)
+{ return netdev->rx_cpu_rmap = alloc_cpu_rmap(netdev->num_rx_queues, GFP_KERNEL); }
+void wrap_cpu_rmap_put(struct cpu_rmap *map) { cpu_rmap_put(map); }
+void wrap_cpu_rmap_follow_irq(struct cpu_rmap *map, u16 queue, unsigned int irq)
+{ cpu_rmap_update(map, queue, irq_get_effective_affinity_mask(irq)); }
+bool wrap_rps_may_expire_flow(struct net_device *netdev, u16 queue, u32 flow, u16 filter)
+{ return rps_may_expire_flow(netdev, queue, flow, filter); }
+#else
+struct cpu_rmap *wrap_netdev_add_cpu_map(struct net_device *netdev) { return NULL; }
+void wrap_cpu_rmap_put(struct cpu_rmap *map) {}
+void wrap_cpu_rmap_follow_irq(struct cpu_rmap *map, u16 queue, unsigned int irq) {}
+bool wrap_rps_may_expire_flow(struct net_device *netdev, u16 queue, u32 flow, u16 filter) { return true; }
+#endif
+/* clang-format on */
 
 /* The sample used to be passed by value. */
 void wrap_net_dim(struct dim *dim, u16 events, u64 packets, u64 bytes)

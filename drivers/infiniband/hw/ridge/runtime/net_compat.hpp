@@ -58,13 +58,21 @@ struct RssChange {
 	static RssChange of(const u32 *table, const u8 *key, u8 function) { return {table, key, function}; }
 };
 
-// Both questions used to go through get_rxnfc.
-template <u32 Rings(net_device *), u32 HashedFields(net_device *, u32), class Operations>
+// It depends on the kernel's configuration.
+template <class Operations> constexpr void offer_rfs(Operations &operations, [[maybe_unused]] auto steer)
+{
+	if constexpr (requires { operations.ndo_rx_flow_steer; })
+		operations.ndo_rx_flow_steer = steer;
+}
+
+// The first two questions used to go through get_rxnfc.
+template <u32 Rings(net_device *), u32 HashedFields(net_device *, u32),
+	  int Rest(net_device *, ethtool_rxnfc *, u32 *), class Operations>
 constexpr void offer_receive_queries(Operations &operations)
 {
-	operations.get_rxnfc = [](net_device *netdev, ethtool_rxnfc *query, u32 *) {
+	operations.get_rxnfc = [](net_device *netdev, ethtool_rxnfc *query, u32 *locations) {
 		if (query->cmd != ETHTOOL_GRXRINGS && query->cmd != ETHTOOL_GRXFH)
-			return -EOPNOTSUPP;
+			return Rest(netdev, query, locations);
 		query->data =
 			query->cmd == ETHTOOL_GRXFH ? HashedFields(netdev, query->flow_type) : Rings(netdev);
 		return 0;

@@ -7,7 +7,9 @@
 #include <linux/ptp_clock_kernel.h>
 #include <linux/rtnetlink.h>
 #include <linux/version.h>
+#include <net/bonding.h>
 #include <net/devlink.h>
+#include <net/udp_tunnel.h>
 #include <net/xdp.h>
 
 #if __has_include(<net/page_pool/helpers.h>)
@@ -85,6 +87,55 @@ void wrap_ptp_read_system_prets(struct ptp_system_timestamp *system) { ptp_read_
 void wrap_ptp_read_system_postts(struct ptp_system_timestamp *system) { ptp_read_system_postts(system); }
 u64 wrap_ktime_get_real_ns(void) { return ktime_get_real_ns(); }
 u64 wrap_ktime_get_boottime_ns(void) { return ktime_get_boottime_ns(); }
+
+/* Bonds. With `for_bond`, the interface stands for the one that its bond prefers. */
+struct net_device *wrap_hold_netdev(struct net_device *netdev, bool for_bond)
+{
+	struct net_device *master;
+
+	rcu_read_lock();
+	master = for_bond ? netdev_master_upper_dev_get_rcu(netdev) : NULL;
+	if (master && netif_is_bond_master(master))
+		netdev = bond_option_active_slave_get_rcu(netdev_priv(master)) ?: netdev;
+	dev_hold(netdev);
+	rcu_read_unlock();
+	return netdev;
+}
+/* Its only two interfaces, in a mode that keeps a connection on one cable and one MAC on both. */
+bool wrap_netdevs_are_a_bond(struct net_device *first, struct net_device *second)
+{
+	struct net_device *master = netdev_master_upper_dev_get(first);
+	struct bonding *bond;
+
+	if (!master || master != netdev_master_upper_dev_get(second) || !netif_is_bond_master(master))
+		return false;
+	bond = netdev_priv(master);
+	return bond->slave_cnt == 2 && (BOND_MODE(bond) == BOND_MODE_ACTIVEBACKUP ||
+					BOND_MODE(bond) == BOND_MODE_XOR || BOND_MODE(bond) == BOND_MODE_8023AD);
+}
+bool wrap_bond_sends_by(const struct net_device *netdev) { return bond_slave_can_tx(bond_slave_get_rtnl(netdev)); }
+
+/* Flows */
+struct flow_ends { u32 source, destination; u16 source_port, destination_port; u32 protocol; };
+/* False unless it is plain TCP or UDP over IPv4. */
+bool wrap_skb_ipv4_flow(const struct sk_buff *skb, struct flow_ends *ends)
+{
+	struct flow_keys keys;
+
+	if (!skb_flow_dissect_flow_keys(skb, &keys, 0) || keys.basic.n_proto != htons(ETH_P_IP) || keys.control.flags ||
+	    skb->encapsulation)
+		return false;
+	*ends = (struct flow_ends){ ntohl(keys.addrs.v4addrs.src), ntohl(keys.addrs.v4addrs.dst),
+				    ntohs(keys.ports.src), ntohs(keys.ports.dst), keys.basic.ip_proto };
+	return ends->protocol == IPPROTO_TCP || ends->protocol == IPPROTO_UDP;
+}
+u16 wrap_udp_tunnel_first_port(struct net_device *netdev)
+{
+	struct udp_tunnel_info tunnel;
+
+	udp_tunnel_nic_get_port(netdev, 0, 0, &tunnel);
+	return ntohs(tunnel.port);
+}
 
 /* NAPI */
 

@@ -21,6 +21,7 @@ struct ridge_parameters {
 	unsigned int command_timeout_ms;
 	unsigned int health_poll_ms;
 	unsigned int port_types[2]; /* 1 for InfiniBand, 2 for Ethernet, and 0 to leave it open */
+	int log_group_entry_size;
 	bool force_ib;
 	bool msi_x;
 	bool only_chosen;

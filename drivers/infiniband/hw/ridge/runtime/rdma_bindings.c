@@ -107,13 +107,36 @@ CONSTANT(RDMA_CORE_PORT_IBA_IB);
 CONSTANT(RDMA_HW_STATS_DEFAULT_LIFESPAN);
 CONSTANT(RDMA_NODE_IB_CA);
 
+/* Ethernet */
+TYPE(enum ib_flow_flags);
+TYPE(enum ib_flow_spec_type);
+TYPE(enum ib_raw_packet_caps);
+TYPE(enum ib_wq_attr_mask);
+TYPE(enum ib_wq_flags);
+TYPE(struct ib_flow);
+TYPE(struct ib_flow_attr);
+TYPE(struct ib_rwq_ind_table);
+TYPE(struct ib_rwq_ind_table_init_attr);
+TYPE(struct ib_wq);
+TYPE(struct ib_wq_attr);
+TYPE(struct ib_wq_init_attr);
+TYPE(union ib_flow_spec);
+FUNCTION(rdma_read_gid_l2_fields);
+CONSTANT(RDMA_CORE_PORT_IBA_ROCE);
+CONSTANT(RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP);
+CONSTANT(RDMA_CORE_PORT_RAW_PACKET);
+
 /* The two user ABIs */
 TYPE(struct mlx4_ib_alloc_pd_resp);
 TYPE(struct mlx4_ib_alloc_ucontext_resp);
 TYPE(struct mlx4_ib_alloc_ucontext_resp_v3);
 TYPE(struct mlx4_ib_create_cq);
 TYPE(struct mlx4_ib_create_qp);
+TYPE(struct mlx4_ib_create_qp_rss);
 TYPE(struct mlx4_ib_create_srq);
+TYPE(struct mlx4_ib_create_wq);
+TYPE(enum mlx4_ib_rx_hash_fields);
+TYPE(enum mlx4_ib_rx_hash_function_flags);
 TYPE(struct mlx4_ib_resize_cq);
 TYPE(enum query_device_resp_mask);
 TYPE(struct mlx4_uverbs_ex_query_device_resp);

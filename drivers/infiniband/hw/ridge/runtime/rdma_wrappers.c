@@ -3,6 +3,7 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/mm.h>
 #include <net/netlink.h>
+#include <rdma/ib_addr.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
@@ -39,6 +40,10 @@ bool wrap_ib_access_writable(int access) { return ib_access_writable(access); }
 struct ib_cq *wrap_ib_create_silent_cq(struct ib_device *device, const struct ib_cq_init_attr *attributes)
 { return ib_create_cq(device, NULL, NULL, NULL, attributes); }
 void wrap_ib_destroy_cq(struct ib_cq *cq) { ib_destroy_cq(cq); }
+struct ib_qp *wrap_ib_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *attributes)
+{ return ib_create_qp(pd, attributes); }
+void wrap_ib_destroy_qp(struct ib_qp *qp) { ib_destroy_qp(qp); }
+enum ib_mtu wrap_iboe_get_mtu(int mtu) { return iboe_get_mtu(mtu); }
 struct nlattr *wrap_start_driver_attributes(struct sk_buff *message)
 { return nla_nest_start_noflag(message, RDMA_NLDEV_ATTR_DRIVER); }
 void wrap_nla_nest_end(struct sk_buff *message, struct nlattr *start) { nla_nest_end(message, start); }

@@ -9,6 +9,7 @@
 #include <linux/dmapool.h>
 #include <linux/interrupt.h>
 #include <linux/io.h>
+#include <linux/jhash.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 #include <linux/ratelimit.h>
@@ -51,6 +52,7 @@ unsigned int wrap_current_cpu(void) { return smp_processor_id(); }
 int wrap_cache_line_size(void) { return cache_line_size(); }
 unsigned int wrap_num_online_cpus(void) { return num_online_cpus(); }
 void wrap_xa_init(struct xarray *array) { xa_init_flags(array, XA_FLAGS_ACCOUNT); }
+u32 wrap_jhash(const void *bytes, u32 size, u32 seed) { return jhash(bytes, size, seed); }
 int wrap_xa_insert(struct xarray *array, unsigned long index, void *entry)
 { return xa_insert(array, index, entry, GFP_KERNEL); }
 void wrap_xa_init_for_numbers(struct xarray *array)

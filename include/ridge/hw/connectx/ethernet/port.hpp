@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The commands that set up an Ethernet port. None names the port's type: a port becomes Ethernet by taking
 // SET_PORT in one of these forms, and then INIT_PORT.
-// Sources: mlx4's fw.c, port.c, mlx4.h and en_port.h. No field here has been checked against a second source.
+// Sources: mlx4's fw.c, fw_qos.c, port.c, mlx4.h and en_port.h. No field here has a second source.
 #pragma once
 
 #include "ridge/hw/connectx/firmware.hpp"
@@ -17,11 +17,14 @@ struct DeviceLimits : connectx::DeviceLimits {
 	static constexpr Flag<0x70, 28> pause_statistics{};
 	static constexpr Flag<0x70, 19> loopback_source_check{};
 	static constexpr Flag<0x70, 16> update_qp{};
+	static constexpr Flag<0x74, 31> steers_ipoib{};
+	static constexpr Flag<0x74, 13> sniffs{};     // rules can copy all unicast or all multicast
 	static constexpr Flag<0x78, 13> link_modes{}; // the PTYS register
 	static constexpr Flag<0x94, 26> ignores_fcs{};
 	static constexpr Flag<0x94, 24> port_remapping{};
 	static constexpr Flag<0x94, 15> inserts_service_tag{};
 	static constexpr Flag<0x94, 14> skips_service_tag{}; // it strips only 802.1Q tags
+	static constexpr Flag<0x9c, 13> schedules_classes{};
 	// Otherwise a port that gives up a MAC takes it from the other port too.
 	static constexpr Flag<0x9c, 22> reassigns_macs{};
 };
@@ -73,6 +76,8 @@ struct SetPortModifier : Layout<SetPortModifier, 4> {
 
 // Each field counts only with its `change_` flag.
 struct GeneralSettings : Layout<GeneralSettings, 36> {
+	static constexpr u32 both_roce_versions = 2; // a mode
+
 	static constexpr Flag<0x00, 14> change_user_mac{};
 	static constexpr Flag<0x00, 13> change_user_mtu{};
 	static constexpr Flag<0x00, 12> change_stacked_tags{};
@@ -109,6 +114,41 @@ struct VlanEntry : Layout<VlanEntry, 4> {
 	static constexpr Field<0x00, 11, 0> vlan{};
 };
 
+inline constexpr u32 priorities = 8;
+
+// The traffic class of each priority, in four bits. Priority 0 has the highest ones.
+struct TrafficClasses : Layout<TrafficClasses, 4> {
+	static constexpr u32 bits_per_class = 4;
+	static constexpr Field<0x00> all{};
+};
+
+// PortSetting::scheduler takes one for each class. A lower group is served first, and the classes of one
+// group share by percentage.
+struct ClassSchedule : Layout<ClassSchedule, 8> {
+	static constexpr u32 shared_group = 7;
+	static constexpr u32 in_100_megabits = 3, in_gigabits = 4; // units
+	static constexpr u32 highest_limit = 255;
+
+	static constexpr Field<0x00, 31, 16> group{};
+	static constexpr Field<0x00, 15, 0> percentage{};
+	static constexpr Field<0x04, 31, 16> unit{};
+	static constexpr Field<0x04, 15, 0> limit{};
+};
+
+struct VxlanSettings : Layout<VxlanSettings, 8> {
+	static constexpr Flag<0x04, 31> change_parsing{};
+	static constexpr Flag<0x04, 30> change_steering{};
+	static constexpr Flag<0x04, 15> parses{};
+	static constexpr Flag<0x04, 0> steers_by_outer_mac{};
+};
+
+// Input of VIRT_PORT_MAP: the cable that each port's QPs send by. The two cannot be swapped.
+struct PortMap : Layout<PortMap, 8> {
+	static constexpr u8 opcode_modifier = 1;
+	static constexpr Field<0x00> first{};
+	static constexpr Field<0x04> second{};
+};
+
 // SET_MCAST_FLTR has no mailbox. Its input is a MAC, and its input modifier the port.
 enum class MulticastFilter : u8 { add = 0, disable = 1, enable = 2 }; // the opcode modifier
 inline constexpr u64 clear_multicast_filter = 1ULL << 63;	      // in the input, before adding
@@ -119,6 +159,10 @@ struct VlanFilter : Layout<VlanFilter, 512> {};
 // What CONFIG_DEV says of Ethernet. In mode 0 a CQE has a checksum only for TCP and UDP.
 struct DeviceConfig : connectx::DeviceConfig {
 	static constexpr u32 sums_all_ip = 1; // a mode
+	static constexpr Flag<0x00, 18> change_port_check{};
+	static constexpr Flag<0x00, 0> change_vxlan_port{};
+	static constexpr Field<0x10, 31, 16, u16> vxlan_port{};
+	static constexpr Flag<0x18, 15> skips_port_check{}; // a QP then receives from either port
 	static constexpr Field<0x80, 6, 4> port_2_checksum_mode{};
 	static constexpr Field<0x80, 2, 0> port_1_checksum_mode{};
 };

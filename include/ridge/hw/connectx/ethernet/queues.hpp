@@ -15,11 +15,14 @@ enum class LinkType : u8 { infiniband = 0, ethernet = 1 };
 // The hash's low bits choose among consecutive QPs. There is no indirection table.
 struct RssContext : Layout<RssContext, 56> {
 	static constexpr u32 key_size = 40;
+	static constexpr u32 inner_headers = 2,
+			     inner_ip_headers = 3; // the second only if the tunnel holds IP
 
 	static constexpr Field<0x00, 27, 24> log_qps{};
 	static constexpr Field<0x00, 23, 0, QpNumber> first_qp{};
 	static constexpr Field<0x04, 23, 0, QpNumber> default_qp{}; // for frames that are not hashed
 	static constexpr Flag<0x08, 8> toeplitz{};		    // or else XOR
+	static constexpr Field<0x08, 7, 6> tunnel_headers{};
 	static constexpr Flag<0x08, 5> ipv4{};
 	static constexpr Flag<0x08, 4> tcp_ipv4{};
 	static constexpr Flag<0x08, 3> ipv6{};
@@ -33,6 +36,7 @@ struct RssContext : Layout<RssContext, 56> {
 struct QpContext : connectx::QpContext {
 	static constexpr u32 raw_mtu = 7;
 	static constexpr u32 raw_log_max_message = 31;
+	static constexpr u32 with_and_without_tunnels = 7;
 
 	static constexpr Flag<0x00, 13> is_rss{}; // it has no queues, and `rss` in place of its paths' ends
 	// With both, the QP takes no looped-back multicast from a QP that has the same counter index.
@@ -41,6 +45,7 @@ struct QpContext : connectx::QpContext {
 	static constexpr Field<0x20, 26, 24, LinkType> link_type{};
 	static constexpr Part<0x3c, RssContext> rss{};
 	static constexpr Flag<0x90, 3> stays_on_port{}; // at INIT2RTR, if the ports can be remapped
+	static constexpr Field<0xac, 30, 28> receives{};
 	static constexpr Flag<0xc0, 30> keep_tag{};
 	static constexpr Flag<0xc0, 29> keep_fcs{};
 };
@@ -60,6 +65,9 @@ inline constexpr u32 qp_bits_that_tag = 0xc0;
 
 // LsoSegment, or the frame's first data, follows directly.
 struct ControlSegment : connectx::ControlSegment {
+	// Within a VXLAN tunnel. The outer UDP checksum stays as it is.
+	static constexpr Flag<0x00, 28> inner_ip_checksum{};
+	static constexpr Flag<0x00, 27> inner_l4_checksum{};
 	static constexpr Field<0x04, 31, 16> tag{};
 	static constexpr Flag<0x04, 15> insert_service_tag{};
 	static constexpr Flag<0x04, 14> insert_customer_tag{};
@@ -73,6 +81,8 @@ struct ControlSegment : connectx::ControlSegment {
 struct Cqe : connectx::Cqe {
 	static constexpr Flag<0x00, 30> has_service_tag{};
 	static constexpr Flag<0x00, 29> has_customer_tag{};
+	static constexpr Flag<0x00, 27>
+		is_tunnelled{}; // the flags and the checksum are then the inner packet's
 	static constexpr Field<0x04> rss_hash{};
 	static constexpr Field<0x0c, 31, 16> tag{}; // a timestamp overwrites it
 	static constexpr Flag<0x10, 25> ipv4_options{};

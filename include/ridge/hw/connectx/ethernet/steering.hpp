@@ -46,12 +46,27 @@ struct DefaultGroupModifier : Layout<DefaultGroupModifier, 4> {
 
 // With managed_steering, the rules' table takes the place of the multicast table.
 struct InitHca : connectx::InitHca {
+	static constexpr u32 unicast_tcp_and_udp = 6, usual_addresses = 8;
+
 	static constexpr Base<0x1d0> rule_base{};
 	static constexpr Field<0x1e0, 7, 0> log_rule_entry_size{};
 	static constexpr Field<0x1e8, 4, 0> log_rules{};
+	static constexpr Field<0x1f0, 23, 16> ethernet_protocols{};
+	static constexpr Field<0x1f0, 15, 0> ethernet_addresses{};
+	static constexpr Field<0x1f4, 23, 16> ipoib_protocols{};
+	static constexpr Field<0x1f4, 15, 0> ipoib_addresses{};
 };
 
-enum class RuleType : u8 { regular = 0, all_default = 1, multicast_default = 3 };
+// A default rule gets what no regular one matches. The last four get copies.
+enum class RuleType : u8 {
+	regular = 0,
+	all_default = 1,
+	multicast_default = 3,
+	all_received = 4,
+	all_sent = 5,
+	unicast_sniffer = 6,
+	multicast_sniffer = 7,
+};
 
 // Input of ATTACH_FLOW: this, then specifications that must all match. The input modifier counts the dwords
 // of both. The immediate output is a handle, which DETACH_FLOW takes as its input.
@@ -59,6 +74,8 @@ struct RuleHeader : Layout<RuleHeader, 16> {
 	static constexpr Field<0x00, 31, 16> priority{};
 	static constexpr Field<0x00, 15, 8, RuleType> type{};
 	static constexpr Flag<0x00, 3> allow_loopback{};
+	static constexpr Flag<0x00, 2> exclusive{};
+	static constexpr Flag<0x00, 0> newest_first{};
 	static constexpr Field<0x04, 7, 0> port{};
 	static constexpr Field<0x08, 23, 0, QpNumber> qp{}; // one that is left in RESET drops the frames
 };
@@ -99,8 +116,17 @@ struct EndsSpec : Layout<EndsSpec, 24> {
 	static constexpr Field<0x14> source_mask{};
 };
 
+// An EthernetSpec for the inner frame follows it.
+struct VxlanSpec : Layout<VxlanSpec, 16> {
+	static constexpr Part<0x00, SpecHeader> header{};
+};
+
+// Datagrams pass the rules only if they go to a group, or to a QP in the range that IB_UC_QP_RANGE has named.
+// That command's input has the first QP in its upper half and the last in its lower.
 struct InfinibandSpec : Layout<InfinibandSpec, 48> {
 	static constexpr Part<0x00, SpecHeader> header{};
+	static constexpr Field<0x08, 23, 0, QpNumber> qp{};
+	static constexpr Field<0x0c, 23, 0> qp_mask{};
 	static constexpr Bytes<0x10, 16> gid{};
 	static constexpr Bytes<0x20, 16> gid_mask{};
 };

@@ -14,6 +14,8 @@ struct Options {
 	// Nothing is sensed, and a port whose type is not named is InfiniBand if it can be.
 	bool force_infiniband;
 	std::array<u32, max_ports> named_types;
+	// Of the multicast table. Anything below 1 asks for device-managed steering.
+	int log_group_entry_size;
 	TableSizes sizes;
 };
 
@@ -28,7 +30,8 @@ public:
 	const Capabilities &capabilities() const override { return chip_.capabilities; }
 	Facets facets() override
 	{
-		return {regions_, records_, events_, cqs_, srqs_, qps_, paths_, ports_, counters_};
+		return {regions_, records_, events_, cqs_,	srqs_,
+			qps_,	  paths_,   ports_,  counters_, &ethernet_};
 	}
 
 private:
@@ -36,12 +39,14 @@ private:
 
 	Status start_firmware();
 	Status read_limits(const Options &options);
+	void choose_steering(int log_entry_size);
 	void read_uar_limits();
 	void read_features();
 	bool can_insert_service_tags();
 	void read_ethernet_features();
 	u64 plan(Tables &tables) const;
 	Status map(const Tables &tables);
+	void describe_steering(const Tables &tables, hw::InitHca &init) const;
 	Status initialise(const Tables &tables);
 	Status read_eq_limits();
 	void read_clock();
@@ -61,6 +66,7 @@ private:
 	PathFacet paths_{chip_};
 	PortFacet ports_{chip_};
 	CounterFacet counters_{chip_};
+	EthernetFacet ethernet_{chip_};
 
 	LentMemory firmware_area_;
 	ContextMemory memory_;

@@ -203,6 +203,8 @@ void QpFacet::complete(const QpChange &change, QpImage &image) const
 		image.mailbox.set(Optional::rnr_retry, true);
 	}
 	context.set(Context::primary_path, image.primary).set(Context::alternate_path, image.alternate);
+	if (chip_.capabilities.port(change.port).is_ethernet())
+		complete_for_ethernet(change, chip_.capabilities, image);
 }
 
 void QpFacet::report(QpImage &image, QpSettings &found) const

@@ -63,6 +63,24 @@ struct CounterFacet final : Facet<Counters> {
 	Status read(PortNumber port, u64 *values) override;
 };
 
+// ethernet.cpp has all but the last two, which rules.cpp has.
+struct EthernetFacet final : Facet<EthernetHardware> {
+	using FacetOf::FacetOf;
+	Status write_macs(PortNumber port, Addresses macs) override;
+	void forget_macs(PortNumber port) override;
+	Status write_vlans(PortNumber port, Addresses vlans) override;
+	Status write_gids(PortNumber port, std::span<const GidEntry, address_table_size> gids) override;
+	Status claim_udp_port() override;
+	Result<Traffic> read_counters(u32 set, bool clears) override;
+	Status merge_ports(bool merges) override;
+	Status map_ports(const PortMap &map) override;
+	Result<Undo> add_rule(const Flow &flow, QpNumber qp) override;
+	Status steer_qps(QpNumber first, u32 count) override;
+};
+
+// ethernet_qps.cpp. It comes last, since some of its fields lie over others.
+void complete_for_ethernet(const QpChange &change, const Capabilities &can, QpImage &image);
+
 // ports.cpp has the last two.
 struct PortFacet final : Facet<PortHardware> {
 	using FacetOf::FacetOf;

@@ -66,11 +66,18 @@ void ConnectX::read_ethernet_features()
 {
 	using Ethernet = cx::eth::DeviceLimits;
 	const hw::DeviceLimits &limits = chip_.limits;
+	const bool has_rules = chip_.capabilities.rules.are_in_use;
+	const u32 log_max_spread = limits.get(Limits::log_max_rss_table);
 	chip_.capabilities.ethernet = {
 		.mixes_layers = limits.get(Limits::mixed_port_types),
-		.steers_by_groups =
-			limits.get(Limits::unicast_steering) && limits.get(Limits::multicast_steering),
+		.steers_each_address = has_rules || (limits.get(Limits::unicast_steering) &&
+						     limits.get(Limits::multicast_steering)),
+		.has_roce = limits.get(Limits::roce),
+		.has_roce_v2 = limits.get(Limits::roce_v2),
+		.offloads_vxlan = has_rules && limits.get(Limits::vxlan),
+		.schedules_classes = limits.get(Ethernet::schedules_classes),
 		.segments = limits.get(Limits::big_lso_headers),
+		.max_spread = log_max_spread > 0 ? 1U << log_max_spread : 0,
 		.hashes_by_toeplitz = limits.get(Limits::rss_toeplitz),
 		.hashes_by_xor = limits.get(Limits::rss_xor),
 		.hashes_udp = limits.get(Limits::udp_rss),
@@ -84,6 +91,7 @@ void ConnectX::read_ethernet_features()
 		.reassigns_macs = limits.get(Ethernet::reassigns_macs),
 		.takes_user_mac = limits.get(Ethernet::user_mac),
 		.counts_by_qp = limits.get(Limits::counters),
+		.counter_sets = limits.get(Limits::max_counters),
 		.counts_pauses = limits.get(Ethernet::pause_statistics),
 		.has_link_modes = limits.get(Ethernet::link_modes),
 		.blinks = limits.get(Ethernet::beacon),

@@ -4,6 +4,8 @@
 #include "chips/models.hpp"
 #include "core/multicast.hpp"
 #include "ridge/hw/connectx/contexts.hpp"
+#include "ridge/hw/connectx/ethernet/port.hpp"
+#include "ridge/hw/connectx/ethernet/steering.hpp"
 #include "ridge/hw/connectx/registers.hpp"
 #include "ridge/hw/cqe.hpp"
 #include "ridge/hw/registers.hpp"
@@ -20,7 +22,7 @@ using QueryMadDemux = Command<Opcode::mad_demux, u32, Nothing, cx::MadDemux>;
 using SetMadDemux = Command<Opcode::mad_demux, u32, cx::MadDemux>;
 
 constexpr u32 pd_count = 1 << 15;
-constexpr u32 log_group_entry_size = GroupEntry::log_size;
+constexpr u32 least_log_group_entry_size = 7, usual_log_group_entry_size = 10;
 constexpr u32 max_eqs = 128;
 // The firmware touches the contexts of EQs that belong to other functions, so all are mapped (rule 10).
 constexpr u32 physical_eqs = 1024;
@@ -31,7 +33,7 @@ constexpr u32 max_read_entries =
 
 // Most unused entries cost only address space. But each QP has room in the asynchronous event queue, and
 // all groups are mapped, which is more than a kdump kernel can spare.
-TableSizes default_sizes(const hw::DeviceLimits &limits)
+TableSizes default_sizes(const hw::DeviceLimits &limits, bool has_rules)
 {
 	const auto beyond = [&](auto log_reserved) { return max(2U << limits.get(log_reserved), 1U << 11); };
 	if (is_kdump_kernel())
@@ -47,7 +49,7 @@ TableSizes default_sizes(const hw::DeviceLimits &limits)
 		.srqs = 1 << 16,
 		.mpts = 1 << 19,
 		.mtt_segments = 1 << 17,
-		.groups = 1 << 13,
+		.groups = has_rules ? 1U << 17 : 1U << 13,
 		.responder_reads = 16};
 }
 
@@ -117,8 +119,10 @@ Status ConnectX::read_limits(const Options &options)
 	Capabilities &can = chip_.capabilities;
 	TRY(chip_.firmware.read(command::QueryDevCap{}, chip_.limits));
 	TRY(read_device_limits(chip_.pci, chip_.limits, can));
-	sizes_ = TRY(choose_table_sizes(chip_.pci.log(), options.sizes, default_sizes(chip_.limits),
-					chip_.limits));
+	choose_steering(options.log_group_entry_size);
+	sizes_ = TRY(choose_table_sizes(chip_.pci.log(), options.sizes,
+					default_sizes(chip_.limits, can.rules.are_in_use), chip_.limits));
+	can.multicast.entries = sizes_.groups;
 	for (PortNumber port = 1; port <= can.port_count; ++port)
 		can.ports[port - 1] = TRY(read_port(chip_, options, port));
 
@@ -146,13 +150,35 @@ Status ConnectX::read_limits(const Options &options)
 	can.reports_port_changes = chip_.limits.get(Limits::port_management_events);
 	can.gsi_needs_lane = true;
 	can.has_vendor_agents = true;
-	can.multicast = {sizes_.groups, log_group_entry_size, /* counts_members */ true,
-			 /* blocks_loopback */ true};
 	can.pds = {.first = chip_.limits.get(Limits::reserved_pds), .end = pd_count};
 	read_uar_limits();
 	read_features();
 	read_ethernet_features();
 	return {};
+}
+
+// As under the stock driver, a card that cannot steer by rules goes on without.
+void ConnectX::choose_steering(int log_entry_size)
+{
+	using Ethernet = cx::eth::DeviceLimits;
+	Capabilities &can = chip_.capabilities;
+	u32 log_size = log_entry_size > 0 ? log_entry_size : usual_log_group_entry_size;
+	u32 members = hw::members_per_group(log_size);
+
+	if (log_entry_size <= 0 && chip_.limits.get(Limits::managed_steering)) {
+		can.rules = {.are_in_use = true,
+			     .steer_ipoib = chip_.limits.get(Ethernet::steers_ipoib),
+			     .copy_by_kind = chip_.limits.get(Ethernet::sniffs)};
+		members = chip_.limits.get(Limits::max_steering_members);
+		for (log_size = least_log_group_entry_size; hw::members_per_group(log_size) < members;)
+			++log_size;
+	} else if (log_entry_size <= 0) {
+		dev_info(chip_.pci.log(), "the card has no device-managed steering\n");
+	}
+	can.multicast = {.log_entry_size = log_size,
+			 .counts_members = true,
+			 .blocks_loopback = true,
+			 .max_members = members};
 }
 
 void ConnectX::read_uar_limits()
@@ -188,7 +214,7 @@ u64 ConnectX::plan(Tables &tables) const
 		u64{chip_.limits.get(Limits::responder_entry_size)} * sizes_.responder_reads;
 	tables.responder.reserved = tables.qp.reserved;
 	tables.auxiliary = {chip_.limits.get(Limits::auxiliary_entry_size), sizes_.qps, tables.qp.reserved};
-	tables.group.entry_size = 1U << log_group_entry_size;
+	tables.group.entry_size = 1U << chip_.capabilities.multicast.log_entry_size;
 	tables.cmpt = {chip_.limits.get(Limits::cmpt_entry_size),
 		       cx::cmpt_ranges << cx::log_cmpt_range_entries};
 
@@ -223,6 +249,27 @@ Status ConnectX::map(const Tables &tables)
 	return {};
 }
 
+void ConnectX::describe_steering(const Tables &tables, hw::InitHca &init) const
+{
+	using Init = cx::eth::InitHca;
+	const Capabilities &can = chip_.capabilities;
+	if (!can.rules.are_in_use) {
+		init.set(Init::log_group_buckets, log2_up(sizes_.groups / 2))
+			.set(Init::unicast_steering, can.ethernet.steers_each_address);
+		return;
+	}
+
+	init.set(Init::group_base, {}).set(Init::log_groups, 0).set(Init::log_group_entry_size, 0);
+	init.set(Init::managed_steering, true)
+		.set(Init::rule_base, tables.group.base)
+		.set(Init::log_rule_entry_size, can.multicast.log_entry_size)
+		.set(Init::log_rules, tables.group.log_count())
+		.set(Init::ethernet_protocols, Init::unicast_tcp_and_udp)
+		.set(Init::ethernet_addresses, Init::usual_addresses)
+		.set(Init::ipoib_protocols, Init::unicast_tcp_and_udp)
+		.set(Init::ipoib_addresses, Init::usual_addresses);
+}
+
 Status ConnectX::initialise(const Tables &tables)
 {
 	using Init = cx::InitHca;
@@ -232,6 +279,7 @@ Status ConnectX::initialise(const Tables &tables)
 
 	hw::InitHca init{};
 	tables.describe(init);
+	describe_steering(tables, init);
 	init.set(Init::version, Init::current_version)
 		.set(Init::log_cache_line, log2_up(cache_line_size()) - log_cache_line_unit)
 		.set(Init::cache_line_valid, true)
@@ -240,7 +288,6 @@ Status ConnectX::initialise(const Tables &tables)
 		.set(Init::log_eqs, system_eqs ? Init::log_eqs_by_count : log_eqs)
 		.set(Init::system_eqs, system_eqs)
 		.set(Init::log_responder_entries, log2_up(sizes_.responder_reads))
-		.set(Init::log_group_buckets, log2_up(sizes_.groups / 2))
 		.set(Init::log_uars, log2_up(uar_bytes(chip_.limits) / hw::uar_page_size));
 
 	// The card runs in the same modes as under the stock driver, whatever its ports' types.
@@ -250,7 +297,6 @@ Status ConnectX::initialise(const Tables &tables)
 		.set(Init::large_cqes, chip_.limits.get(Limits::large_cqes))
 		.set(Init::large_eqes, chip_.limits.get(Limits::large_eqes))
 		.set(Init::recoverable_error_events, chip_.limits.get(Limits::recoverable_error_events))
-		.set(Init::unicast_steering, chip_.capabilities.ethernet.steers_by_groups)
 		.set(Init::memory_windows,
 		     chip_.limits.get(Limits::memory_windows) || chip_.limits.get(Limits::type_2_windows));
 
@@ -334,6 +380,7 @@ Result<Box<Chip>> start_chip(PciFunction &pci, Firmware &firmware, const ridge_p
 	TRY(chip->start({.always_senses = AlwaysSenses,
 			 .force_infiniband = parameters.force_ib,
 			 .named_types = {parameters.port_types[0], parameters.port_types[1]},
+			 .log_group_entry_size = parameters.log_group_entry_size,
 			 .sizes = parameters.sizes}));
 	return chip;
 }

@@ -3,6 +3,7 @@
 
 #include "ridge/hw/cqe.hpp"
 #include "ridge/hw/infinihost/registers.hpp"
+#include "ridge/hw/multicast.hpp"
 
 namespace ridge::chips::infinihost {
 namespace {
@@ -78,7 +79,9 @@ Status InfiniHost::read_limits(u32 default_rates, const TableSizes &asked)
 	can.max_message_size = max_message_size;
 	can.max_mtu = Mtu::of_2048;
 	can.mad_details_repeat_slid = true;
-	can.multicast = {.entries = sizes_.groups, .log_entry_size = ih::log_group_entry_size};
+	can.multicast = {.entries = sizes_.groups,
+			 .log_entry_size = ih::log_group_entry_size,
+			 .max_members = hw::members_per_group(ih::log_group_entry_size)};
 
 	// Old firmware does not say which rates it has.
 	const u32 rates = chip_.limits.get(Limits::static_rates);

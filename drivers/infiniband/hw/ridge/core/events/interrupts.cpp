@@ -59,7 +59,12 @@ void Interrupts::drain() const
 void Interrupts::direct(u32 vector, unsigned cpu) const
 {
 	if (vectors_.is_msi_x())
-		irq_set_cpu(vectors_.irq_of(completions_ - queues_.data() + vector), cpu);
+		irq_set_cpu(irq_of(vector), cpu);
+}
+
+unsigned Interrupts::irq_of(u32 vector) const
+{
+	return vectors_.irq_of(vectors_.is_msi_x() ? completions_ - queues_.data() + vector : 0);
 }
 
 Status Interrupts::create_queue(u32 index)

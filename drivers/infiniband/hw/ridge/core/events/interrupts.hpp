@@ -74,6 +74,7 @@ public:
 
 	// Sends a completion vector's interrupts to one CPU, unless all share INTx.
 	void direct(u32 vector, unsigned cpu) const;
+	unsigned irq_of(u32 vector) const;
 
 	EventSources sources() const { return {asynchronous_->reader.get()}; }
 	EventSources sources(u32 vector) const

@@ -3,6 +3,8 @@
 
 #include <bit>
 
+#include "runtime/arithmetic.hpp"
+
 namespace ridge::inline core {
 
 void NumberPool::start(u32 first, u32 end, Reuse reuse)
@@ -26,6 +28,25 @@ Result<NumberPool::Number> NumberPool::take(gfp_t flags)
 	if (reuse_ == Reuse::late)
 		next_.store(number + 1);
 	return Number{*this, number};
+}
+
+Result<NumberPool::Number> NumberPool::take_early(u32 usable, u32 period)
+{
+	const u32 blocks = divide_up(end_, period), from = next_.load() / period;
+	for (u32 step = 0; step < blocks; ++step) {
+		const u32 block = (from + step) % blocks * period;
+		const u32 first = max(block, first_), end = min(block + usable, end_);
+		u32 number = 0;
+		const int error =
+			first < end ? xa_take_number(&used_, &number, first, end - 1, GFP_KERNEL) : -EBUSY;
+		if (error == -EBUSY)
+			continue;
+		TRY(from_errno(error));
+		if (reuse_ == Reuse::late)
+			next_.store(number + 1);
+		return Number{*this, number};
+	}
+	return Error{ENOSPC};
 }
 
 // Single numbers are taken from the bottom, so ranges are sought from the top.

@@ -30,6 +30,8 @@ public:
 
 	// Fails with ENOSPC if all are taken.
 	Result<Number> take(gfp_t flags = GFP_KERNEL);
+	// One that is among the first `usable` of a block of `period` numbers. Sleeps.
+	Result<Number> take_early(u32 usable, u32 period);
 	void take_back(u32 number) { xa_free_number(&used_, number); }
 
 	// Consecutive numbers that start at a multiple of `count`, which is a power of two. Sleeps.

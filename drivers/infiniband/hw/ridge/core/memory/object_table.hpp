@@ -58,14 +58,10 @@ public:
 		numbers_.start(supply.first, supply.end, reuse);
 	}
 
-	Result<Entry> take()
+	Result<Entry> take() { return adopt(numbers_.take()); }
+	Result<Entry> take_early(u32 usable, u32 period)
 	{
-		auto taken = numbers_.take();
-		if (!taken)
-			return shortage_.explain(log_, name_, taken.error());
-		Entry entry = TRY(back(Number{**taken}));
-		entry.taken_ = taken.take();
-		return entry;
+		return adopt(numbers_.take_early(usable, period));
 	}
 
 	// As RSS needs. Each of the numbers is then backed when it comes into use.
@@ -88,6 +84,16 @@ public:
 	}
 
 private:
+	Result<Entry> adopt(Result<NumberPool::Number> taken)
+	{
+		if (!taken)
+			return shortage_.explain(log_, name_, taken.error());
+
+		Entry entry = TRY(back(Number{**taken}));
+		entry.taken_ = taken.take();
+		return entry;
+	}
+
 	device *log_ = nullptr;
 	const char *name_ = nullptr;
 	std::array<IcmTable *, Supply::max_tables> tables_{};

@@ -3,7 +3,7 @@
 // so nothing is pinned or allocated for a request that is wrong.
 #pragma once
 
-#include "core/memory/rings.hpp"
+#include "core/qp_spec.hpp"
 #include "ridge/abi/extension.hpp"
 #include "runtime/rdma.hpp"
 
@@ -39,6 +39,13 @@ struct UserQp {
 	ib_qp_cap granted;
 };
 
+struct UserWq {
+	queue::QpGeometry geometry;
+	UserRing ring;
+	UserRecord record;
+	u32 range_size; // Of the consecutive numbers that it is to start, or 1 to go on with the last such.
+};
+
 enum class Mapping : u8 { doorbells, blueflame, clock };
 
 struct Binding {
@@ -69,6 +76,11 @@ protected:
 
 const Abi &mlx4();
 const Abi &mthca();
+
+// Only the mlx4 ABI has these.
+Result<UserWq> decode_wq(ib_udata &udata, const Capabilities &capabilities, u32 requests, u32 entries);
+// It leaves out the QPs to spread over.
+Result<Spread> decode_spread(ib_udata &udata, const EthernetCapabilities &capabilities);
 
 // Answers a provider's offer of Ridge's extension, and returns the features that are granted: those of
 // `available` that it wants. A stock provider makes no offer, and gets none. It comes before answer_open().

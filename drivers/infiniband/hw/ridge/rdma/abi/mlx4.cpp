@@ -29,6 +29,21 @@ template <class Layout> Result<UserRecord> record_at(u64 address)
 	return UserRecord{.address = UserAddress{address}};
 }
 
+// The card hashes a source only together with its destination.
+constexpr u64 ipv4_fields = MLX4_IB_RX_HASH_SRC_IPV4 | MLX4_IB_RX_HASH_DST_IPV4,
+	      ipv6_fields = MLX4_IB_RX_HASH_SRC_IPV6 | MLX4_IB_RX_HASH_DST_IPV6,
+	      tcp_fields = MLX4_IB_RX_HASH_SRC_PORT_TCP | MLX4_IB_RX_HASH_DST_PORT_TCP,
+	      udp_fields = MLX4_IB_RX_HASH_SRC_PORT_UDP | MLX4_IB_RX_HASH_DST_PORT_UDP,
+	      inner_fields = MLX4_IB_RX_HASH_INNER;
+
+u64 hashed_fields(const EthernetCapabilities &can)
+{
+	if (can.max_spread == 0 || !can.hashes_by_toeplitz)
+		return 0;
+	return ipv4_fields | ipv6_fields | tcp_fields | (can.hashes_udp ? udp_fields : 0) |
+	       (can.offloads_vxlan ? inner_fields : 0);
+}
+
 class Mlx4 final : public Abi {
 public:
 	// Providers from before version 4 would misread large CQEs, so only then is it asked of them.
@@ -50,7 +65,7 @@ public:
 								       per_page, capabilities.cqe_size});
 	}
 
-	// Inline receives, RSS and TSO are left at zero.
+	// There are no inline receives.
 	Status answer_query(ib_udata &udata, const Capabilities &capabilities) const override
 	{
 		TRY(require_zeroes_from(udata, 0));
@@ -59,6 +74,13 @@ public:
 		if (const auto clock = capabilities.clock.for_processes) {
 			answer.comp_mask = MLX4_IB_QUERY_DEV_RESP_MASK_CORE_CLOCK_OFFSET;
 			answer.hca_core_clock_offset = raw(*clock) % page_size;
+		}
+		if (capabilities.runs(LinkLayer::ethernet)) {
+			if (const u64 fields = hashed_fields(capabilities.ethernet))
+				answer.rss_caps = {fields, MLX4_IB_RX_HASH_FUNC_TOEPLITZ};
+			if (capabilities.log_max_lso_size > 0)
+				answer.tso_caps = {1U << capabilities.log_max_lso_size,
+						   1 << IB_QPT_RAW_PACKET};
 		}
 		return write_answer(udata, answer, 0);
 	}
@@ -135,6 +157,55 @@ public:
 };
 
 } // namespace
+
+Result<UserWq> decode_wq(ib_udata &udata, const Capabilities &capabilities, u32 requests, u32 entries)
+{
+	const auto request = TRY(read_request<mlx4_ib_create_wq>(udata));
+	TRY(require((request.comp_mask | request.reserved[0] | request.reserved[1] | request.reserved[2]) ==
+			    0,
+		    EOPNOTSUPP, "a WQ has something in its reserved fields"));
+	const u32 most = capabilities.ethernet.max_spread;
+	TRY(require(request.log_range_size <= log2_up(most), EOPNOTSUPP,
+		    "a range of 2^%u WQs; the limit is %u", request.log_range_size, most));
+
+	const queue::Limits &limits = capabilities.qp_limits;
+	const auto geometry =
+		requests > 0 && entries > 0 ? queue::plan_wq(limits, requests, entries) : std::nullopt;
+	TRY(require(geometry.has_value(), EINVAL,
+		    "a WQ of %u requests with %u entries; the limits are %u and %u", requests, entries,
+		    limits.max_requests, limits.max_entries));
+	return UserWq{*geometry, TRY(ring_at(request.buf_addr)),
+		      TRY(record_at<hw::connectx::ReceiveRecord>(request.db_addr)),
+		      1U << request.log_range_size};
+}
+
+Result<Spread> decode_spread(ib_udata &udata, const EthernetCapabilities &capabilities)
+{
+	const auto request = TRY(read_request<mlx4_ib_create_qp_rss>(udata));
+	u32 reserved = request.comp_mask | request.reserved1;
+	for (const u8 byte : request.reserved)
+		reserved |= byte;
+	TRY(require(reserved == 0, EOPNOTSUPP, "an RSS QP has something in its reserved fields"));
+
+	const u64 given = request.rx_hash_fields_mask, known = hashed_fields(capabilities);
+	TRY(require(known != 0 && request.rx_hash_function == MLX4_IB_RX_HASH_FUNC_TOEPLITZ, EOPNOTSUPP,
+		    "the card has no hash function %u", request.rx_hash_function));
+	u64 used = 0;
+	const auto uses = [&](u64 fields) {
+		used |= (given & known & fields) == fields ? fields : 0;
+		return (used & fields) != 0;
+	};
+	Spread spread{.by_ipv4 = uses(ipv4_fields), .by_ipv6 = uses(ipv6_fields)};
+	spread.by_tcp_ports = (spread.by_ipv4 || spread.by_ipv6) && uses(tcp_fields);
+	spread.by_udp_ports = (spread.by_ipv4 || spread.by_ipv6) && uses(udp_fields);
+	spread.looks_into_tunnels = uses(inner_fields);
+	TRY(require(used == given, EOPNOTSUPP,
+		    "the card cannot hash fields %#llx: it takes each source with its destination, and ports "
+		    "with addresses",
+		    given & ~used));
+	spread.key = std::bit_cast<decltype(spread.key)>(request.rx_hash_key);
+	return spread;
+}
 
 const Abi &mlx4()
 {
