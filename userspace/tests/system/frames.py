@@ -83,7 +83,8 @@ def sizes(link, peer):
             frames = [receiver.mac + sender.mac + TEST_TYPE + noise(size - 14)
                       for size in lengths[start:start + 25]]
             arrived = [frame for frame, _, _ in carry(sender, receiver, frames) if frame[12:14] == TEST_TYPE]
-            assert [got.ljust(60, b"\0") for got in arrived] == [sent.ljust(60, b"\0") for sent in frames]
+            padded = [[frame.ljust(60, b"\0") for frame in some] for some in (frames, arrived)]
+            assert padded[0] == padded[1], (sender.name, start, list(map(len, arrived)))
 
 
 def filters(link, peer):
@@ -241,6 +242,7 @@ def clock(link, peer):
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(0, [os.cpu_count() - 1])  # each CPU has a send queue, and only one keeps the order
     for check in sys.argv[3:]:
         globals()[check](End(sys.argv[1]), End(sys.argv[2]))
         print(check, "passes", flush=True)

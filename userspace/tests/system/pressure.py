@@ -12,6 +12,7 @@ import echo_peer
 from frames import TEST_TYPE, End, eventually, noise
 
 IP_OPTIONS = b"\x01" * 40
+SO_ZEROCOPY, MSG_ZEROCOPY = 60, 0x4000000
 
 
 def shell(command):
@@ -96,21 +97,16 @@ def ring_without_memory(link, peer):
 
 def longest_fragment_list(address):
     """Each piece comes from a page of its own, and the frames have the longest IP header."""
-    piece, pages = 200, 170
-    data = noise(4096 * pages)
-    source = os.memfd_create("pieces")
-    os.write(source, data)
+    piece, pages = 160, 170  # as many as a buffer can hold are under two segments
+    data = memoryview(noise(4096 * pages))
+    pieces = [data[4096 * page:][:piece] for page in range(pages)]
     with socket.create_connection((address, echo_peer.PORT)) as stream, stream.makefile("rb") as echo:
-        # A queue that waits lets the pieces gather.
-        stream.setsockopt(socket.SOL_SOCKET, 32, 1 << 22)  # SO_SNDBUFFORCE
+        stream.setsockopt(socket.SOL_SOCKET, SO_ZEROCOPY, 1)
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         stream.setsockopt(socket.IPPROTO_IP, socket.IP_OPTIONS, IP_OPTIONS)
         for _ in range(5):
-            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
-            for page in range(pages):
-                os.sendfile(stream.fileno(), source, 4096 * page, piece)
-            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
-            assert echo.read(pages * piece) == b"".join(
-                data[4096 * page:][:piece] for page in range(pages))
+            assert stream.sendmsg(pieces, [], MSG_ZEROCOPY) == pages * piece
+            assert echo.read(pages * piece) == b"".join(pieces)
 
 
 if __name__ == "__main__":

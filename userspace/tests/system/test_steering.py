@@ -31,6 +31,9 @@ ON_BOTH = {
         ethtool -N eth0 delete 4; ethtool -n eth0; for port in 700{0,1,2}; do arrivals $port; done""",
     "rfs": """
         ethtool -K eth0 ntuple on; echo 1024 >/proc/sys/net/core/rps_sock_flow_entries
+        for irq in $(ls /sys/class/net/eth0/device/msi_irqs); do
+            [[ ! -e /proc/irq/$irq ]] || echo $((irq % 2)) >/proc/irq/$irq/smp_affinity_list
+        done
         for queue in 0 1; do echo 512 >/sys/class/net/eth0/queues/rx-$queue/rps_flow_cnt; done
         before=$(lab-fault state flow_rules); has_more_rules() { [[ $(lab-fault state flow_rules) != "$before" ]]; }
         read_on_each_cpu() { for cpu in 0 1; do taskset -apc $cpu $stream >/dev/null; nap 2; has_more_rules && return; done; }
@@ -96,7 +99,7 @@ TESTPMD = [session(f"dpdk-{driver}", f"{MACHINE} --driver {driver} --provider st
            for driver in ("stock", "ridge")]
 IPOIB_FLOWS = behaviours("connectx3", "rules")
 INFINIBAND = [session(f"infiniband-{software}", f"--card connectx3 --driver {software} --provider {software}", {
-    "flows": IPOIB_FLOWS.command, "groups": "ridge-verbs-test --gtest_filter='*Multicast*' --without=slow,small_tables"})
+    "flows": IPOIB_FLOWS.command, "groups": "ridge-verbs-test --gtest_filter='*Multicast*' --without=slow,small_tables,ethernet"})
     for software in ("stock", "ridge")]
 BOOTS = [STOCK, RIDGE, *TESTPMD, *INFINIBAND]
 

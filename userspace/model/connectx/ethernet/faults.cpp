@@ -73,7 +73,8 @@ void Nic::add_state(Counters &state)
 			return one.get(Class::group) == Class::shared_group;
 		});
 		state["limited_classes"] += count(each.settings.classes, [](const Class &one) {
-			return one.get(Class::unit) == Class::in_100_megabits;
+			return one.get(Class::unit) == Class::in_100_megabits ||
+			       one.get(Class::limit) % Class::highest_limit != 0;
 		});
 		state["roce_gids"] += count(each.settings.gids, [](const auto &one) {
 			return one.get(eth::TypedGid::gid) != Gid{};

@@ -60,10 +60,11 @@ u32 find_extras(const Port &port, const Memory &memory)
 {
 	const Cq cq{port, 1};
 	const auto bit_if = [](bool works, Extra extra) { return works ? bit_of(extra) : 0; };
+	// rxe's provider sends none of a list of inline data.
 	return bit_if(port.limits.device_cap_flags & IBV_DEVICE_XRC, Extra::xrc) |
 	       bit_if(has_windows(port), Extra::window) | bit_if(reregister(memory), Extra::reregistration) |
 	       bit_if(ibv_resize_cq(cq.cq.get(), 3) == 0, Extra::resize) |
-	       bit_if(has_wr_api(port, cq), Extra::wr_api);
+	       bit_if(!is_rxe(port) && has_wr_api(port, cq), Extra::wr_api);
 }
 
 int access_for(const Port &port)

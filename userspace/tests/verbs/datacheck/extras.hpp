@@ -6,6 +6,11 @@
 
 namespace ridge::test {
 
+inline bool is_rxe(const Port &port)
+{
+	return port.limits.vendor_id == 0xffffff;
+}
+
 // A bit for each Extra that works here. It finds some by trying them on `memory`.
 u32 find_extras(const Port &port, const Memory &memory);
 constexpr u32 bit_of(Extra extra)

@@ -42,8 +42,11 @@ void check_send(const Transfer &transfer, const ibv_wc &completion)
 		expect_field(transfer, "the length read", completion.byte_len, transfer.length);
 }
 
-void check_receive(const Transfer &transfer, const ibv_wc &completion, u32 header_size)
+void check_receive(const Port &port, const Transfer &transfer, const ibv_wc &completion, u32 header_size)
 {
+	// Linux's rxe hands a process the kernel's flag, which has another value.
+	constexpr u32 kernels_flag = 1 << 2;
+	const u32 invalidation = IBV_WC_WITH_INV | kernels_flag * is_rxe(port);
 	const bool is_write = transfer.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 	const bool has_immediate = is_write || transfer.opcode == IBV_WR_SEND_WITH_IMM;
 	expect_field(transfer, "the receive completion's opcode", completion.opcode,
@@ -51,7 +54,7 @@ void check_receive(const Transfer &transfer, const ibv_wc &completion, u32 heade
 	expect_field(transfer, "the length received", completion.byte_len, header_size + transfer.length);
 	expect_field(transfer, "the immediate flag", (completion.wc_flags & IBV_WC_WITH_IMM) != 0,
 		     has_immediate);
-	expect_field(transfer, "the invalidation flag", (completion.wc_flags & IBV_WC_WITH_INV) != 0,
+	expect_field(transfer, "the invalidation flag", (completion.wc_flags & invalidation) != 0,
 		     transfer.opcode == IBV_WR_SEND_WITH_INV);
 	if (has_immediate)
 		expect_field(transfer, "the immediate data", completion.imm_data, transfer.immediate);
@@ -380,14 +383,14 @@ void Side::await_completions(const Queues &queues, const Round &round)
 		else if (queues.ah)
 			check_datagram(queues, *transfer, completion);
 		else
-			check_receive(*transfer, completion, 0);
+			check_receive(port_, *transfer, completion, 0);
 	}
 }
 
 void Side::check_datagram(const Queues &queues, const Transfer &transfer, const ibv_wc &completion)
 {
 	const bool has_grh = queues.group.has_grh || port_.is_ethernet();
-	check_receive(transfer, completion, grh_size);
+	check_receive(port_, transfer, completion, grh_size);
 	expect_field(transfer, "the source QP", completion.src_qp, queues.peer_qp);
 	if (!port_.is_ethernet())
 		expect_field(transfer, "the source LID", completion.slid, theirs_.address.lid);
