@@ -103,7 +103,7 @@ class Guest:
         options = self.options
         command = [
             "qemu-system-x86_64", "-accel", "tcg,thread=single" if options.one_thread else "tcg",
-            "-cpu", "max,la57=off", "-smp", str(options.cpus),
+            "-cpu", "max,la57=off", "-smp", f"{options.cpus},sockets={options.cpus if options.numa else 1}",
             "-machine", "q35,sata=off,smbus=off,i8042=off", *self.memory_arguments(),
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
             *(shell.console_arguments(self.console) if self.has_terminal else ["-serial", "stdio"]),

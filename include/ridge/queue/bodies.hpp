@@ -29,6 +29,7 @@ struct Draft {
 	// The card can start on it without fetching any data.
 	bool is_self_contained = false;
 	bool has_long_lso_header = false;
+	u8 frame_priority = 0; // of QP1 on Ethernet
 };
 
 template <class Env, class Hardware>

@@ -204,7 +204,7 @@ public:
 		payload.gather(data_end, entries_of(request));
 		write_headers(queue, payload, headers);
 		draft.size = data_end + entry_size;
-		route.ethernet ? describe_frame(*route.ethernet, draft) : describe_link(packet, draft);
+		route.ethernet ? describe_frame(packet, draft) : describe_link(packet, draft);
 		return true;
 	}
 
@@ -238,9 +238,12 @@ private:
 	}
 
 	// The card finds a receiver on its own port by this copy of the MAC (rule 56).
-	static void describe_frame(const EthernetRoute &route, Draft &draft)
+	static void describe_frame(const ManagementPacket &packet, Draft &draft)
 	{
 		using Segment = hw::connectx::eth::ControlSegment;
+		const EthernetRoute &route = *packet.route.ethernet;
+		draft.frame_priority = packet.to.handle.vector.get(hw::AddressVector::service_level) >>
+				       hw::connectx::eth::priority_shift;
 		draft.flags = (draft.flags & Be32{Segment::completion.mask}) |
 			      Be32{Segment::loopback_mac_high.encode(route.destination >> 32) |
 				   Segment::force_loopback.encode(route.destination == route.source)};

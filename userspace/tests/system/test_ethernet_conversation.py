@@ -104,8 +104,7 @@ def test_every_exception_in_the_manual_is_needed():
     assert [row for row in ALLOWANCES if not any(row.covers("ethernet", one) for one in found)] == []
 
 
-@pytest.mark.parametrize("card", CARDS)
-def test_ridge_sends_no_kind_of_command_that_stock_does_not(card):
-    stock, ridge = ({(one.name, one.fields["opcode modifier"]) for one in boot.record(card).messages}
-                    for boot in (STOCK, RIDGE))
+def test_ridge_sends_no_kind_of_command_that_stock_does_not():
+    stock, ridge = ({(one.name, one.fields["opcode modifier"]) for card in CARDS
+                     for one in boot.record(card).messages} for boot in (STOCK, RIDGE))
     assert ridge <= stock

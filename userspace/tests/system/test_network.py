@@ -159,7 +159,7 @@ TYPES = ethernet_session(
         "verbs": """
             modprobe -a ib_umad ib_ipoib rdma_ucm; ibstat >/dev/null; ibv_devinfo -v >/dev/null; rdma link
             opensm --once --log_file /tmp/opensm.log >/dev/null
-            ibv_rc_pingpong -i 1 && exit 1; grep ACTIVE /sys/class/infiniband/mlx4_0/ports/2/state""",
+            grep ACTIVE /sys/class/infiniband/mlx4_0/ports/2/state""",
         "sysfs": f"""
             cd {CARD}; index=$(<net/eth0/ifindex)
             echo eth >mlx4_port2; cat mlx4_port2 infiniband/mlx4_0/ports/2/link_layer

@@ -24,6 +24,7 @@ struct ControlSegment : Layout<ControlSegment, 16> {
 	static constexpr Flag<0x00, 6> big_lso_header{}; // the LSO segment exceeds one block
 	static constexpr Field<0x00, 4, 0, SendOpcode> opcode{};
 	static constexpr Field<0x04, 31, 8, QpNumber> blueflame_qp{};
+	static constexpr Field<0x04, 31, 29> frame_priority{}; // on an MLX QP
 	static constexpr Flag<0x04, 6> fence{};
 	static constexpr Field<0x04, 5, 0> size{};		     // in wqe_unit
 	static constexpr Field<0x08, 31, 8, SrqNumber> remote_srq{}; // XRC

@@ -55,7 +55,8 @@ public:
 		const bool is_odd_lap = counter & queue_.geometry.depth;
 		constexpr u32 odd_lap = Be32{Control::owner.mask}.stored();
 		Be32 ownership = opcode | Be32::from_stored(is_odd_lap ? odd_lap : 0);
-		Be32 size{Control::fence.encode(draft.fence) | draft.size / hw::wqe_unit};
+		Be32 size{Control::frame_priority.encode(draft.frame_priority) |
+			  Control::fence.encode(draft.fence) | draft.size / hw::wqe_unit};
 		if (std::exchange(is_first_, false) && is_last && suits_blueflame(draft)) {
 			// A copy takes the place of the doorbell, so it names its QP and its own counter.
 			static_assert(Control::blueflame_qp.mask == Doorbell::qp.mask);

@@ -32,27 +32,30 @@ public:
 	Agent(const Agent &) = delete;
 	~Agent() { umad_close_port(file_); }
 
-	Mad ask(Mad question, u16 lid, std::optional<ib_mad_addr_t> route = {})
+	// With no time limit, no answer is expected.
+	void send(Mad question, u16 lid, int limit, std::optional<ib_mad_addr_t> route = {})
 	{
 		const bool is_general = !question.is_subnet_management();
-		const int limit = static_cast<int>(patience.count());
-		std::vector<u8> buffer(umad_size() + sizeof(Mad));
-		std::memcpy(umad_get_mad(buffer.data()), &question.set(Mad::transaction, ++asked_),
+		std::memcpy(umad_get_mad(buffer_.data()), &question.set(Mad::transaction, ++asked_),
 			    sizeof(Mad));
-		umad_set_addr(buffer.data(), lid, is_general, is_general ? 5 : 0,
+		umad_set_addr(buffer_.data(), lid, is_general, is_general ? 5 : 0,
 			      static_cast<int>(is_general ? general_services_qkey : 0));
-		if (route) {
-			umad_set_grh(buffer.data(), &*route);
-			umad_get_mad_addr(buffer.data())->gid_index = route->gid_index;
-		}
-		check_errno(umad_send(file_, agent_, buffer.data(), sizeof(Mad), limit, 0) == 0,
+		umad_set_grh(buffer_.data(), route ? &*route : nullptr);
+		umad_get_mad_addr(buffer_.data())->gid_index = route ? route->gid_index : 0;
+		check_errno(umad_send(file_, agent_, buffer_.data(), sizeof(Mad), limit, 0) == 0,
 			    "send a MAD");
+	}
+
+	Mad ask(const Mad &question, u16 lid)
+	{
+		const int limit = static_cast<int>(patience.count());
+		send(question, lid, limit);
 
 		int length = sizeof(Mad);
-		check_errno(umad_recv(file_, buffer.data(), &length, 2 * limit) == agent_, "receive a MAD");
-		check(umad_status(buffer.data()), "get an answer to a MAD");
+		check_errno(umad_recv(file_, buffer_.data(), &length, 2 * limit) == agent_, "receive a MAD");
+		check(umad_status(buffer_.data()), "get an answer to a MAD");
 		Mad answer;
-		std::memcpy(&answer, umad_get_mad(buffer.data()), sizeof(Mad));
+		std::memcpy(&answer, umad_get_mad(buffer_.data()), sizeof(Mad));
 		require(answer.get(Mad::status) == MadStatus::ok, "a MAD was refused");
 		return answer;
 	}
@@ -60,6 +63,7 @@ public:
 private:
 	int file_, agent_;
 	u32 asked_ = 0;
+	std::vector<u8> buffer_ = std::vector<u8>(umad_size() + sizeof(Mad));
 };
 
 // To this port, or with one hop to the switch.
@@ -122,8 +126,10 @@ void ask_for_counters(const Port &port)
 		.gid_index = port.gid_index, .hop_limit = 7, .traffic_class = 0x98, .flow_label = 0xbcdef};
 	std::ranges::copy(port.address.gid.raw, route.gid);
 	step("QP1");
-	Agent{port.context->device->name, ManagementClass::performance}.ask(counters_of_first_port(), 0,
-									    route);
+	// Under stock the port's answer never comes back, so this only leaves time for it to be sent.
+	Agent agent{port.context->device->name, ManagementClass::performance};
+	agent.send(counters_of_first_port(), 0, 0, route);
+	sleep(1);
 }
 
 void manage_port(const std::string &device)

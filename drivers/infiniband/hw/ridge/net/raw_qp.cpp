@@ -72,13 +72,11 @@ Status RawQp::start(const RawQpSpec &spec)
 	entry_ = TRY(adapter.numbers.qps.back(spec.number));
 	quarantine_ = adapter.events.quarantine(sources);
 
-	const bool stays_on_port = spec.send_depth > 0 && adapter.capabilities.ethernet.remaps_ports;
 	hw::QpContext context{};
 	hw::QpMailbox mailbox{};
 	describe(spec, context);
 	for (const auto &[opcode, state] : transitions) {
-		context.set(Context::state, state)
-			.set(Context::stays_on_port, stays_on_port && state == hw::QpState::rtr);
+		context.set(Context::state, state);
 		mailbox.set(hw::QpMailbox::context, context);
 		TRY(adapter.firmware.execute({.opcode = opcode, .input_modifier = raw(spec.number)},
 					     bytes_of(mailbox)));

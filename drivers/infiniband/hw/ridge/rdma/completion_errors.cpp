@@ -53,6 +53,14 @@ void Kernel::report_error(const ib_wc &completion)
 			   ib_wc_status_msg(completion.status), completion.vendor_err, cause);
 }
 
+// The connection manager takes a flushed MAD for one that it has cancelled, and then tells its consumer
+// nothing. NFS would wait for ever to be disconnected, and the dead card's device could never go.
+void Kernel::amend_unsent(ib_wc &flushed)
+{
+	if (flushed.qp->qp_type == IB_QPT_GSI)
+		flushed.status = IB_WC_GENERAL_ERR;
+}
+
 void Kernel::report_refusal(const queue::Refusal &refusal)
 {
 	const queue::RingGeometry &ring = refusal.geometry;

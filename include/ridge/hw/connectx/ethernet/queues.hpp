@@ -44,7 +44,7 @@ struct QpContext : connectx::QpContext {
 	static constexpr Flag<0x18, 23> source_is_counter{};
 	static constexpr Field<0x20, 26, 24, LinkType> link_type{};
 	static constexpr Part<0x3c, RssContext> rss{};
-	static constexpr Flag<0x90, 3> stays_on_port{}; // at INIT2RTR, if the ports can be remapped
+	static constexpr Flag<0x90, 3> stays_on_port{}; // mlx4_en means to set it, but never sends it
 	static constexpr Field<0xac, 30, 28> receives{};
 	static constexpr Flag<0xc0, 30> keep_tag{};
 	static constexpr Flag<0xc0, 29> keep_fcs{};
