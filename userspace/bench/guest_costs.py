@@ -29,10 +29,13 @@ CONTROL_SCRIPT = """
 # Free pages also wait in each CPU's lists.
 ETHERNET_SCRIPT = """
     . /ridge/scripts/ridgelab/guest/waiting.bash
-    free() { sysctl -q vm.stat_refresh=1; awk '/pages free|count:/ { n += $NF } END { print 4 * n }' /proc/zoneinfo; }
+    free() {
+        sysctl -q vm.stat_refresh=1; awk '/pages free|count:/ { n += $NF } END { print 4 * n }' /proc/zoneinfo
+    }
     are_up() { [[ $(cat /sys/class/net/eth[01]/operstate) == up?up ]]; }
     for link in eth0 eth1; do ethtool -C $link adaptive-rx off; done
-    free >/dev/null; before=$(free); ip link set eth1 up; echo "memory|an open port, KiB|$((before - $(free)))"
+    free >/dev/null; before=$(free); ip link set eth1 up
+    echo "memory|an open port, KiB|$((before - $(free)))"
     within 30 are_up; modprobe ridge_frame_cost; rmmod ridge_frame_cost
     ip link set eth1 xdpdrv object /ridge/build/lab/obeying.bpf section xdp; nap 2
     within 30 are_up; modprobe ridge_frame_cost xdp=1

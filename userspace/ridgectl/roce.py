@@ -31,7 +31,8 @@ def gids_of(port: Path) -> list[tuple[int, ipaddress.IPv6Address]]:
 
 
 def has_flow_control(host: Host, interface: str) -> bool | None:
-    answers = [host.run("ethtool", "--show-pause", interface), host.run("dcb", "pfc", "show", "dev", interface)]
+    answers = [host.run("ethtool", "--show-pause", interface),
+               host.run("dcb", "pfc", "show", "dev", interface)]
     if any(re.search(r"^RX:\s+on|^prio-pfc.*:on", answer.output, re.M) for answer in answers):
         return True
     return False if all(answer.status == 0 for answer in answers) else None

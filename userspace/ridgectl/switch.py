@@ -60,7 +60,8 @@ def reason_to_pass_over(host: Host, card: Card) -> str | None:
         return f"{which} Ethernet, and force_ib would make it InfiniBand. Name the card if you want that"
     # Ethernet may be what the machine is reached by, so even --force needs the card's name.
     if card.ethernet_ports and card.driver != RIDGE and (in_use := users.of_interfaces(host, card)):
-        return f"port {card.ethernet_ports[0]} is Ethernet, and in use by {in_use[0]}. Name the card to move it"
+        return (f"port {card.ethernet_ports[0]} is Ethernet, and in use by {in_use[0]}. "
+                "Name the card to move it")
     return None
 
 

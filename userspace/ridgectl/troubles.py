@@ -75,8 +75,9 @@ def of_ports(card: Card) -> Iterator[Trouble]:
         return
     closed = [link.name for link in card.interfaces if not users.is_up(card.folder / "net" / link.name)]
     if closed and len(closed) == len(card.interfaces):
-        yield Trouble("interface-down", f"{' and '.join(closed)} {'are' if closed[1:] else 'is'} down, and RoCE "
-                      "works only on an interface that is up.", f"Run `ip link set {closed[0]} up`.")
+        yield Trouble("interface-down",
+                      f"{' and '.join(closed)} {'are' if closed[1:] else 'is'} down, and RoCE works only on "
+                      "an interface that is up.", f"Run `ip link set {closed[0]} up`.")
     if ports or len(closed) < len(card.interfaces):
         yield Trouble("no-link", "No port has a link.",
                       "Check the cable, and that the other end is on and has its driver loaded.")
@@ -91,12 +92,14 @@ def of_roce(host: Host, card: Card) -> Iterator[Trouble]:
             yield Trouble("no-address", f"{name} has no IP address, and RoCE finds its peers by those.",
                           f"Give it one, as in `ip address add 192.0.2.1/24 dev {name}`.")
         elif port.has_flow_control is False:
-            yield Trouble("no-flow-control", f"{name} has no flow control, and RoCE is slow to recover from a "
-                          "lost frame.", f"Run `ethtool -A {name} rx on tx on`, or set up PFC with `dcb`. The "
-                          "switch and the other end need the same.")
+            yield Trouble("no-flow-control",
+                          f"{name} has no flow control, and RoCE is slow to recover from a lost frame.",
+                          f"Run `ethtool -A {name} rx on tx on`, or set up PFC with `dcb`. The switch and "
+                          "the other end need the same.")
         if port.unanswered:
-            yield Trouble("unanswered", f"On {name}, {port.unanswered} RoCE requests got no answer. Unless the "
-                          f"peer was away, the two ends may differ in version or MTU. This one has "
+            yield Trouble("unanswered",
+                          f"On {name}, {port.unanswered} RoCE requests got no answer. Unless the peer was "
+                          "away, the two ends may differ in version or MTU. This one has "
                           f"{roce.in_words(port)}.",
                           "To compare them, run `ridgectl selftest --listen` here, and `--peer` there.")
 

@@ -39,7 +39,8 @@ def of(host: Host, card: Card) -> list[str]:
 def of_interfaces(host: Host, card: Card) -> list[str]:
     folders = interfaces(host, card)
     return [*(f"{folder.name} (an interface that is up)" for folder in folders if is_up(folder)),
-            *(f"{upper} (which stands on {folder.name})" for folder in folders for upper in uppers_of(folder))]
+            *(f"{upper} (which stands on {folder.name})"
+              for folder in folders for upper in uppers_of(folder))]
 
 
 def resources(host: Host, card: Card, kind: str, selector: str) -> Resources:

@@ -86,7 +86,8 @@ def test_the_choice_of_steering_goes_to_ridge(host, ridgectl, size, is_passed):
     host.stock_plan = f"{STOCK_PLAN}log_num_mgm_entry_size={size}"
     assert bool(ridgectl("status")["cards"][0]["ignored_by_ridge"]) != is_passed
     ridgectl("enable")
-    assert (("modprobe", "ib_ridge", "only_chosen=1", f"log_num_mgm_entry_size={size}") in host.commands) == is_passed
+    loading = "modprobe", "ib_ridge", "only_chosen=1", f"log_num_mgm_entry_size={size}"
+    assert (loading in host.commands) == is_passed
 
 
 @pytest.mark.parametrize("upper", ["vmbr0", "bond0"])

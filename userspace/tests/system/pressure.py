@@ -60,7 +60,8 @@ def ring_that_fills_during_open(link, peer):
 def sends_that_race_with_close(link, peer):
     with flood(link, peer), flood(link, peer, 1500):
         for depth in 128, 64, 128, 64:
-            shell(f"ethtool -G {link.name} tx {depth}; ip link set {link.name} down; ip link set {link.name} up")
+            shell(f"ethtool -G {link.name} tx {depth}; "
+                  f"ip link set {link.name} down; ip link set {link.name} up")
             passes(link, peer)
     passes(link, peer)
 

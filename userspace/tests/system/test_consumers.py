@@ -118,7 +118,8 @@ def test_ipoib_offloads(boot, card):
     assert_transferred(boot.output(f"stack_checks_{card}"))
 
 
-@pytest.mark.parametrize("boot, protocol", each(STORAGE, *zip(PROTOCOLS)) + each(ROCE_STORAGE, *zip(ROCE_PROTOCOLS)))
+@pytest.mark.parametrize("boot, protocol",
+                         each(STORAGE, *zip(PROTOCOLS)) + each(ROCE_STORAGE, *zip(ROCE_PROTOCOLS)))
 def test_storage(boot, protocol):
     outputs = [boot.output(f"{protocol}_{stage}") for stage in ("serve", "use", "stored")]
     sums = checksums(*outputs)
@@ -137,7 +138,8 @@ def test_the_storage_server_moves_the_data_by_rdma(boot):
 @pytest.mark.parametrize("boot", each(ROCE_STORAGE[1:]))
 def test_nvme_and_nfs_over_roce_outlive_a_crash(boot):
     assert re.search(r"state healthy error 1 recover 1", boot.output("crash"))
-    assert re.findall(r"stored (\w{32})", boot.output("crash_stored")) == [checksums(boot.output("crash"))["written"]] * 2
+    written = checksums(boot.output("crash"))["written"]
+    assert re.findall(r"stored (\w{32})", boot.output("crash_stored")) == [written] * 2
 
 
 @pytest.mark.parametrize("boot, job", each(MIDDLEWARE + ROCE_MPI, *zip(MPI_OPTIONS)))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The conversation diff on an Ethernet port: opening, filters, each change that ethtool makes, and closing."""
+"""The conversation diff on an Ethernet port: opening, filters, each change by ethtool, and closing."""
 
 import functools
 import json
@@ -74,7 +74,8 @@ class Conversation(Session):
         self.output(f"card{index}")
         self.assert_clean()
         with (self.folder / "trace").open() as trace:
-            return EthernetRecord([json.loads(line) for line in trace if line.startswith(f'{{"card": {index},')])
+            return EthernetRecord([json.loads(line) for line in trace
+                                   if line.startswith(f'{{"card": {index},')])
 
 
 STOCK = Conversation("stock", "mlx4_core mlx4_en mlx4_ib")

@@ -13,7 +13,7 @@ WITH_PEER = "ping.py queues.py stats.py hw/csum.py hw/rss_ctx.py hw/pp_alloc_fai
 # These need VRFs and tc's filters, which the debug kernel lacks.
 ON_PORTS = "hw/ethtool.sh hw/ethtool_rmon.sh hw/loopback.sh"
 MACHINE = "--card connectx3,eth-only --topology direct --cpus 4 --one-thread --timeout 3000"
-PRELUDE = f". /ridge/{CONSUMERS}/kernel_selftests.bash; for link in eth0 eth1; do ethtool -G $link rx 256; done"
+PRELUDE = f". /ridge/{CONSUMERS}/kernel_selftests.bash; ethtool -G eth0 rx 256; ethtool -G eth1 rx 256"
 ROWS = [line.split(maxsplit=2) for line in (CONSUMERS / "kernel_selftest_passes.txt").read_text().splitlines()
         if not line.startswith("#")]
 

@@ -209,7 +209,8 @@ TRAPS = ethernet_session("network-traps", f"--cpus 2 {ONE_CARD} {DEBUG} --hostil
             ip link set eth0 down; lab-fault clear; lab-fault unplug port=1; ip link set eth0 up
             nap 1; lacks_link eth0; lab-fault clear; within 30 has_link eth0
         done""",
-    "longest_wqe": "ethtool -G eth0 rx 128 tx 128; split_cards 1; answers 10.0.0.2; pressure fragments 10.0.0.2",
+    "longest_wqe": """
+        ethtool -G eth0 rx 128 tx 128; split_cards 1; answers 10.0.0.2; pressure fragments 10.0.0.2""",
     # Netpoll polls a queue that is full, with a budget of 0.
     "netpoll": """
         modprobe netconsole netconsole=@10.0.0.1/eth0,6666@10.0.0.2/
@@ -234,7 +235,7 @@ NUMA = ethernet_session("network-numa", f"{TWO_QUEUES} --numa --card connectx3,e
     # A bulk stream makes the kernel's DIM choose other values than the first.
     "stack": """
         split_cards 1; before=$(lab-fault state moderation_changes); echo_peer check 10.0.0.2
-        adapts() { ping -fqc 300 -s 20000 10.0.0.2; [[ $(lab-fault state moderation_changes) != "$before" ]]; }
+        adapts() { ping -fqc 300 -s 20000 10.0.0.2; ! card_has 0 "$before"; }
         within 200 adapts; cat /sys/class/net/eth0/queues/tx-*/byte_queue_limits/limit
         ethtool -S eth0 | grep -E ' rx[01]_packets'""",
 })
@@ -326,7 +327,8 @@ def test_types_addresses_and_names_are_stocks(boot):
     for line in ("mlx4_port1:auto (eth)", "ID_NET_NAME_PATH=enp2s0d1", "ports/2/link_layer:InfiniBand"):
         assert line in boot.output("ridge")
     assert set(boot.output("stock_names").split()) <= set(boot.output("ridge_names").split())
-    assert boot.output("switch").count("new Ethernet interfaces") == 2 and "Ethernet, eth0, down" in boot.output("switch")
+    assert boot.output("switch").count("new Ethernet interfaces") == 2
+    assert "Ethernet, eth0, down" in boot.output("switch")
 
 
 @on(TYPES)

@@ -23,7 +23,8 @@ class Suite(Session):
             python3 -B /ridge/{CONSUMERS}/rdma_core_suite.py {DEVICES[card]}"""
         options = f"--card {card} --driver {software} --provider {software}"
         options += " --module-arg log_num_mgm_entry_size=-1" * ("eth-only" in card)
-        super().__init__(f"rdma-core-{card.partition(',')[0]}-{software}", options, {"suite": command}, soak=True)
+        super().__init__(f"rdma-core-{card.partition(',')[0]}-{software}", options, {"suite": command},
+                         soak=True)
 
 
 SESSIONS = [Suite(card, software) for software in ("ridge", "stock") for card in DEVICES]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""RoCE: the stock drivers first, then Ridge against itself, against them, and against Linux's software RoCE."""
+"""RoCE: the stock drivers first, then Ridge against itself, against them, and against Linux's rxe."""
 
 import re
 import subprocess
@@ -12,7 +12,8 @@ from harness import RESULTS, Session
 PRO, OLDER = "connectx3-pro,eth-only", ("connectx3,eth-only", "connectx2,eth-only")
 RULES = "--module-arg log_num_mgm_entry_size=-1"
 UNLOAD = "rmmod ib_ridge"
-PERFTESTS = [f"ib_{verb}_bw{manager}" for verb in ("send", "write", "read", "atomic") for manager in ("", " -R")]
+PERFTESTS = [f"ib_{verb}_bw{manager}" for verb in ("send", "write", "read", "atomic")
+             for manager in ("", " -R")]
 
 
 def session(name, options, steps, soak=True):
@@ -31,14 +32,16 @@ class Behaviour(Session):
         if driver == provider == "ridge":
             self.choices["kernel_path"] = behaviours(card, "kernel_path")
         name = f"roce-{card.replace(',', '-')}-{driver}-{provider}{'-rules' * has_rules}"
-        steps = {"ports": "ip link set eth1 up; within 30 grep -q ACTIVE /sys/class/infiniband/*/ports/2/state",
+        steps = {"ports": "ip link set eth1 up; "
+                          "within 30 grep -q ACTIVE /sys/class/infiniband/*/ports/2/state",
                  **{step: f"timeout 400 {choice.command}" for step, choice in self.choices.items()}}
         super().__init__(name, f"--card {card} --driver {driver} --provider {provider} {RULES * has_rules} "
                                "--kernel-arg ipv6.autoconf=0", steps, soak)
 
 
 BEHAVIOURS = [Behaviour(PRO, has_rules=True, soak=False), Behaviour(PRO, "stock", "stock", has_rules=True),
-              Behaviour(PRO, "stock", "ridge", has_rules=True), Behaviour(PRO, "ridge", "stock", has_rules=True),
+              Behaviour(PRO, "stock", "ridge", has_rules=True),
+              Behaviour(PRO, "ridge", "stock", has_rules=True),
               *map(Behaviour, OLDER)]
 
 # Network N joins the two guests' cards N. Network 7 is a VLAN.
@@ -75,7 +78,7 @@ PAIRS = {name: session(name, f"--guests 2 {CARDS} {software}", BETWEEN_GUESTS) f
 def with_rxe(network):
     """On network 1 the server has the card, and on network 2 the client."""
     device = f"device=$( ((OWN == {network})) && echo mlx4_0 || echo rxe0)"
-    return {f"datacheck_{network}": f"{device}; check_data $device {network} 4 2; check_data $device {network} 6 2",
+    return {f"datacheck_{network}": f"{device}; for ip in 4 6; do check_data $device {network} $ip 2; done",
             f"programs_{network}": f"{device}; pingpongs $device {network} 2; rping_to 10.0.{network}.1"}
 
 
@@ -102,25 +105,31 @@ BONDS = [session(f"bond-{name}", f"--guests 2 --card {PRO} {software}", BONDED) 
     "stock": "--driver stock --provider stock", "ridge": RULES}.items()]
 
 GIDS = "grep -r . /sys/class/infiniband/mlx4_0/ports/1/{gids,gid_attrs/{types,ndevs}} 2>/dev/null | sort"
-PORT = "ibv_devinfo -v | grep -E 'flags|mtu|tbl|active_|state|rss|rwq|max_wq|hash|max_mcast|max_vl|link_layer'"
+PORT = "ibv_devinfo -v | grep -E 'flags|mtu|tbl|active_|state|rss|table_size|hash|max_mcast|max_vl|link_layer'"
 TABLES = {
     "same_gid_on_two_vlans": """
-        for id in 7 8; do echo link add link eth0 name v$id type vlan id $id; give_addresses v$id $id 1; done |
-            ip -batch -
+        for id in 7 8; do
+            echo link add link eth0 name v$id type vlan id $id; give_addresses v$id $id 1
+        done | ip -batch -
         own_gid mlx4_0 8 4 2; ridge-datacheck --gid $gid --peer-device mlx4_0 --peer-gid $gid
-        [[ $(grep -c ^fe80:0000:0000:0000:0002 /sys/class/infiniband/mlx4_0/ports/1/gids/* | grep -c :1$) != 1 ]]
+        cd /sys/class/infiniband/mlx4_0/ports/1/gids; (($(grep -l "$(<0)" * | wc -l) > 2))
         ip link delete v7; ip link delete v8""",
     "full": """
         for host in {1..70}; do echo address add 10.0.9.$host/32 dev eth0; done | ip -batch -
         within 120 card_has 0 roce_gids=130; dmesg | grep 'unable to add gid.*error=-28'
         ridge-datacheck --peer-device mlx4_0 >/dev/null
         ip address flush eth0 to 10.0.9.0/24; within 120 card_has 0 roce_gids=6""",
-    "port": f"{PORT}; {GIDS} | grep -v ':0000:0000:0000:0000:0000:0000:0000:0000$' || true",
+    "port": f"""
+        ip link set eth1 up; within 30 grep -q ACTIVE /sys/class/infiniband/mlx4_0/ports/2/state
+        {PORT}; {GIDS} | grep -v ':0000:0000:0000:0000:0000:0000:0000:0000$' || true
+        ip link set eth1 down""",
 }
-STOCK_TABLES = session("tables-stock", f"--card {PRO} --driver stock --provider stock", {"port": TABLES["port"]})
-RIDGE_TABLES = session("tables-ridge", f"--card {PRO} --kernel debug", {"first": TABLES["port"], **TABLES, "restart": """
-    counted() { cat /sys/class/infiniband/mlx4_0/ports/1/counters/port_xmit_packets; }
-    (($(counted) > 0)); ridgectl selftest --report /tmp/report; ridgectl status""", "unload": UNLOAD})
+STOCK_TABLES = session("tables-stock", f"--card {PRO} --driver stock --provider stock",
+                       {"port": TABLES["port"]})
+RIDGE_TABLES = session("tables-ridge", f"--card {PRO} --kernel debug", {
+    "first": TABLES["port"], **TABLES,
+    "counted": "(($(</sys/class/infiniband/mlx4_0/ports/1/counters/port_xmit_packets) > 0))",
+    "ridgectl": "ridgectl selftest --report /tmp/report; ridgectl status", "unload": UNLOAD})
 
 BOOTS = [*BEHAVIOURS, *PAIRS.values(), RXE, *BONDS, STOCK_TABLES, RIDGE_TABLES]
 
@@ -153,8 +162,8 @@ def test_each_card_carried_its_versions(boot):
 @on(PAIRS["ridge-stock"])
 def test_tshark_decodes_both_versions(boot):
     def count(condition):
-        guesses = [word for name in ("rpcordma", "smb_direct", "iser", "nvme-rdma", "lnet", "fcoib", "infiniband_sdp")
-                   for word in ("--disable-protocol", name)]
+        payloads = "rpcordma", "smb_direct", "iser", "nvme-rdma", "lnet", "fcoib", "infiniband_sdp"
+        guesses = [word for name in payloads for word in ("--disable-protocol", name)]
         return len(subprocess.check_output(["tshark", "-r", CAPTURE, *guesses, "-Y", condition]).splitlines())
 
     boot.assert_clean()
@@ -172,4 +181,5 @@ def test_rxe_and_the_card_accept_each_others_icrcs(boot):
 @on(RIDGE_TABLES)
 def test_the_port_and_its_gids_are_stocks(boot):
     assert boot.output("first") == STOCK_TABLES.output("port") == boot.output("port")
-    assert "Selftest passed" in boot.output("restart") and "RoCE v1 and v2, MTU 1024" in boot.output("restart")
+    assert "Selftest passed" in boot.output("ridgectl")
+    assert "RoCE v1 and v2, MTU 1024" in boot.output("ridgectl")

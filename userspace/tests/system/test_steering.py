@@ -25,7 +25,8 @@ ON_BOTH = {
         ethtool -N eth0 flow-type ether dst 02:00:00:00:09:09 proto 0x88b5 vlan 9 m 0xf000 action 1 loc 4
         ethtool -N eth0 flow-type ip4 dst-ip 239.1.2.3 action 1 loc 255
         for wrong in 'udp6 dst-port 1 action 0 loc 5' 'tcp4 dst-port 1 m 0xff action 0 loc 5' \\
-                'tcp4 dst-port 1 action 2 loc 5' 'tcp4 dst-port 1 action 0 loc 256' 'tcp4 tos 4 action 0 loc 5'; do
+                'tcp4 dst-port 1 action 2 loc 5' 'tcp4 dst-port 1 action 0 loc 256' \\
+                'tcp4 tos 4 action 0 loc 5'; do
             ! ethtool -N eth0 flow-type $wrong 2>/dev/null || exit 1
         done
         ethtool -N eth0 delete 4; ethtool -n eth0; for port in 700{0,1,2}; do arrivals $port; done""",
@@ -35,13 +36,17 @@ ON_BOTH = {
             [[ ! -e /proc/irq/$irq ]] || echo $((irq % 2)) >/proc/irq/$irq/smp_affinity_list
         done
         for queue in 0 1; do echo 512 >/sys/class/net/eth0/queues/rx-$queue/rps_flow_cnt; done
-        before=$(lab-fault state flow_rules); has_more_rules() { [[ $(lab-fault state flow_rules) != "$before" ]]; }
-        read_on_each_cpu() { for cpu in 0 1; do taskset -apc $cpu $stream >/dev/null; nap 2; has_more_rules && return; done; }
+        before=$(lab-fault state flow_rules)
+        read_on_each_cpu() {
+            for cpu in 0 1; do taskset -apc $cpu $stream >/dev/null; nap 2; done
+            ! card_has 0 "$before"
+        }
         echo_peer() { exec python3 -BS /ridge/userspace/tests/system/echo_peer.py "$@"; }
         while_streaming within 60 read_on_each_cpu""",
     "vxlan": """
         ethtool -K eth0 ntuple off
-        ip link add tunnel type vxlan id 5 remote 10.0.0.2 dstport 4789; give_addresses tunnel 5 1 | ip -batch -
+        ip link add tunnel type vxlan id 5 remote 10.0.0.2 dstport 4789
+        give_addresses tunnel 5 1 | ip -batch -
         ip -n far link add tunnel type vxlan id 5 remote 10.0.0.1 dstport 4789
         give_addresses tunnel 5 2 | ip -n far -batch -
         echo_peer check 10.0.5.2 fd00:5::2
@@ -78,8 +83,9 @@ ONLY_RIDGE = {
 DPDK = {"testpmd": """
     echo 128 >/proc/sys/vm/nr_hugepages; mkdir -p /dev/hugepages; mount -t hugetlbfs none /dev/hugepages
     ip link set eth1 up; ip link set $LAB_FOREIGN up; within 30 has_link eth1; mkfifo /tmp/commands
-    stdbuf -oL dpdk-testpmd -l 0,1 -m 200 --no-telemetry -d librte_net_mlx4.so.25 -d librte_mempool_ring.so.25 \\
-        -a 01:00.0,port=0 -- --rxq 2 --txq 2 --rxd 64 --txd 64 --total-num-mbufs 2048 --forward-mode icmpecho \\
+    stdbuf -oL dpdk-testpmd -l 0,1 -m 200 --no-telemetry \\
+        -d librte_net_mlx4.so.25 -d librte_mempool_ring.so.25 -a 01:00.0,port=0 -- \\
+        --rxq 2 --txq 2 --rxd 64 --txd 64 --total-num-mbufs 2048 --forward-mode icmpecho \\
         </tmp/commands >testpmd.log 2>&1 & testpmd=$!
     exec 3>/tmp/commands; trap 'cat testpmd.log' EXIT
     ip address add 10.0.3.1/24 dev $LAB_FOREIGN; within 200 grep -q 'Press enter' testpmd.log
@@ -88,8 +94,8 @@ DPDK = {"testpmd": """
 
 def session(name, options, steps):
     prelude = ". /ridge/userspace/tests/system/roce.bash; "
-    return Session(f"steering-{name}", f"{RULES} {options}", {step: prelude + text for step, text in steps.items()},
-                   soak=True)
+    return Session(f"steering-{name}", f"{RULES} {options}",
+                   {step: prelude + text for step, text in steps.items()}, soak=True)
 
 
 MACHINE = f"{TWO_QUEUES} --card {PRO} --foreign-nic"
@@ -98,9 +104,9 @@ RIDGE = session("ridge", f"{MACHINE} --module-arg health_poll_ms=200", ON_BOTH |
 TESTPMD = [session(f"dpdk-{driver}", f"{MACHINE} --driver {driver} --provider stock", DPDK)
            for driver in ("stock", "ridge")]
 IPOIB_FLOWS = behaviours("connectx3", "rules")
-INFINIBAND = [session(f"infiniband-{software}", f"--card connectx3 --driver {software} --provider {software}", {
-    "flows": IPOIB_FLOWS.command, "groups": "ridge-verbs-test --gtest_filter='*Multicast*' --without=slow,small_tables,ethernet"})
-    for software in ("stock", "ridge")]
+GROUPS = "ridge-verbs-test --gtest_filter='*Multicast*' --without=slow,small_tables,ethernet"
+INFINIBAND = [session(f"infiniband-{name}", f"--card connectx3 --driver {name} --provider {name}",
+                      {"flows": IPOIB_FLOWS.command, "groups": GROUPS}) for name in ("stock", "ridge")]
 BOOTS = [STOCK, RIDGE, *TESTPMD, *INFINIBAND]
 
 
