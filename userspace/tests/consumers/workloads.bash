@@ -178,6 +178,8 @@ iser_use() {
 	$node --logout
 }
 
+has_recovered() { dmesg | sed -n '/stopping the card/,$p' | grep 'mlx4_0: .*firmware'; }
+
 # The card crashes in the middle of the writing. Nothing is done here to bring a connection back.
 write_through_a_crash() {
 	local file writers=()
@@ -191,8 +193,8 @@ write_through_a_crash() {
 	nap 3
 	lab-fault catastrophic
 	touch /tmp/crashed
+	within 120 has_recovered
 	for file in "${writers[@]}"; do wait "$file"; done
-	within 180 grep -q ACTIVE $PORT/state
 	for file; do dd if="$file" iflag=direct bs=1M status=none | cmp - /tmp/new; done
 	devlink health show pci/0000:01:00.0 reporter fw_fatal
 }
