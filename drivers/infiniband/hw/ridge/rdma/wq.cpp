@@ -61,9 +61,10 @@ Status Wq::modify(const ib_wq_attr &attributes, u32 mask, ib_udata &udata)
 
 	const auto held = lock_.hold();
 	const ib_wq_state from = ib().state, to = mask & IB_WQ_STATE ? attributes.wq_state : from;
-	TRY(require(to <= IB_WQS_ERR && !(from == IB_WQS_ERR && to == IB_WQS_RDY) &&
-			    !(from == IB_WQS_RESET && to == IB_WQS_ERR),
-		    EINVAL, "WQ %#x cannot go from state %u to %u", ib().wq_num, from, to));
+	const bool skips_a_state =
+		(from == IB_WQS_ERR && to == IB_WQS_RDY) || (from == IB_WQS_RESET && to == IB_WQS_ERR);
+	TRY(require(to <= IB_WQS_ERR && !skips_a_state, EINVAL, "WQ %#x cannot go from state %u to %u",
+		    ib().wq_num, from, to));
 	TRY(tell_card(to, port_));
 	ib().state = to;
 	return {};
