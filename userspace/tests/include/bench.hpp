@@ -430,7 +430,8 @@ inline Path sample_path(bool has_grh)
 		.hop_limit = 0x40,
 		.traffic_class = 0x9a,
 		.flow_label = 0xbcdef,
-		.dgid = {0xfe, 0x80, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8}};
+		.dgid = {0xfe, 0x80, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8},
+		.ethernet = std::nullopt};
 }
 
 } // namespace ridge::test
