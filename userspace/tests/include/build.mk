@@ -6,7 +6,7 @@ UNIT_TESTS += $(BUILD)/tests/include-test
 
 $(INCLUDE_TEST_OBJECTS): $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(CXX) -std=c++20 $(RIDGE_CXXFLAGS) $(SANITIZE) -O0 -c $< -o $@
+	$(CXX) -std=c++20 $(RIDGE_CXXFLAGS) -Wno-missing-field-initializers $(SANITIZE) -O0 -c $< -o $@
 
 $(BUILD)/tests/include-test: $(INCLUDE_TEST_OBJECTS)
 	@mkdir -p $(@D)

@@ -3,7 +3,8 @@
 
 MODULE_ROOT := drivers/infiniband/hw/ridge
 NATIVE_SOURCES := $(wildcard $(addprefix $(MODULE_ROOT)/,runtime/result.cpp core/qp_context.cpp rdma/abi/*.cpp \
-	chips/*/contexts.cpp chips/connectx/events.cpp chips/connectx/ports.cpp chips/infinihost/facets.cpp))
+	chips/*/contexts.cpp chips/connectx/ethernet_qps.cpp chips/connectx/events.cpp chips/connectx/ports.cpp \
+	chips/infinihost/facets.cpp))
 NATIVE_OBJECTS := $(patsubst %.cpp,$(BUILD)/native/%.o,$(NATIVE_SOURCES) $(wildcard userspace/tests/module/*.cpp))
 UNIT_TESTS += $(BUILD)/tests/module
 

@@ -110,8 +110,20 @@ protected:
 	{
 		constexpr u32 everything = access::remote_read | access::remote_write | access::remote_atomic;
 		return transition_qp(card.firmware, format,
-				     {qp, qp_number, ring, first_record, second_record, given, from, to, 2,
-				      given.access.value_or(everything), given.responder_reads.value_or(0)});
+				     {qp,
+				      qp_number,
+				      ring,
+				      first_record,
+				      second_record,
+				      given,
+				      from,
+				      to,
+				      2,
+				      given.access.value_or(everything),
+				      given.responder_reads.value_or(0),
+				      QpNumber{},
+				      {},
+				      {}});
 	}
 
 	// Of a QP whose mailbox has all of for_init, for_rtr, for_rts and for_migration.
