@@ -31,11 +31,12 @@ def gids_of(port: Path) -> list[tuple[int, ipaddress.IPv6Address]]:
 
 
 def has_flow_control(host: Host, interface: str) -> bool | None:
-    answers = [host.run("ethtool", "--show-pause", interface),
-               host.run("dcb", "pfc", "show", "dev", interface)]
-    if any(re.search(r"^RX:\s+on|^prio-pfc.*:on", answer.output, re.M) for answer in answers):
+    pause = host.run("ethtool", "--show-pause", interface).output
+    priorities = host.run("dcb", "pfc", "show", "dev", interface).output
+    states = [re.findall(r"^RX:\s+(on|off)", pause, re.M), re.findall(r"\b\d:(on|off)", priorities)]
+    if any("on" in found for found in states):
         return True
-    return False if all(answer.status == 0 for answer in answers) else None
+    return False if all(states) else None
 
 
 def of(host: Host, card: Card) -> list[Roce]:

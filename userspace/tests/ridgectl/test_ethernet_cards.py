@@ -55,7 +55,8 @@ def test_status_shows_the_versions_and_the_mtu(host, ridgectl, capsys, mtu, for_
 
 def test_an_interface_that_is_down_is_explained(host, ridgectl):
     host.add_card(ethernet=(1, 2), ports=("DOWN", "DOWN"))
-    assert troubles(ridgectl) == {"interface-down": "Run `ip link set eth1 up`."}
+    assert troubles(ridgectl) == {"interface-down": "eth1 and eth2 are down, and RoCE works only on an "
+                                                    "interface that is up. Run `ip link set eth1 up`."}
     host.put(host.devices / FIRST / "net/eth2/flags", "0x1003")
     assert set(troubles(ridgectl)) == {"no-link"}
 

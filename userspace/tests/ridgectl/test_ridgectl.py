@@ -248,7 +248,8 @@ def test_force_ib_changes_only_a_card_that_was_named(host, ridgectl, bound):
 def test_force_ib_is_read_as_the_kernel_reads_it(host, ridgectl, options, forces):
     host.add_card(ethernet=(1,))
     host.module_options = options
-    assert ("force_ib" in ridgectl("enable", expect=Exit.NO_CARD)["errors"][0]) == forces
+    errors = ridgectl("enable", expect=Exit.NO_CARD if forces else Exit.OK)["errors"]
+    assert ["force_ib" in error for error in errors] == [True] * forces
 
 
 OWNERS_SETTINGS = {"mlx4_port1_mtu": "2048", "mlx4_port2": "ib"}
