@@ -36,7 +36,7 @@ protected:
 	{
 		must(modify_qp(Opcode::rst2init_qp, wanted));
 		const Status status = modify_qp(Opcode::init2rtr_qp, wanted);
-		must(run({Opcode::to_reset_qp, 2, raw(qp)}));
+		must(run({Opcode::to_reset_qp, 0, raw(qp), hw::from_any_state}));
 		return status;
 	}
 
