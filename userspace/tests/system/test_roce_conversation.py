@@ -20,7 +20,7 @@ SCRIPT = """
     . /ridge/userspace/tests/system/roce.bash
     export GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=1
     link=eth$((2 * {card})); mark() {{ nap 1; lab-fault mark $1 card={card}; }}
-    ethtool -C $link adaptive-rx off; ip link set $link up; within 30 has_link $link
+    ethtool -C $link adaptive-rx off; ip link set $link mtu 4200 up; within 30 has_link $link
     if (({ip} == 6)); then
         ip link add link $link name tagged up type vlan id 70 egress 0:3; link=tagged
         address="fd00:{card}::1/64 nodad"
