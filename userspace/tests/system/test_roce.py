@@ -105,7 +105,7 @@ BONDS = [session(f"bond-{name}", f"--guests 2 --card {PRO} {software}", BONDED) 
     "stock": "--driver stock --provider stock", "ridge": RULES}.items()]
 
 GIDS = "grep -r . /sys/class/infiniband/mlx4_0/ports/1/{gids,gid_attrs/{types,ndevs}} 2>/dev/null | sort"
-PORT = "ibv_devinfo -v | grep -E 'flags|mtu|tbl|active_|state|rss|table_size|hash|max_mcast|max_vl|link_layer'"
+PORT = "ibv_devinfo -v | grep -E 'flags|mtu|tbl|active_|state|rss|table_size|hash|max_mcast|max_vl|link_l'"
 TABLES = {
     "same_gid_on_two_vlans": """
         for id in 7 8; do
