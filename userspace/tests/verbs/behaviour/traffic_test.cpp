@@ -64,7 +64,9 @@ TEST_F(Traffic, DatagramsUpToTheFullMtu)
 			EXPECT_TRUE(is_same(receiver.memory.bytes.subspan(grh_size, length),
 					    sender.memory.bytes.first(length)));
 		}
-		ASSERT_EQ(sender.post(datagram(sender, ah.get(), receiver.qp->qp_num, 3, mtu + 1)), 0);
+		// A UD QP's context has the largest MTU, whatever an interface's is.
+		const u32 limit = port.is_ethernet() ? 128U << port.attributes.max_mtu : mtu;
+		ASSERT_EQ(sender.post(datagram(sender, ah.get(), receiver.qp->qp_num, 3, limit + 1)), 0);
 		EXPECT_TRUE(completes(sender.cq, 3, IBV_WC_LOC_LEN_ERR));
 	}
 }
