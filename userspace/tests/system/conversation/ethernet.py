@@ -9,6 +9,7 @@ IS_RSS = 1 << 13
 RSS_NUMBERS = [places.number("qp", CONTEXT + offset) for offset in (0x3c, 0x40, 0x70)]
 ETHERNET_FORM = 1
 ETHERNET_LINK = 1
+DOORBELLS = ("BlueFlame", "send doorbell", "CQ doorbell")
 
 
 def role_of(mailbox):
@@ -75,12 +76,18 @@ class EthernetRecord(Record):
 
 
 class RoceRecord(Record):
-    """Leaves out the interface's own queues and statistics, and all before its address came."""
+    """Leaves out what the interface does, which includes ringing doorbells, and all before its address."""
 
     def __init__(self, events):
         self.interface = set()
         super().__init__([event for event in events if not self.is_interfaces(event)], "connectx")
-        self.messages = [message for message in self.messages if message.step not in ("probe", "end")]
+        self.messages = list(filter(self.is_for_verbs, self.messages))
+
+    @staticmethod
+    def is_for_verbs(message):
+        if message.step in ("address", "no address"):
+            return message.name == "SET_PORT"
+        return message.step not in ("probe", "end") and message.name not in DOORBELLS
 
     def is_interfaces(self, event):
         if event["kind"] == "command" and event["name"] == "RST2INIT_QP":
