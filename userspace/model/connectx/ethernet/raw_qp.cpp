@@ -61,14 +61,13 @@ void RawQp::update(const eth::QpUpdate &update)
 	if (update.get(eth::QpUpdate::keep_tag))
 		context_.set(Context::keep_tag, given.get(Context::keep_tag));
 	if (update.get(eth::QpUpdate::check_multicast_source))
-		context_.set(Context::check_multicast_source, given.get(Context::check_multicast_source));
+		updated_source_check_ = given.get(Context::check_multicast_source) &&
+					context_.get(Context::source_is_counter);
 }
 
 bool RawQp::shuns(const RawQp &sender) const
 {
-	const bool checks =
-		(context_.get(Context::check_multicast_source) && context_.get(Context::source_is_counter)) ||
-		attributes().roce.shuns_own_counter;
+	const bool checks = updated_source_check_.value_or(attributes().roce.shuns_own_counter);
 	return nic_.offers(eth::DeviceLimits::loopback_source_check) && checks &&
 	       attributes().counter_set == sender.attributes().counter_set;
 }

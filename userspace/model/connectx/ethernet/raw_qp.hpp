@@ -45,6 +45,7 @@ private:
 
 	Nic &nic_;
 	hw::QpContext context_;
+	std::optional<bool> updated_source_check_;
 	bool stalled_ = false;
 	bool has_reported_room_ = false;
 };

@@ -276,22 +276,25 @@ TEST_P(EthernetQueues, Rule56AFrameLoopsBackOnlyByTheMacInItsWqe)
 TEST_P(EthernetQueues, Rule56MulticastReturnsUnlessTheSourceIsChecked)
 {
 	Queue listener = describe_queue(1025);
-	listener.context.set(Context::source_is_counter, true);
+	listener.context.set(Context::source_is_counter, true).set(Context::check_multicast_source, true);
 	post_receives(listener, 8);
 	must(start(listener));
 	join(group_mac, listener.number);
 	const Wqe wqe = gathering(plain_frame(group_mac, own_mac), naming(control(), group_mac));
 	EXPECT_EQ(send(queue, wqe).size(), 1U);
-	EXPECT_EQ(arrivals(listener).size(), 1U);
+	EXPECT_EQ(arrivals(listener).size(), 0U);
 
 	using eth::QpUpdate;
-	must(give(Opcode::update_qp,
-		  QpUpdate{}
-			  .set(QpUpdate::check_multicast_source, true)
-			  .set(QpUpdate::context, hw::QpContext{}.set(Context::check_multicast_source, true)),
-		  raw(listener.number)));
-	EXPECT_EQ(send(queue, wqe).size(), 1U);
-	EXPECT_EQ(arrivals(listener).size(), 0U);
+	for (const bool checks : {false, true}) {
+		const auto context = hw::QpContext{}.set(Context::check_multicast_source, checks);
+		must(give(Opcode::update_qp,
+			  QpUpdate{}
+				  .set(QpUpdate::check_multicast_source, true)
+				  .set(QpUpdate::context, context),
+			  raw(listener.number)));
+		EXPECT_EQ(send(queue, wqe).size(), 1U);
+		EXPECT_EQ(arrivals(listener).size(), checks ? 0U : 1U);
+	}
 }
 
 TEST_P(EthernetQueues, FaultsLoseFramesOrHoldThemBack)
