@@ -15,10 +15,19 @@ Status Completions::start(u32 channel, u32 depth, bool has_timestamps)
 			adapter.kernel));
 	ring_ = cq_.ring().view();
 	record_ = static_cast<cx::CqRecord *>(cq_.index_record().cpu);
-	mask_ = depth - 1;
-	entry_size_ = geometry.entry_size;
+	depth_ = depth;
+	page_mask_ = min(depth, page_size / geometry.entry_size) - 1;
+	cqes_per_entry_ = geometry.entry_size / sizeof(cx::Cqe);
 	offset_ = geometry.cqe_offset();
+	find_oldest();
 	return cq_.start();
+}
+
+void Completions::find_oldest()
+{
+	const u32 entry = (consumed_ & (depth_ - 1)) * cqes_per_entry_ * sizeof(cx::Cqe);
+	oldest_ = static_cast<const cx::Cqe *>(ring_.at(entry + offset_));
+	owner_ = Be32{cx::Cqe::owner.encode((consumed_ & depth_) != 0)};
 }
 
 // Entries that are there already also raise the interrupt, so none is missed between a poll and this.

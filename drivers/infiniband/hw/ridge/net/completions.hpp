@@ -21,19 +21,24 @@ public:
 		return cq_.moderate(moderation.frames, moderation.microseconds);
 	}
 
-	// The oldest completion, or null.
-	const cx::Cqe *peek() const
+	bool has_any() const
 	{
-		const auto *entry =
-			static_cast<const cx::Cqe *>(ring_.at((consumed_ & mask_) * entry_size_ + offset_));
-		const auto &stored = reinterpret_cast<const volatile u32 &>(entry->dword_of(cx::Cqe::owner));
-		if (cx::Cqe::owner.decode(Be32::from_stored(stored).value()) !=
-		    ((consumed_ & (mask_ + 1)) != 0))
-			return nullptr;
-		barrier::load_then_load();
-		return entry;
+		const auto &stored =
+			reinterpret_cast<const volatile u32 &>(oldest_->dword_of(cx::Cqe::owner));
+		return ((stored ^ owner_.stored()) & Be32{cx::Cqe::owner.mask}.stored()) == 0;
 	}
-	void pop() { ++consumed_; }
+	const cx::Cqe &oldest() const
+	{
+		barrier::load_then_load();
+		return *oldest_;
+	}
+	// The entry stays readable until publish().
+	void pop()
+	{
+		oldest_ += cqes_per_entry_;
+		if ((++consumed_ & page_mask_) == 0) [[unlikely]]
+			find_oldest();
+	}
 	u32 consumed() const { return consumed_; }
 
 	// Lets the card use the popped entries again. It comes before any request that may complete there.
@@ -54,6 +59,7 @@ public:
 	bool has_failed() const { return has_failed_.load(); }
 
 private:
+	void find_oldest();
 	void on_completions() override;
 	void on_failure() override { fail(); }
 	void on_card_dead() override {}
@@ -62,8 +68,11 @@ private:
 	napi_struct &napi_;
 	PagedBuffer::View ring_{};
 	cx::CqRecord *record_ = nullptr;
-	u32 mask_ = 0;
-	u32 entry_size_ = 0;
+	const cx::Cqe *oldest_ = nullptr;
+	Be32 owner_{}; // What the card writes in this lap.
+	u32 depth_ = 0;
+	u32 page_mask_ = 0; // Of the entries that lie together.
+	u32 cqes_per_entry_ = 0;
 	u32 offset_ = 0;
 	u32 consumed_ = 0;
 	u32 armed_for_ = 0; // The interrupt that was last asked for, counted from 1.

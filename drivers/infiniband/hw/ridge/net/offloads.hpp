@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/settings.hpp"
+#include "runtime/net_compat.hpp"
 
 namespace ridge::net {
 
@@ -36,8 +37,9 @@ inline u32 header_size_of(const sk_buff &skb)
 	return size >= least && size <= linear - start ? start + size : 0;
 }
 
-// Leaves to software whatever the card would get wrong, as for a tunnel that it does not know or a virtual
-// machine's odd frame.
-netdev_features_t features_for(const sk_buff &skb, netdev_features_t features, u16 vxlan_port);
+// These leave to software whatever the card would get wrong, as for a tunnel that it does not know or a
+// virtual machine's odd frame.
+netdev_features_t features_for(const sk_buff &skb, netdev_features_t features);
+netdev_features_t features_for_tunnel(const sk_buff &skb, netdev_features_t features, u16 vxlan_port);
 
 } // namespace ridge::net

@@ -20,6 +20,12 @@ netdev_tx send(sk_buff *skb, net_device *netdev)
 	return NETDEV_TX_OK;
 }
 
+[[gnu::noinline]] netdev_features_t check_tunnel(const sk_buff &skb, net_device *netdev,
+						 netdev_features_t features)
+{
+	return features_for_tunnel(skb, features, Interface::of(netdev).vxlan().udp_port());
+}
+
 // It needs no program on this interface, since XDP shares the stack's send queues.
 int send_redirected(net_device *netdev, int count, xdp_frame **frames, u32 flags)
 {
@@ -28,7 +34,7 @@ int send_redirected(net_device *netdev, int count, xdp_frame **frames, u32 flags
 		return -EINVAL;
 	if (!queues || !netif_carrier_ok(netdev))
 		return -ENETDOWN;
-	return queues->sender_near(current_cpu()).send({frames, static_cast<std::size_t>(count)}, false);
+	return queues->sender_near(current_cpu()).send({frames, static_cast<std::size_t>(count)});
 }
 
 Status change_mtu(Interface &interface, u32 mtu)
@@ -116,8 +122,8 @@ constinit const net_device_ops operations = [] {
 	};
 	ops.ndo_start_xmit = send;
 	ops.ndo_features_check = [](sk_buff *skb, net_device *netdev, netdev_features_t features) {
-		return features_for(*skb, features,
-				    skb->encapsulation ? Interface::of(netdev).vxlan().udp_port() : 0);
+		return skb->encapsulation ? check_tunnel(*skb, netdev, features)
+					  : features_for(*skb, features);
 	};
 	ops.ndo_tx_timeout = [](net_device *netdev, unsigned) { Interface::of(netdev).on_send_timeout(); };
 	ops.ndo_get_stats64 = [](net_device *netdev, rtnl_link_stats64 *summary) {

@@ -8,6 +8,7 @@ using eth::Cqe;
 using hw::DataSegment;
 
 constexpr u32 least_buffer_size = 2048;
+constexpr gfp_t in_a_poll = GFP_ATOMIC | __GFP_NOWARN;
 
 constexpr u32 headroom_for(bool runs_xdp)
 {
@@ -63,9 +64,10 @@ Status ReceiveQueue::start(QpNumber number, SendQueue &reflector)
 
 	TRY(completions_.start(index_, depth_, parts_.settings.stamps_receives));
 	TRY(qp_.prepare(RawQp::receive_offset + std::size_t{depth_} * stride_));
-	ring_ = qp_.buffer();
 	prepare_entries();
-	TRY(require(refill(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN), ENOMEM));
+	fill_gaps(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	TRY(require(!has_gaps_, ENOMEM));
+	announce();
 	return qp_.start({.number = number,
 			  .cq = completions_.number(),
 			  .uar = parts_.nic.adapter.kernel.uar(),
@@ -79,20 +81,18 @@ ReceiveQueue::~ReceiveQueue()
 	for (const Buffer &buffer : buffers_)
 		if (buffer.cpu)
 			page_pool_give(pool_.get(), buffer.cpu);
-}
-
-inline DataSegment *ReceiveQueue::entries_of(u32 counter) const
-{
-	return static_cast<DataSegment *>(
-		ring_.at(RawQp::receive_offset + (counter & (depth_ - 1)) * stride_));
+	for (; uncut_ > 0; uncut_ -= layout_.size)
+		page_pool_give(pool_.get(), page_.cpu);
 }
 
 // Only the addresses ever change.
 void ReceiveQueue::prepare_entries() const
 {
-	static_cast<cx::ControlSegment *>(ring_.at(0))->set(cx::ControlSegment::owner, true);
+	const PagedBuffer::View ring = qp_.buffer();
+	static_cast<cx::ControlSegment *>(ring.at(0))->set(cx::ControlSegment::owner, true);
 	for (u32 counter = 0; counter < depth_; ++counter) {
-		DataSegment *entries = entries_of(counter);
+		auto *entries =
+			static_cast<DataSegment *>(ring.at(RawQp::receive_offset + counter * stride_));
 		u32 left = layout_.frame_size;
 		for (u32 piece = 0; piece < stride_ / sizeof(DataSegment); ++piece) {
 			const u32 size = min(piece == 0 ? layout_.first_capacity : layout_.size, left);
@@ -101,47 +101,74 @@ void ReceiveQueue::prepare_entries() const
 				.set(DataSegment::lkey, size > 0 ? parts_.nic.key() : hw::end_of_list_key);
 			left -= size;
 		}
+		for (u32 piece = 0; piece < layout_.pieces; ++piece)
+			buffers_of(counter)[piece].entry =
+				reinterpret_cast<Be64 *>(&entries[piece].dword_of(DataSegment::address));
 	}
 }
 
-// Returns whether the ring is full.
-bool ReceiveQueue::refill(gfp_t flags)
+inline bool ReceiveQueue::renew(Buffer &buffer, u32 headroom, gfp_t flags)
 {
-	const auto fill = [&](Buffer *buffers) {
-		for (u32 piece = 0; piece < layout_.pieces; ++piece) {
-			Buffer &buffer = buffers[piece];
-			if (buffer.cpu)
-				continue;
-			buffer.cpu = static_cast<u8 *>(
-				page_pool_take(pool_.get(), layout_.size, flags, &buffer.bus));
-			if (!buffer.cpu) [[unlikely]]
-				return false;
-			++counts_.allocations;
-			reinterpret_cast<Be64 &>(entries_of(posted_)[piece].dword_of(DataSegment::address)) =
-				Be64{buffer.bus + (piece == 0 ? layout_.headroom : 0)};
+	if (uncut_ == 0) {
+		page_ = page_pool_take(pool_.get(), buffers_per_page_, flags);
+		if (!page_.cpu) [[unlikely]] {
+			buffer.cpu = nullptr;
+			has_gaps_ = true;
+			return false;
 		}
-		return true;
-	};
-
-	const u32 full = completions_.consumed() + depth_;
-	while (posted_ != full && fill(buffers_of(posted_)))
-		++posted_;
-	barrier::store_then_store();
-	store(qp_.record().dword_of(cx::ReceiveRecord::counter), cx::ReceiveRecord::counter.encode(posted_));
-	return posted_ == full;
+		uncut_ = page_size;
+		++counts_.allocations;
+	}
+	const u32 offset = uncut_ -= layout_.size;
+	const dma_addr_t bus = page_.bus + offset + headroom;
+	buffer.cpu = static_cast<u8 *>(page_.cpu) + offset;
+	buffer.bus = bus;
+	*buffer.entry = Be64{bus};
+	return true;
 }
 
-int ReceiveQueue::poll(int budget)
+// The card gets no WQE beyond one that lacks a buffer.
+[[gnu::noinline]] void ReceiveQueue::fill_gaps(gfp_t flags)
+{
+	for (const u32 full = completions_.consumed() + depth_; posted_ != full; ++posted_)
+		for (u32 piece = 0; piece < layout_.pieces; ++piece)
+			if (Buffer &buffer = buffers_of(posted_)[piece];
+			    !buffer.cpu && !renew(buffer, piece == 0 ? layout_.headroom : 0, flags)) {
+				++counts_.failed_allocations;
+				return;
+			}
+	has_gaps_ = false;
+}
+
+inline void ReceiveQueue::announce() const
+{
+	barrier::store_then_store();
+	store(qp_.record().dword_of(cx::ReceiveRecord::counter), cx::ReceiveRecord::counter.encode(posted_));
+}
+
+[[gnu::flatten]] int ReceiveQueue::take_completions(int budget)
 {
 	bpf_prog *program = parts_.settings.runs_xdp ? parts_.program.load() : nullptr;
 	int done = 0;
-	for (const cx::Cqe *completion; done < budget && (completion = completions_.peek()); ++done) {
+	for (; done < budget && completions_.has_any(); ++done) {
 		if (completions_.consumed() == posted_) [[unlikely]] {
 			completions_.fail();
 			break;
 		}
-		receive(*completion, buffers_of(completions_.consumed()), program);
+		const cx::Cqe &completion = completions_.oldest();
+		Buffer *buffers = buffers_of(completions_.consumed());
 		completions_.pop();
+		const u32 length = length_of(completion), first_length = min(length, layout_.first_capacity);
+		if (length == 0) [[unlikely]]
+			continue;
+		__builtin_prefetch(buffers->cpu + layout_.headroom);
+		dma_sync_for_cpu(device_, buffers->bus, first_length, direction_);
+		if (program)
+			run(program, completion, *buffers, length);
+		else
+			deliver(completion,
+				skb_around(buffers->cpu, layout_.size, layout_.headroom, first_length),
+				buffers, length - first_length);
 	}
 
 	if (reflected_count_ > 0)
@@ -149,51 +176,59 @@ int ReceiveQueue::poll(int budget)
 	if (std::exchange(has_redirected_, false))
 		xdp_do_flush();
 	// The CQ is only as deep as the ring, so it must have room before the ring has buffers.
-	if (done > 0)
-		completions_.publish();
-	if (lacks_memory() && !refill(GFP_ATOMIC | __GFP_NOWARN))
-		++counts_.failed_allocations;
+	completions_.publish();
+	if (completions_.has_failed()) [[unlikely]]
+		return done;
+	if (has_gaps_) [[unlikely]]
+		fill_gaps(in_a_poll);
+	else
+		posted_ += done;
+	announce();
 	return done;
 }
 
-inline void ReceiveQueue::receive(const cx::Cqe &completion, Buffer *buffers, bpf_prog *program)
+// Counts the frame. Returns 0 for one that is refused.
+inline u32 ReceiveQueue::length_of(const cx::Cqe &completion)
 {
 	const u32 length = completion.get(Cqe::byte_count) - unwanted_fcs_;
 	if (completion.get(Cqe::opcode) == Cqe::error_opcode || length < ETH_HLEN ||
 	    length > layout_.frame_size || (completion.get(Cqe::bad_fcs) && !parts_.settings.takes_bad_fcs))
-		[[unlikely]]
-		return refuse(completion);
+		[[unlikely]] {
+		refuse(completion);
+		return 0;
+	}
 	++counts_.packets;
 	counts_.bytes += length;
+	return length;
+}
 
-	Buffer &first = buffers[0];
-	Extent extent{layout_.headroom, min(length, layout_.first_capacity)};
-	u32 left = length - extent.length;
-	dma_sync_for_cpu(device_, first.bus + extent.start, extent.length, direction_);
-	__builtin_prefetch(first.cpu + extent.start);
-	if (program && !passes(program, first, extent))
-		return;
-
-	sk_buff *skb = skb_around(first.cpu, layout_.size, extent.start, extent.length);
+// `skb` is built around the first buffer, or is null. `left` bytes are in the others.
+inline void ReceiveQueue::deliver(const cx::Cqe &completion, sk_buff *skb, Buffer *buffers, u32 left)
+{
 	if (!skb) [[unlikely]] {
 		++counts_.dropped;
-		return keep(first);
+		return keep(*buffers);
 	}
-	first.cpu = nullptr;
-	for (Buffer *buffer = buffers + 1; left > 0; ++buffer) {
-		const u32 size = min(left, layout_.size);
-		dma_sync_for_cpu(device_, buffer->bus, size, direction_);
-		skb_append(skb, std::exchange(buffer->cpu, nullptr), layout_.size, size);
-		left -= size;
-	}
-	if (extent.metadata > 0)
-		skb_metadata_set(skb, extent.metadata);
+	if (left > 0)
+		append(*skb, buffers + 1, left);
 	describe(completion, *skb);
 	napi_deliver(&napi_, skb, index_);
+	renew(*buffers, layout_.headroom, in_a_poll);
+}
+
+[[gnu::noinline]] void ReceiveQueue::append(sk_buff &skb, Buffer *buffers, u32 left)
+{
+	for (; left > 0; ++buffers) {
+		const u32 size = min(left, layout_.size);
+		dma_sync_for_cpu(device_, buffers->bus, size, direction_);
+		skb_append(&skb, buffers->cpu, layout_.size, size);
+		renew(*buffers, 0, in_a_poll);
+		left -= size;
+	}
 }
 
 // Any error but a frame that is too long stops the QP.
-void ReceiveQueue::refuse(const cx::Cqe &completion)
+[[gnu::noinline]] void ReceiveQueue::refuse(const cx::Cqe &completion)
 {
 	++counts_.errors;
 	const hw::Syndrome syndrome = completion.get(Cqe::syndrome);
@@ -208,7 +243,7 @@ void ReceiveQueue::refuse(const cx::Cqe &completion)
 
 inline void ReceiveQueue::keep(const Buffer &buffer) const
 {
-	dma_sync_for_device(device_, buffer.bus + layout_.headroom, layout_.first_capacity, direction_);
+	dma_sync_for_device(device_, buffer.bus, layout_.first_capacity, direction_);
 }
 
 // The card's sum of other packets leaves out padding and is wrong for SCTP (rule 55), so it is not passed on.
@@ -241,55 +276,60 @@ inline void ReceiveQueue::describe(const cx::Cqe &completion, sk_buff &skb)
 		skb_set_received_at(&skb, parts_.clock.nanoseconds_of(completion));
 }
 
-// Returns whether the frame goes on to the stack, perhaps with another extent.
-inline bool ReceiveQueue::passes(bpf_prog *program, Buffer &buffer, Extent &extent)
+inline void ReceiveQueue::run(bpf_prog *program, const cx::Cqe &completion, Buffer &buffer, u32 length)
 {
-	xdp_buff frame;
-	const u32 action = run_xdp(program, &xdp_, &frame, buffer.cpu, extent.length);
+	const u32 action = run_xdp(program, &xdp_, &frame_, buffer.cpu, length);
+	if (action == XDP_DROP) {
+		++counts_.xdp_dropped;
+		keep(buffer);
+	} else if (action == XDP_TX) {
+		const u8 *data = static_cast<u8 *>(frame_.data);
+		const Reflection frame{buffer.cpu, buffer.bus + (data - buffer.cpu - XDP_PACKET_HEADROOM),
+				       static_cast<u32>(static_cast<u8 *>(frame_.data_end) - data)};
+		reflected_[reflected_count_++] = frame;
+		dma_sync_for_device(device_, frame.address, frame.size, DMA_BIDIRECTIONAL);
+		renew(buffer, XDP_PACKET_HEADROOM, in_a_poll);
+		if (reflected_count_ == reflected_.size())
+			reflect();
+	} else {
+		act_on(action, program, completion, buffer);
+	}
+}
+
+[[gnu::noinline]] void ReceiveQueue::act_on(u32 action, bpf_prog *program, const cx::Cqe &completion,
+					    Buffer &buffer)
+{
 	if (action == XDP_PASS) {
 		const auto offset_of = [&](void *place) {
 			return static_cast<u32>(static_cast<u8 *>(place) - buffer.cpu);
 		};
-		const u32 start = offset_of(frame.data);
-		extent = {start, offset_of(frame.data_end) - start, start - offset_of(frame.data_meta)};
-		return true;
+		const u32 start = offset_of(frame_.data), metadata = start - offset_of(frame_.data_meta);
+		sk_buff *skb =
+			skb_around(buffer.cpu, layout_.size, start, offset_of(frame_.data_end) - start);
+		if (skb && metadata > 0)
+			skb_metadata_set(skb, metadata);
+		return deliver(completion, skb, &buffer, 0);
 	}
-
-	if (action == XDP_TX) {
-		if (xdp_frame *answer = xdp_convert_buff_to_frame(&frame)) {
-			buffer.cpu = nullptr;
-			reflected_[reflected_count_++] = answer;
-			if (reflected_count_ == reflected_.size())
-				reflect();
-			return false;
-		}
-		++counts_.xdp_not_sent;
-	} else if (action == XDP_REDIRECT) {
-		if (xdp_do_redirect(&parts_.netdev, &frame, program) == 0) {
-			buffer.cpu = nullptr;
-			has_redirected_ = true;
-			++counts_.xdp_redirected;
-			return false;
-		}
-		++counts_.xdp_not_redirected;
-	} else {
-		++counts_.xdp_dropped;
+	if (action == XDP_REDIRECT && xdp_do_redirect(&parts_.netdev, &frame_, program) == 0) {
+		has_redirected_ = true;
+		++counts_.xdp_redirected;
+		renew(buffer, XDP_PACKET_HEADROOM, in_a_poll);
+		return;
 	}
-	if (action != XDP_DROP)
-		report_xdp_failure(&parts_.netdev, program, action);
+	++(action == XDP_REDIRECT ? counts_.xdp_not_redirected : counts_.xdp_dropped);
+	report_xdp_failure(&parts_.netdev, program, action);
 	keep(buffer);
-	return false;
 }
 
 // In batches, since each takes the send queue's lock and rings its doorbell.
-void ReceiveQueue::reflect()
+[[gnu::noinline]] void ReceiveQueue::reflect()
 {
 	const auto frames = std::span{reflected_}.first(std::exchange(reflected_count_, 0));
-	const u32 sent = reflector_->send(frames, true);
+	const u32 sent = reflector_->send(frames, pool_.get());
 	counts_.xdp_sent += sent;
 	counts_.xdp_not_sent += frames.size() - sent;
-	for (xdp_frame *frame : frames.subspan(sent))
-		xdp_return_frame(frame);
+	for (const Reflection &frame : frames.subspan(sent))
+		page_pool_give(pool_.get(), frame.buffer);
 }
 
 } // namespace ridge::net

@@ -34,41 +34,38 @@ public:
 	Status start(QpNumber number, SendQueue &reflector);
 
 	// Returns how many completions it took.
-	int poll(int budget);
+	int poll(int budget) { return completions_.has_any() || has_gaps_ ? take_completions(budget) : 0; }
 	// Then the poll has to be repeated, since a queue with no buffer never interrupts.
-	bool lacks_memory() const
-	{
-		return posted_ != completions_.consumed() + depth_ && !completions_.has_failed();
-	}
+	bool lacks_memory() const { return has_gaps_ && !completions_.has_failed(); }
 
 	Completions &completions() { return completions_; }
 	const ReceiveCounts &counts() const { return counts_; }
 
 private:
-	// Empty once the stack has it. A frame that is dropped leaves it for the next.
+	// A frame that is dropped leaves it for the next. One that goes on is replaced at once, if memory
+	// allows.
 	struct Buffer {
 		u8 *cpu;
-		dma_addr_t bus;
-	};
-
-	// Within the first buffer.
-	struct Extent {
-		u32 start;
-		u32 length;
-		u32 metadata;
+		dma_addr_t bus; // Where the card writes.
+		Be64 *entry;	// That address in the WQE.
 	};
 
 	Buffer *buffers_of(u32 counter) const { return &buffers_[(counter & (depth_ - 1)) * layout_.pieces]; }
-	hw::DataSegment *entries_of(u32 counter) const;
 	void prepare_entries() const;
-	bool refill(gfp_t flags);
+	bool renew(Buffer &buffer, u32 headroom, gfp_t flags);
+	void fill_gaps(gfp_t flags);
+	void announce() const;
 
-	void receive(const cx::Cqe &completion, Buffer *buffers, bpf_prog *program);
+	int take_completions(int budget);
+	u32 length_of(const cx::Cqe &completion);
 	void refuse(const cx::Cqe &completion);
-	void keep(const Buffer &buffer) const;
+	void deliver(const cx::Cqe &completion, sk_buff *skb, Buffer *buffers, u32 left);
+	void append(sk_buff &skb, Buffer *buffers, u32 left);
 	void describe(const cx::Cqe &completion, sk_buff &skb);
+	void keep(const Buffer &buffer) const;
 
-	bool passes(bpf_prog *program, Buffer &buffer, Extent &extent);
+	void run(bpf_prog *program, const cx::Cqe &completion, Buffer &buffer, u32 length);
+	void act_on(u32 action, bpf_prog *program, const cx::Cqe &completion, Buffer &buffer);
 	void reflect();
 
 	const QueueParts &parts_;
@@ -84,15 +81,19 @@ private:
 	u32 tag_bits_ = 0;     // Those of a completion's that say that a tag was stripped.
 
 	u32 tunnel_bit_ = 0;
-	PagedBuffer::View ring_{};
 	u32 posted_ = 0;
+	bool has_gaps_ = false;
 	Handle<page_pool, page_pool_destroy> pool_;
 	Array<Buffer> buffers_;
+	pool_buffer page_{}; // The newest. Its first `uncut_` bytes are no buffer yet.
+	u32 uncut_ = 0;
+	const u32 buffers_per_page_ = page_size / layout_.size;
 
 	xdp_rxq_info xdp_{};
 	Handle<xdp_rxq_info, xdp_rxq_info_unreg> xdp_registered_;
 	SendQueue *reflector_ = nullptr;
-	std::array<xdp_frame *, 32> reflected_{};
+	xdp_buff frame_{};
+	std::array<Reflection, 32> reflected_{};
 	u32 reflected_count_ = 0;
 	bool has_redirected_ = false;
 

@@ -21,6 +21,13 @@ struct SendRegisters {
 	u8 *blueflame; // A register of its own, or null.
 };
 
+// A received frame that goes out again. Its buffer is mapped already.
+struct Reflection {
+	void *buffer;
+	dma_addr_t address;
+	u32 size;
+};
+
 class SendQueue : Pinned {
 public:
 	static constexpr u32 least_depth = 64;
@@ -31,11 +38,12 @@ public:
 
 	// The caller holds the queue's lock. With `more`, another frame follows at once.
 	netdev_tx send(sk_buff &skb, bool more);
-	// Takes the lock, and as many frames as fit. Those of the port's own page pools are mapped already.
-	u32 send(std::span<xdp_frame *const> frames, bool are_mapped);
+	// These take the lock, and as many frames as fit.
+	u32 send(std::span<xdp_frame *const> frames);
+	u32 send(std::span<const Reflection> frames, page_pool *pool);
 
 	// Returns whether completions are left. A budget of 0 is netpoll's.
-	bool complete(int budget);
+	bool complete(int budget) { return completions_.has_any() && take_completions(budget); }
 	bool is_idle() const { return head_.load() == tail_.load(); }
 	// Two generations of queues share the stack's, and only the one in charge may wake it.
 	void set_in_charge(bool is_in_charge) { is_in_charge_.store(is_in_charge); }
@@ -43,39 +51,46 @@ public:
 	Completions &completions() { return completions_; }
 
 private:
-	enum class Kind : u8 { packet, timed_packet, xdp };
+	enum class Kind : u8 { none, packet, timed_packet, redirected, reflected };
 
-	// What the WQE that starts at a block holds. The gather entries that need unmapping are in the WQE.
-	struct Sent {
+	// One block, and the WQE that starts there. The gather entries that need unmapping are in the WQE.
+	struct Slot {
+		u8 *block;
 		void *frame;
+		page_pool *pool; // Of a reflected frame.
 		u32 bytes;
 		u8 units;	// The WQE's size, in hw::wqe_unit.
 		u8 first_entry; // Likewise. It equals `units` if there are none.
 		Kind kind;
 
-		u32 blocks() const { return divide_up<u32>(units * hw::wqe_unit, cx::wqe_block_size); }
+		u32 blocks() const { return divide_up<u32>(units, cx::wqe_block_size / hw::wqe_unit); }
 	};
 
+	Slot &slot_at(u32 block) const { return slots_[block & block_mask_]; }
 	template <class T> T &at(u32 offset) const
 	{
-		return *static_cast<T *>(ring_.at(offset & offset_mask_));
+		return *reinterpret_cast<T *>(slot_at(offset / cx::wqe_block_size).block +
+					      offset % cx::wqe_block_size);
 	}
-	Sent &sent_at(u32 block) const { return sent_[block & (depth_ - 1)]; }
 	bool has_room() const { return head_.load() - stamped_.load() <= most_in_use_; }
 	bool stop_stack();
 
-	bool write_frame(const sk_buff &skb, Sent &sent);
-	bool write_segmented(const sk_buff &skb, Sent &sent);
-	void write_inline(const sk_buff &skb, Sent &sent);
-	bool gather(const sk_buff &skb, u32 skipped, Sent &sent);
-	void write_entry(u32 offset, dma_addr_t address, u32 size) const;
-	void hand_over(u32 block, u32 first_dword, u32 second_dword, u32 flags) const;
+	bool write_frame(const sk_buff &skb, u32 block, Slot &slot);
+	bool write_segmented(const sk_buff &skb, u32 block, Slot &slot);
+	void write_inline(const sk_buff &skb, u32 block, Slot &slot);
+	bool gather(const sk_buff &skb, u32 skipped, u32 block, Slot &slot);
+	void abandon(u32 block, u32 written) const;
+	void write_entry(hw::DataSegment &entry, dma_addr_t address, u32 size) const;
+	void hand_over(u32 block, const Slot &slot, u32 first_dword, u32 second_dword, u32 flags) const;
 	void write_blueflame(u32 block, u32 blocks);
 	void ring_doorbell() const;
+	template <class Frame> u32 send_each(std::span<Frame> frames, auto describe);
 
+	bool take_completions(int budget);
 	void unmap(u32 from, u32 to) const;
 	void stamp(u32 from, u32 to) const;
-	void release(u32 block, int budget);
+	bool may_release(const Slot &slot, const cx::Cqe &completion, int budget);
+	void release(u32 block, Slot &slot, int budget);
 	void note_error(const cx::Cqe &completion);
 
 	const QueueParts &parts_;
@@ -85,12 +100,11 @@ private:
 	const CommandEngine &card_;
 	SendCounts &counts_;
 	const u32 depth_;
-	const u32 offset_mask_;
+	const u32 block_mask_;
 	const u32 most_in_use_;
-	const u32 key_;
+	const Be32 key_;
 	const u32 flags_;
-	PagedBuffer::View ring_{};
-	Array<Sent> sent_;
+	Array<Slot> slots_;
 	Relaxed<bool> is_in_charge_;
 
 	// The senders'. Positions count blocks.

@@ -112,6 +112,8 @@ FUNCTION(napi_disable);
 FUNCTION(napi_enable);
 FUNCTION(net_dim_get_rx_moderation);
 FUNCTION(netif_tx_wake_queue);
+TYPE(struct mapping);
+TYPE(struct pool_buffer);
 FUNCTION(page_pool_destroy);
 FUNCTION(skb_copy_bits);
 FUNCTION(xdp_do_flush);

@@ -58,6 +58,15 @@ struct RssChange {
 	static RssChange of(const u32 *table, const u8 *key, u8 function) { return {table, key, function}; }
 };
 
+// It used to be a bit of its own.
+bool has_tag(const auto &skb)
+{
+	if constexpr (requires { skb.vlan_all; })
+		return skb.vlan_all != 0;
+	else
+		return skb.vlan_present;
+}
+
 // It depends on the kernel's configuration.
 template <class Operations> constexpr void offer_rfs(Operations &operations, [[maybe_unused]] auto steer)
 {

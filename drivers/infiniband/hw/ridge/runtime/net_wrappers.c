@@ -167,7 +167,6 @@ void wrap_netdev_tx_completed_queue(struct netdev_queue *queue, unsigned int pac
 bool wrap_netdev_tx_sent(struct netdev_queue *queue, struct sk_buff *skb, unsigned int bytes, bool more)
 { skb_tx_timestamp(skb); return __netdev_tx_sent_queue(queue, bytes, more); }
 
-bool wrap_skb_vlan_tag_present(const struct sk_buff *skb) { return skb_vlan_tag_present(skb); }
 void wrap_dev_kfree_skb_any(struct sk_buff *skb) { dev_kfree_skb_any(skb); }
 void wrap_skb_report_sent_at(struct sk_buff *skb, u64 nanoseconds)
 { skb_tstamp_tx(skb, &(struct skb_shared_hwtstamps){ .hwtstamp = ns_to_ktime(nanoseconds) }); }
@@ -184,32 +183,35 @@ struct sk_buff *wrap_skb_with_data(struct net_device *netdev, const void *data, 
 static dma_addr_t checked(struct device *device, dma_addr_t address)
 { return dma_mapping_error(device, address) ? DMA_MAPPING_ERROR : address; }
 dma_addr_t wrap_dma_map_to_device(struct device *device, void *data, size_t size)
-{ return checked(device, dma_map_single(device, data, size, DMA_TO_DEVICE)); }
-unsigned int wrap_skb_fragment_size(const struct sk_buff *skb, unsigned int index)
-{ return skb_frag_size(&skb_shinfo(skb)->frags[index]); }
-dma_addr_t wrap_skb_map_fragment(struct device *device, const struct sk_buff *skb, unsigned int index, size_t size)
-{ return checked(device, skb_frag_dma_map(device, &skb_shinfo(skb)->frags[index], 0, size, DMA_TO_DEVICE)); }
+{ return checked(device, dma_map_page(device, virt_to_page(data), offset_in_page(data), size, DMA_TO_DEVICE)); }
+struct mapping { dma_addr_t address; size_t size; };
+/* A fragment of no bytes is not mapped. */
+struct mapping wrap_skb_map_fragment(struct device *device, const struct skb_shared_info *shared, unsigned int index)
+{
+	const skb_frag_t *fragment = &shared->frags[index];
+	const size_t size = skb_frag_size(fragment);
+
+	return (struct mapping){ size ? checked(device, skb_frag_dma_map(device, fragment, 0, size, DMA_TO_DEVICE)) : 0, size };
+}
 void wrap_dma_unmap_to_device(struct device *device, dma_addr_t address, size_t size)
 { dma_unmap_page(device, address, size, DMA_TO_DEVICE); }
 
 /* Receiving. A buffer is a page of a pool, or a part of one, and is known by its address. */
 
-void *wrap_page_pool_take(struct page_pool *pool, unsigned int size, gfp_t gfp, dma_addr_t *address)
+struct pool_buffer { void *cpu; dma_addr_t bus; };
+/* A page that is given back in so many parts. */
+struct pool_buffer wrap_page_pool_take(struct page_pool *pool, unsigned int parts, gfp_t gfp)
 {
-	unsigned int offset = 0;
-	struct page *page = size < PAGE_SIZE ? page_pool_alloc_frag(pool, &offset, size, gfp) :
-					       page_pool_alloc_pages(pool, gfp);
+	struct page *page = page_pool_alloc_pages(pool, gfp);
 
-	if (!page)
-		return NULL;
-	*address = page_pool_get_dma_addr(page) + offset;
-	return page_address(page) + offset;
+	if (unlikely(!page))
+		return (struct pool_buffer){};
+	page_pool_fragment_page(page, parts);
+	return (struct pool_buffer){ page_address(page), page_pool_get_dma_addr(page) };
 }
 
 void wrap_page_pool_give(struct page_pool *pool, void *buffer)
 { page_pool_put_full_page(pool, virt_to_page(buffer), false); }
-dma_addr_t wrap_page_pool_address_of(void *data)
-{ return page_pool_get_dma_addr(virt_to_page(data)) + offset_in_page(data); }
 void wrap_dma_sync_for_cpu(struct device *device, dma_addr_t address, size_t size, enum dma_data_direction way)
 { dma_sync_single_for_cpu(device, address, size, way); }
 void wrap_dma_sync_for_device(struct device *device, dma_addr_t address, size_t size, enum dma_data_direction way)
@@ -248,7 +250,6 @@ void wrap_napi_deliver(struct napi_struct *napi, struct sk_buff *skb, u16 queue)
 int wrap_xdp_rxq_info_reg(struct xdp_rxq_info *info, struct napi_struct *napi, u32 queue)
 { return xdp_rxq_info_reg(info, napi->dev, queue, napi->napi_id); }
 void wrap_bpf_prog_put(struct bpf_prog *program) { bpf_prog_put(program); }
-struct xdp_frame *wrap_xdp_convert_buff_to_frame(struct xdp_buff *xdp) { return xdp_convert_buff_to_frame(xdp); }
 
 u32 wrap_run_xdp(struct bpf_prog *program, struct xdp_rxq_info *info, struct xdp_buff *xdp, void *buffer,
 		 unsigned int length)
