@@ -205,10 +205,15 @@ protected:
 		return struck;
 	}
 
+	// The device appears before the restart is over, and the next fault would strike that.
 	bool recovers()
 	{
 		const auto limit = std::chrono::steady_clock::now() + patience;
-		const auto is_back = [&] { return card.get("phase") == 2 && !device_name().empty(); };
+		const std::string is_healthy =
+			"devlink health show pci/" + address + " reporter fw_fatal | grep -q healthy";
+		const auto is_back = [&] {
+			return card.get("phase") == 2 && std::system(is_healthy.c_str()) == 0;
+		};
 		while (!is_back() && std::chrono::steady_clock::now() < limit)
 			std::this_thread::sleep_for(std::chrono::milliseconds{200});
 		return is_back();

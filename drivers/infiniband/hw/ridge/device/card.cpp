@@ -106,7 +106,9 @@ void Card::attend()
 		health_.report_stall();
 	if (reports)
 		health_.report();
-	else if (restarts && restart())
+	// Both are due if the card has failed during a restart. devlink ignores a report until the last is
+	// cured.
+	if (restarts && restart())
 		health_.note_restart();
 }
 
