@@ -23,6 +23,6 @@ run_with_peer() {
 	for program; do
 		echo "=== $program"
 		NETIF=eth0 LOCAL_V4=10.0.0.1 REMOTE_V4=10.0.0.2 LOCAL_V6=fd00::1 REMOTE_V6=fd00::2 \
-			REMOTE_TYPE=netns REMOTE_ARGS=far timeout 900 "$SELFTESTS/$program" || true
+			REMOTE_TYPE=netns REMOTE_ARGS=far REMOTE_IF=far0 timeout 900 "$SELFTESTS/$program" || true
 	done
 }

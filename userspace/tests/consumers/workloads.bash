@@ -236,6 +236,8 @@ srp_use() {
 
 ### Middleware. Left to itself, each would choose TCP or shared memory, and pass.
 
+# UCX looks for a packet's IP version where only later cards put it, and would drop RoCE v2 over IPv4.
+export UCX_UD_VERBS_ETH_DGID_CHECK=n
 export UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=mlx4_0:1 UCX_RNDV_THRESH=16384 UCX_RNDV_SCHEME=get_zcopy
 export FI_PROVIDER=verbs,ofi_rxm FI_UNIVERSE_SIZE=2
 

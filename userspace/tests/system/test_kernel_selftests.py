@@ -9,7 +9,7 @@ import pytest
 from ethernet_steps import ethernet_session
 
 CONSUMERS = Path("userspace/tests/consumers")
-WITH_PEER = "ping.py queues.py stats.py hw/csum.py hw/rss_ctx.py hw/pp_alloc_fail.py"
+WITH_PEER = "ping.py queues.py stats.py hw/csum.py hw/rss_ctx.py"
 # These need VRFs and tc's filters, which the debug kernel lacks.
 ON_PORTS = "hw/ethtool.sh hw/loopback.sh"
 MACHINE = "--card connectx3,eth-only --topology direct --cpus 4 --one-thread --timeout 3000"

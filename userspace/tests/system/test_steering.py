@@ -15,21 +15,9 @@ PRO = "connectx3-pro,eth-only"
 ON_BOTH = {
     "start": """
         ip link set $LAB_FOREIGN up; ip link set eth1 up; within 30 has_link eth1
-        ethtool -G eth0 rx 256 tx 128; ethtool -G eth1 rx 256 tx 128; within 30 has_link eth0
+        ethtool -G eth1 rx 256 tx 128; within 30 has_link eth1
         split_cards 1; echo_peer check 10.0.0.2 fd00:0::2""",
-    "addresses": "in_vlans 0; with_other_addresses 0",
-    "ntuples": """
-        ethtool -N eth0 flow-type udp4 dst-port 7000 action 0 loc 1
-        ethtool -N eth0 flow-type udp4 dst-ip 10.0.0.1 dst-port 7001 action 1 loc 2
-        ethtool -N eth0 flow-type udp4 src-ip 10.0.0.2 dst-port 7002 action -1 loc 3
-        ethtool -N eth0 flow-type ether dst 02:00:00:00:09:09 proto 0x88b5 vlan 9 m 0xf000 action 1 loc 4
-        ethtool -N eth0 flow-type ip4 dst-ip 239.1.2.3 action 1 loc 255
-        for wrong in 'udp6 dst-port 1 action 0 loc 5' 'tcp4 dst-port 1 m 0xff action 0 loc 5' \\
-                'tcp4 dst-port 1 action 2 loc 5' 'tcp4 dst-port 1 action 0 loc 256' \\
-                'tcp4 tos 4 action 0 loc 5'; do
-            ! ethtool -N eth0 flow-type $wrong 2>/dev/null || exit 1
-        done
-        ethtool -N eth0 delete 4; ethtool -n eth0; for port in 700{0,1,2}; do arrivals $port; done""",
+    # Stock loses its map of CPUs to queues once its rings or VLAN offloads change, so this comes first.
     "rfs": """
         ethtool -K eth0 ntuple on; echo 1024 >/proc/sys/net/core/rps_sock_flow_entries
         for irq in $(ls /sys/class/net/eth0/device/msi_irqs); do
@@ -43,6 +31,19 @@ ON_BOTH = {
         }
         echo_peer() { exec python3 -BS /ridge/userspace/tests/system/echo_peer.py "$@"; }
         while_streaming within 60 read_on_each_cpu""",
+    "addresses": "in_vlans 0; with_other_addresses 0",
+    "ntuples": """
+        ethtool -N eth0 flow-type udp4 dst-port 7000 action 0 loc 1
+        ethtool -N eth0 flow-type udp4 dst-ip 10.0.0.1 dst-port 7001 action 1 loc 2
+        ethtool -N eth0 flow-type udp4 src-ip 10.0.0.2 dst-port 7002 action -1 loc 3
+        ethtool -N eth0 flow-type ether dst 02:00:00:00:09:09 proto 0x88b5 vlan 9 m 0xf000 action 1 loc 4
+        ethtool -N eth0 flow-type ip4 dst-ip 239.1.2.3 action 1 loc 255
+        for wrong in 'udp6 dst-port 1 action 0 loc 5' 'tcp4 dst-port 1 m 0xff action 0 loc 5' \\
+                'tcp4 dst-port 1 action 2 loc 5' 'tcp4 dst-port 1 action 0 loc 256' \\
+                'tcp4 tos 4 action 0 loc 5'; do
+            ! ethtool -N eth0 flow-type $wrong 2>/dev/null || exit 1
+        done
+        ethtool -N eth0 delete 4; ethtool -n eth0; for port in 700{0,1,2}; do arrivals $port; done""",
     "vxlan": """
         ethtool -K eth0 ntuple off
         ip link add tunnel type vxlan id 5 remote 10.0.0.2 dstport 4789

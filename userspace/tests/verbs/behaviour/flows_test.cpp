@@ -113,7 +113,7 @@ MARKED_TEST_F(Frames, AreMatchedBySourceAndType, ridge_module)
 	EXPECT_TRUE(stays_empty(receiver.cq));
 }
 
-MARKED_TEST_F(Frames, KeepTheirFcsOnRequest, ridge_provider)
+MARKED_TEST_F(Frames, KeepTheirFcsOnRequest, ridge_module, ridge_provider)
 {
 	End end{port, IBV_QPT_RAW_PACKET};
 	ibv_qp_init_attr_ex attributes{.send_cq = end.cq.cq.get(),
