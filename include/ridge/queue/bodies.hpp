@@ -261,10 +261,10 @@ public:
 	{
 		Destination to = Env::destination(request);
 		u8 *at = draft.wqe + draft.size;
-		Hardware::put_address(at, to.handle);
-		put(at, Segment::destination_qp, to.qp);
-		put(at, Segment::qkey, to.qkey);
 		using Link = hw::connectx::eth::DatagramLink;
+		put(at, Segment::qkey, to.qkey);
+		put(at, Segment::destination_qp, to.qp);
+		Hardware::put_address(at, to.handle);
 		put(at + Link::offset, Hardware::traits.has_ethernet ? to.handle.link : Link{});
 		draft.size += sizeof(Segment);
 	}

@@ -208,7 +208,7 @@ template <class Env> struct SendQueue : Ring<Env, SendLock> {
 	std::array<Be32, 8> flag_words{};
 	// See shaped_operations() in send.hpp.
 	u32 shaped_operations = 0;
-	u32 headroom = 0; // ConnectX
+	u32 prefetched = 0; // ConnectX: the WQEs of the headroom that follow the head
 	u32 max_size = 0;
 	u32 max_inline = 0;
 	u32 max_short_inline = 0;

@@ -39,7 +39,7 @@ public:
 	static void rewind(SendQueue<Env> &queue)
 	{
 		const u32 stride = 1U << queue.geometry.log_stride;
-		queue.headroom = send_headroom(queue.geometry.log_stride);
+		queue.prefetched = send_headroom(queue.geometry.log_stride) - 1;
 		const auto invalid =
 			Control{}.set(Control::owner, true).set(Control::size, queue.max_size / hw::wqe_unit);
 		for (u32 index = 0; index < queue.geometry.depth; ++index) {
@@ -74,7 +74,7 @@ public:
 
 		// The last one waits until the card is on its way.
 		if (!is_last)
-			renew_stamps(counter);
+			renew_stamps(counter + 1);
 	}
 
 	RIDGE_HOT void finish()
@@ -83,7 +83,7 @@ public:
 			ring<Env>(queue_.uar, std::bit_cast<Doorbell>(queue_.doorbell));
 		else if constexpr (Env::is_user_space)
 			queue_.blueflame->send(blueflame_wqe_, blueflame_size_);
-		renew_stamps(queue_.head - 1);
+		renew_stamps(queue_.head);
 	}
 
 private:
@@ -104,12 +104,12 @@ private:
 			put(wqe + offset, Be32{hw::connectx::wqe_stamp});
 	}
 
-	// Posting the WQE at `counter` brings an old one within reach of the prefetcher.
-	RIDGE_HOT void renew_stamps(u32 counter) const
+	// Posting the WQE before `head` brings an old one within reach of the prefetcher.
+	RIDGE_HOT void renew_stamps(u32 head) const
 	{
 		if (queue_.max_size <= block)
 			return;
-		u8 *old = queue_.wqe(queue_.slot(counter + queue_.headroom));
+		u8 *old = queue_.wqe(queue_.slot(head + queue_.prefetched));
 		// To stamp the second block again costs less than to ask whether it was used.
 		stamp(old, block, 2 * block);
 		if (queue_.max_size > 2 * block)
