@@ -21,7 +21,9 @@ from ridgelab import paths
 
 # Few boots that reach much. The long sweeps and races mostly repeat their lines.
 SESSIONS = ["behaviour", "verbs", "kunit", "recovery-quick", "reloading-connectx3-1", "lost-msix",
-            "oddities", "port-types", "network-checked", "network-tools", "network-steering", "network-types"]
+            "oddities", "port-types", "network-checked", "network-tools", "network-steering", "network-types",
+            "roce-connectx3-pro-eth-only-ridge-ridge-rules", "roce-tables-ridge", "roce-bond-ridge",
+            "steering-ridge", "recovery-roce"]
 
 PARTS = {"module": ("drivers/",),
          "provider": ("userspace/provider/", "include/ridge/queue/", "include/ridge/abi/"),

@@ -96,6 +96,8 @@ TOOLS = ethernet_session(
             lab-fault controller port=1; before=$(</sys/class/net/eth0/statistics/rx_crc_errors)
             while_streaming crash_card 1; {SETTINGS}
             ethtool eth0 | grep -q 'Speed: 10000'; count_is eth0 rx_crc_errors $before""",
+        "crash_during_recovery": """
+            lab-fault catastrophic on=INIT_PORT; crash_card 2; answers 10.0.0.2""",
         "idle": """
             ip link set eth2 down; began=$SECONDS
             lab-fault state commands; sleep 10; lab-fault state commands
@@ -182,7 +184,7 @@ KDUMP = ethernet_session(
     "network-kdump", f"{TWO_QUEUES} --card connectx3,eth-only --kernel-arg elfcorehdr=0x1000000", {
         "traffic": "split_cards 1; echo_peer check 10.0.0.2; ethtool -l eth0; lab-fault state host_pages"})
 
-SMALL_RINGS = "for link in /sys/class/net/eth*; do ethtool -G ${link##*/} rx 128 tx 128; done"
+SMALL_RINGS = "for link in /sys/class/net/eth*; do ethtool -G ${link##*/} rx 256 tx 128; done"
 PAIRS = [ethernet_session(f"network-{name}", f"--guests 2 --card connectx3,eth-only {DEBUG} {software}",
                           {"rings": SMALL_RINGS, "offloads": EACH_OFFLOAD})
          for name, software in [("ridge-to-ridge", ""),
@@ -327,7 +329,7 @@ def test_types_addresses_and_names_are_stocks(boot):
     for line in ("mlx4_port1:auto (eth)", "ID_NET_NAME_PATH=enp2s0d1", "ports/2/link_layer:InfiniBand"):
         assert line in boot.output("ridge")
     assert set(boot.output("stock_names").split()) <= set(boot.output("ridge_names").split())
-    assert boot.output("switch").count("new Ethernet interfaces") == 2
+    assert boot.output("switch").count("is now on ib_ridge") == 2
     assert "Ethernet, eth0, down" in boot.output("switch")
 
 
