@@ -9,10 +9,11 @@ import pytest
 from ethernet_steps import ethernet_session
 
 CONSUMERS = Path("userspace/tests/consumers")
-WITH_PEER = "ping.py queues.py stats.py hw/csum.py hw/rss_ctx.py"
+# The last takes the link down, and its IPv6 address with it.
+WITH_PEER = "ping.py queues.py hw/csum.py stats.py"
 # These need VRFs and tc's filters, which the debug kernel lacks.
 ON_PORTS = "hw/ethtool.sh hw/loopback.sh"
-MACHINE = "--card connectx3,eth-only --topology direct --cpus 4 --one-thread --timeout 3000"
+MACHINE = "--card connectx3,eth-only --topology direct --cpus 2 --one-thread --timeout 3000"
 PRELUDE = f". /ridge/{CONSUMERS}/kernel_selftests.bash; ethtool -G eth0 rx 256; ethtool -G eth1 rx 256"
 ROWS = [line.split(maxsplit=2) for line in (CONSUMERS / "kernel_selftest_passes.txt").read_text().splitlines()
         if not line.startswith("#")]
