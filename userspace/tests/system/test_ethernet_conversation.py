@@ -21,7 +21,9 @@ FILTERS = {
     "fewer": "bridge fdb del 02:00:00:00:00:07 dev $link self; ip maddress del 01:00:5e:01:02:03 dev $link",
     "all multicast": "ip link set $link allmulticast on; nap 1; ip link set $link allmulticast off",
     "promiscuous": "ip link set $link promisc on; nap 1; ip link set $link promisc off",
-    "VLAN": "ip link add link $link name tagged type vlan id 70; nap 1; ip link delete tagged",
+    "VLAN 0": "modprobe 8021q",
+    "VLAN": "ip link add link $link name tagged type vlan id 70",
+    "no VLAN": "ip link delete tagged",
     "address": "ip link set $link address 02:00:00:00:00:0$card",
     "rings": "ethtool -G $link rx 512 tx 256",
 }
@@ -45,7 +47,7 @@ SETTINGS = {
     "MTU": "ip link set $link mtu 3000",
     "channels": "ethtool -L $link rx 1 tx 1",
 }
-CLOSE = {"close": "ip link set $link down"}
+CLOSE = {"close": "ip link set $link down; rmmod 8021q"}
 CARDS = {"connectx3,eth-only,wake-on-lan": FILTERS | SETTINGS | CLOSE,
          "connectx2,eth-only,a0-steering": FILTERS | CLOSE}
 
