@@ -18,6 +18,15 @@ void set_for_all_failures(const char *knob, const std::string &value)
 		      "set up fault injection");
 }
 
+// A device that is about to go still opens. An Ethernet port is described without asking the card.
+bool answers(ibv_context *context)
+{
+	ibv_port_attr port{};
+	return ibv_query_port(context, 1, &port) == 0 &&
+	       (port.link_layer != IBV_LINK_LAYER_ETHERNET ||
+		Owned<ibv_cq>{ibv_create_cq(context, 1, nullptr, nullptr, 0)});
+}
+
 void spare_calls_from(const std::string &function)
 {
 	std::map<u64, std::string> symbols;
@@ -95,6 +104,8 @@ void prepare_failures()
 		if (!cache.path().filename().string().starts_with("kmemleak"))
 			write_file(cache.path() / "failslab", "1");
 	check(write_file("/sys/kernel/debug/failslab/cache-filter", "1"), "set up fault injection");
+	// With any driver, the RDMA core leaks one of this function's allocations if the other fails.
+	spare_calls_from("flow_resources_alloc");
 }
 
 void count_only_calls_from(u64 start, u64 end)
@@ -153,8 +164,7 @@ Owned<ibv_context> Subject::open()
 {
 	for (const auto limit = std::chrono::steady_clock::now() + 2 * patience;;) {
 		if (Owned<ibv_context> context{device_ ? ibv_open_device(device_) : nullptr}) {
-			// A device that is about to go still opens.
-			if (ibv_port_attr port{}; ibv_query_port(context.get(), 1, &port) == 0)
+			if (answers(context.get()))
 				return context;
 		}
 		require(std::chrono::steady_clock::now() < limit,

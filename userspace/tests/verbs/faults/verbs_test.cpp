@@ -39,7 +39,14 @@ ibv_ah_attr path_on(ibv_context *context)
 	check(ibv_query_gid_ex(context, 1, 0, &own, 0), "query a GID");
 	if (own.gid_type == IBV_GID_TYPE_IB)
 		return {.dlid = 1, .port_num = 1};
-	return {.grh = {.dgid = own.gid, .hop_limit = 1}, .is_global = true, .port_num = 1};
+	// The last is the IPv4 address's, and IPv6 may be off.
+	u8 index = 0;
+	while (ibv_query_gid_ex(context, 1, index + 1, &own, 0) == 0)
+		++index;
+	check(ibv_query_gid_ex(context, 1, index, &own, 0), "query a GID");
+	return {.grh = {.dgid = own.gid, .sgid_index = index, .hop_limit = 1},
+		.is_global = true,
+		.port_num = 1};
 }
 
 // One process's objects. Closing the context takes whatever is left. Each verb gives 0 or an errno value.
@@ -211,6 +218,7 @@ constexpr Step pd = &S::alloc_pd, cq = &S::create_cq, srq = &S::create_srq, mr =
 	       xrcd = &S::open_xrcd;
 constexpr Step rc = &S::create_qp<IBV_QPT_RC>, ud = &S::create_qp<IBV_QPT_UD>;
 constexpr Step init = &S::enter < IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS > ;
+constexpr Step ud_init = &S::enter < IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY > ;
 constexpr Step rtr = &S::enter < IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
 						      IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER > ;
 constexpr Step rts = &S::enter < IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
@@ -219,9 +227,13 @@ constexpr Step rts = &S::enter < IBV_QPS_RTS, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | I
 constexpr Step raw_qp = &S::create_qp<IBV_QPT_RAW_PACKET>, raw_init = &S::enter<IBV_QPS_INIT, IBV_QP_PORT>;
 constexpr Step flow = &S::create_flow, wq = &S::create_wq, table = &S::create_table, rss = &S::create_rss_qp;
 
+// What the module does for the verb depends on the link layer. A process's address handle is not its work,
+// and on Ethernet libibverbs waits for ever if a failure strikes its question to the kernel.
+const std::string on_a_port = declare_marker("on_a_port");
+
 std::vector<Verb> all_verbs()
 {
-	const Markers steered{marker::ethernet, marker::rules};
+	const Markers steered{marker::ethernet, marker::rules, on_a_port};
 	return {
 		{"open_device", creates, {&S::open_again}},
 		{"alloc_pd", creates, {pd}},
@@ -230,26 +242,26 @@ std::vector<Verb> all_verbs()
 		{"create_ah", creates, {pd, &S::create_ah}},
 		{"create_cq", creates, {cq}, {marker::quick}},
 		{"create_srq", creates, {pd, srq}},
-		{"create_qp", creates, {pd, cq, rc}},
+		{"create_qp", creates, {pd, cq, rc}, {on_a_port}},
 		{"create_qp_on_srq", creates, {pd, cq, srq, ud}},
 		{"resize_cq", changes, {cq, &S::resize_cq}},
 		{"modify_srq", changes, {pd, srq, &S::arm_srq}},
-		{"qp_to_init", changes, {pd, cq, rc, init}},
-		{"qp_to_rtr", changes, {pd, cq, rc, init, rtr}},
-		{"qp_to_rts", changes, {pd, cq, rc, init, rtr, rts}},
-		{"qp_to_sqd", changes, {pd, cq, rc, init, rtr, rts, &S::enter<IBV_QPS_SQD>}},
-		{"attach_mcast", changes, {pd, cq, ud, &S::attach}},
-		{"qp_to_error", destroys, {pd, cq, rc, init, &S::enter<IBV_QPS_ERR>}},
-		{"qp_to_reset", destroys, {pd, cq, rc, init, &S::enter<IBV_QPS_RESET>}},
-		{"detach_mcast", destroys, {pd, cq, ud, &S::attach, &S::detach}},
+		{"qp_to_init", changes, {pd, cq, rc, init}, {on_a_port}},
+		{"qp_to_rtr", changes, {pd, cq, rc, init, rtr}, {on_a_port}},
+		{"qp_to_rts", changes, {pd, cq, rc, init, rtr, rts}, {on_a_port}},
+		{"qp_to_sqd", changes, {pd, cq, rc, init, rtr, rts, &S::enter<IBV_QPS_SQD>}, {on_a_port}},
+		{"attach_mcast", changes, {pd, cq, ud, ud_init, &S::attach}, {on_a_port}},
+		{"qp_to_error", destroys, {pd, cq, rc, init, &S::enter<IBV_QPS_ERR>}, {on_a_port}},
+		{"qp_to_reset", destroys, {pd, cq, rc, init, &S::enter<IBV_QPS_RESET>}, {on_a_port}},
+		{"detach_mcast", destroys, {pd, cq, ud, ud_init, &S::attach, &S::detach}, {on_a_port}},
 		{"dealloc_pd", destroys, {pd, &S::dealloc_pd}},
 		{"dereg_mr", destroys, {pd, mr, &S::dereg_mr}},
 		{"destroy_ah", destroys, {pd, &S::create_ah, &S::destroy_ah}},
 		{"destroy_cq", destroys, {cq, &S::destroy_cq}},
 		{"destroy_srq", destroys, {pd, srq, &S::destroy_srq}},
-		{"destroy_qp", destroys, {pd, cq, rc, init, &S::destroy_qp}},
-		{"kernel_verbs", destroys, {&S::kernel_verbs}},
-		{"close_device", destroys, {pd, mr, cq, ud, &S::attach, &S::close}},
+		{"destroy_qp", destroys, {pd, cq, rc, init, &S::destroy_qp}, {on_a_port}},
+		{"kernel_verbs", destroys, {&S::kernel_verbs}, {on_a_port}},
+		{"close_device", destroys, {pd, mr, cq, ud, ud_init, &S::attach, &S::close}, {on_a_port}},
 		{"alloc_mw", creates, {pd, &S::alloc_mw}, {marker::connectx}},
 		{"open_xrcd", creates, {xrcd}, {marker::connectx}},
 		{"create_xrc_srq", creates, {pd, cq, xrcd, &S::create_xrc_srq}, {marker::connectx}},
