@@ -43,7 +43,8 @@ test: debug-kernel
 
 soak: debug-kernel
 	@scripts/lab exec $(SOAK_PACKAGES:%=--package %) --test-tools --build soak-programs -- true
-	@$(LAB_PYTEST) -m soak $(PYTEST_FLAGS)
+	@$(if $(RESUME),,rm -f build/soak-passed)
+	@$(LAB_PYTEST) -m soak -p userspace.tests.resuming --passed=build/soak-passed $(PYTEST_FLAGS)
 
 lint: debug-kernel
 	@scripts/lint
