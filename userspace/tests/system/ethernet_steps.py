@@ -58,11 +58,10 @@ TOOL_STEPS = {
     "runts": "loses_two_frames runt rx_errors",
     "damage": "loses_two_frames damage rx_crc_errors",
     "full": "loses_two_frames ring-full rx_fifo_errors",
-    # The watchdog waits for a queue that has stopped, so enough is sent to fill one.
-    # Linux watches only a queue that has reached its byte limit, and earlier traffic has raised that.
+    # The watchdog waits for a queue that has stopped. A kernel may lack byte limits, so one CPU fills its ring.
     "stall": """
-        lab-fault stall-sends port=1; is_silent -s 65000 10.0.0.2
-        for _ in {1..8}; do is_silent -c 3 -l 3 -s 65000 10.0.0.2 >/dev/null; done
+        taskset -pc 0 $BASHPID; lab-fault stall-sends port=1; is_silent -s 65000 10.0.0.2
+        for _ in {1..9}; do is_silent -c 3 -l 3 -s 65000 10.0.0.2 >/dev/null; done
         ping -qc 1 -w 90 10.0.0.2; ethtool -S eth0 | grep 'tx_timeout: [1-9]'""",
     "statistics": "ethtool -S eth0",
 }

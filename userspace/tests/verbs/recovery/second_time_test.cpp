@@ -51,7 +51,10 @@ MARKED_TEST_F(SecondTime, ANameIsNoFormat, quick)
 	run("rdma dev set " + usual + " name " + odd);
 	crash();
 	EXPECT_EQ(device, odd);
-	EXPECT_PRED_FORMAT2(testing::IsSubstring, "type ib ibdev " + device,
+	const bool is_ethernet =
+		run("cat /sys/class/infiniband/" + odd + "/ports/1/link_layer") == "Ethernet\n";
+	EXPECT_PRED_FORMAT2(testing::IsSubstring,
+			    is_ethernet ? "type eth netdev " : "type ib ibdev " + device,
 			    run("devlink port show pci/" + address + "/1"));
 	run("rdma dev set " + device + " name " + usual);
 }
