@@ -8,6 +8,8 @@ import shutil
 import stat
 import struct
 import subprocess
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -120,17 +122,36 @@ class Host:
             return Ran(TIMED_OUT, f"{so_far}{command[0]} did not finish in {timeout} s")
         return Ran(done.returncode, done.stdout.decode(errors="replace").strip())
 
-    def ask(self, *command: str) -> list[dict[str, Any]]:
-        """Each JSON object in a program's output, at any depth: iproute2's releases nest them differently."""
+    def parse(self, command: tuple[str, ...], **options: Any) -> Any:
         ran = self.run(*command, timeout=PATIENCE)
         if ran.status:
             raise Unanswered(ran.output or f"{command[0]} ended with status {ran.status}")
-        objects: list[dict[str, Any]] = []
         try:
-            json.loads(ran.output, object_hook=objects.append)
+            return json.loads(ran.output, **options)
         except ValueError:
             raise Unanswered(f"{command[0]} answered {ran.output[:80]!r}") from None
+
+    def ask(self, *command: str) -> list[dict[str, Any]]:
+        """Each JSON object in a program's output, at any depth: iproute2's releases nest them differently."""
+        objects: list[dict[str, Any]] = []
+        self.parse(command, object_hook=objects.append)
         return objects
+
+    def listing(self, *command: str) -> list[dict[str, Any]]:
+        return list(filter(None, self.parse(command)))
+
+    def wait_until(self, is_so: Callable[[], bool], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not is_so():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.5)
+        return True
+
+    def wait_for_udev(self) -> None:
+        """It renames the devices, and loads IPoIB."""
+        if (self.root / "run/udev/control").exists():
+            self.run("udevadm", "settle", "--timeout=60")
 
     def libibverbs(self) -> str | None:
         return verbs.library_file()

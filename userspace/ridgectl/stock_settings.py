@@ -4,11 +4,14 @@
 import re
 from pathlib import Path
 
-from .cards import RIDGE, Card
+from .cards import RIDGE, Card, find_all
 from .host import Host, read
 
-# The options of mlx4_core that Ridge has too, and the values that it takes.
-SHARED = {"port_type_array": "[012](,[012])?", "log_num_mgm_entry_size": "-[1-7]|[0789]|1[012]"}
+# The stock drivers' options that Ridge has too, and the values that it takes.
+TABLES = ("num_qp", "num_cq", "num_mpt", "num_mtt", "num_mcg", "num_udav", "rdb_per_qp")
+SHARED = {"mlx4_core": {"port_type_array": "[012](,[012])?",
+                        "log_num_mgm_entry_size": "-[1-7]|[0789]|1[012]"},
+          "ib_mthca": dict.fromkeys(TABLES, "[1-9][0-9]*|0x[0-9a-fA-F]+")}
 RULES = ("etc/udev/rules.d/*.rules", "etc/systemd/network/*.link", "etc/systemd/network/*.network")
 
 
@@ -34,11 +37,13 @@ def asks_for_virtual_functions(host: Host, card: Card) -> bool:
 
 
 def inherited(host: Host) -> dict[str, str]:
-    """Those of mlx4_core's options that Ridge would take, and has no value of its own for."""
-    given = given_options(host, "mlx4_core")
-    values = {name: value_of(given.get("mlx4_core", []), name) for name in SHARED}
+    """Those that Ridge has no value for. A table's size would be a ConnectX's too, so one bars that."""
+    has_connectx = any(card.stock_driver == "mlx4_core" for card in find_all(host))
+    driver = "mlx4_core" if has_connectx else "ib_mthca"
+    given = given_options(host, driver)
+    values = {name: value_of(given.get(driver, []), name) for name in SHARED[driver]}
     return {name: value for name, value in values.items()
-            if re.fullmatch(SHARED[name], value) and not value_of(given.get(RIDGE, []), name)}
+            if re.fullmatch(SHARED[driver][name], value) and not value_of(given.get(RIDGE, []), name)}
 
 
 def options(host: Host, card: Card) -> list[str]:

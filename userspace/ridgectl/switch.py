@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from signal import SIGHUP, SIGTERM
 
-from . import binding, boot_guard, cards, choices, module, provider, stock_settings, users, veto
+from . import binding, boot_guard, cards, choices, handover, module, provider, stock_settings, users, veto
 from .cards import RIDGE, Card
 from .host import Host, Unanswered
 from .outcome import Exit, Failure, Outcome
@@ -96,8 +96,7 @@ def conclude(host: Host, chosen: list[Card], before: list[str | None], outcome: 
     refresh(host)
     at_boot, moved = choices.load(host), [card.driver != old for card, old in zip(chosen, before)]
     module.unload_if_idle(host)
-    if (host.root / "run/udev/control").exists():
-        host.run("udevadm", "settle", "--timeout=60")  # udev renames the device, and loads IPoIB
+    host.wait_for_udev()
     outcome.data["cards"] = []
     for card, changed in zip(chosen, moved):
         enabled = card.address in at_boot
@@ -107,10 +106,7 @@ def conclude(host: Host, chosen: list[Card], before: list[str | None], outcome: 
                              f"{card.driver or 'no driver'}; at boot it goes to "
                              f"{'Ridge' if enabled else 'the stock driver'}.")
     if any(moved):
-        outcome.lines.append("If opensm or IPoIB ran here, start and configure them again.")
-    for card, changed in zip(chosen, moved):
-        if changed and card.ethernet_ports:
-            outcome.lines.append(f"{card.address} has new Ethernet interfaces: configure them again.")
+        outcome.lines.append("If opensm ran here, start it again.")
     outcome.lines += choices.mistakes(host)
     return outcome
 
@@ -135,7 +131,7 @@ def enable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
     module.load(host)
     for card in chosen:
         try:
-            binding.to_ridge(host, card)
+            outcome.lines += handover.to_ridge(host, card)
         except Failure as failure:
             outcome.fail(failure)
             continue
@@ -167,7 +163,7 @@ def disable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
     for card in chosen:
         try:
             if card.driver == RIDGE or (not card.driver and card.override == RIDGE):
-                outcome.lines += binding.to_stock(host, card)
+                outcome.lines += handover.to_stock(host, card)
         except Failure as failure:
             outcome.fail(failure)
     return conclude(host, chosen, before, outcome)
@@ -224,7 +220,7 @@ def forget(host: Host, keeps_list: bool) -> Outcome:
         if card.driver == RIDGE:
             try:
                 require_idle(host, card)
-                outcome.lines += binding.to_stock(host, card)
+                outcome.lines += handover.to_stock(host, card)
             except Failure as failure:
                 host.control(card.folder / "driver_override", "")
                 outcome.lines.append(f"{card.address} stays on {RIDGE} until the next boot: {failure}")

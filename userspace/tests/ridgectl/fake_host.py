@@ -27,6 +27,7 @@ class FakeHost(Host):
         self.reporters = {"fw_fatal": {"fault": "none"}, "hardware": {}}
         self.counts = {"state": "healthy", "error": 0, "recover": 0}
         self.datacheck = Ran(0, "ok   RC")
+        self.routes, self.deaf = [], set()  # the drivers under which no gateway answers
         self.put("proc/sys/kernel/osrelease", RELEASE)
         self.put("proc/1/comm", "init")
         self.put("lib/modules/ib_ridge.ko", "")
@@ -156,6 +157,13 @@ class FakeHost(Host):
         for module in ("mlx4_ib", "ib_mthca"):
             self.insert(module)
 
+    def links(self):
+        return [{"ifname": folder.name, "ifindex": 2, "link_type": "ether", "flags": [], "addr_info": []}
+                for folder in self.devices.glob("*/net/eth*")]
+
+    def wait_until(self, is_so, seconds):
+        return is_so()
+
     def is_root(self):
         return self.root_user
 
@@ -224,6 +232,11 @@ class FakeHost(Host):
                 assert all(self.driver_of(address) != module for address in self.cards)
                 shutil.rmtree(self.root / "sys/module" / module)
                 (self.drivers / module).rmdir()
+            case ("ip", "-j", *_):
+                routes = self.routes if "-4" in command else []
+                return Ran(0, json.dumps(self.links() if "address" in command else routes))
+            case ("ping", *_):
+                return Ran(int(self.driver_of() in self.deaf), "")
             case ("dmesg",):
                 return Ran(0, "\n".join(self.log))
             case ("rdma", *_):

@@ -27,10 +27,9 @@ def with_roce(host, *gids, mtu=1500):
 
 
 @pytest.mark.parametrize("bound", [True, False])
-def test_a_plain_enable_takes_an_idle_card(host, ridgectl, capsys, bound):
+def test_a_plain_enable_takes_an_idle_card(host, ridgectl, bound):
     host.add_card(ethernet=(2,), bound=bound)
-    assert main(["enable"], host) == Exit.OK
-    assert "configure them again" in capsys.readouterr().out
+    ridgectl("enable")
     reboot(host, ridgectl)
     assert host.driver_of() == "ib_ridge"
     ridgectl("disable")
@@ -132,3 +131,36 @@ def test_a_type_that_was_named_goes_both_ways(host, ridgectl):
     host.put(second, "eth")
     ridgectl("disable")
     assert (host.driver_of(), read(first), read(second)) == ("mlx4_core", "eth", "eth")
+
+
+@pytest.mark.parametrize("deaf, stays",
+                         [((), True), (("ib_ridge",), False), (("ib_ridge", "mlx4_core"), True)])
+def test_a_gateway_that_answered_must_answer_again(host, ridgectl, deaf, stays):
+    host.add_card(ethernet=(1,))
+    host.put("sys/class/net/eth1/operstate", "up")
+    host.routes, host.deaf = [{"dst": "default", "gateway": "10.0.0.2"}], deaf
+    answer = ridgectl("enable", expect=Exit.OK if stays else Exit.FAILED)
+    assert host.driver_of() == ("ib_ridge" if stays else "mlx4_core")
+    assert answer["cards"][0]["enabled_at_boot"] == stays
+    assert stays or "the gateway 10.0.0.2 does not answer" in answer["errors"][0]
+
+
+def test_a_network_that_cannot_be_read_stops_enable_but_not_disable(host, ridgectl):
+    host.add_card(ethernet=(1,))
+    ridgectl("enable")
+    host.answers["ip"] = Ran(127, "ip is not installed")
+    ridgectl("disable")
+    assert "ip is not installed" in ridgectl("enable", expect=Exit.FAILED)["errors"][0]
+    assert host.driver_of() == "mlx4_core"
+
+
+@pytest.mark.parametrize("with_connectx", [False, True])
+def test_an_infinihosts_table_sizes_go_to_ridge_but_to_no_connectx(host, ridgectl, with_connectx):
+    host.add_card(product="6274")
+    if with_connectx:
+        host.add_card(SECOND)
+    host.stock_plan = "insmod /a/ib_mthca.ko.xz num_qp=4096 num_cq=-1"
+    ignored = str(ridgectl("status")["cards"][0]["ignored_by_ridge"])
+    assert "num_cq" in ignored and ("num_qp" in ignored) == with_connectx
+    ridgectl("enable")
+    assert (("modprobe", "ib_ridge", "only_chosen=1", "num_qp=4096") in host.commands) != with_connectx
