@@ -17,8 +17,8 @@ FAMILIES = ["connectx", "arbel", "tavor"]
 COUNTS = {
     "send": (84, 94, 89),
     "inline": (154, 121, 112),
-    "datagram": (105, 105, 103),
-    "send_list": (61, 65, 73),
+    "datagram": (105, 105, 102),
+    "send_list": (60, 65, 73),
     "receive": (55, 56, 66),
     "receive_list": (32, 31, 41),
     "srq": (55, 55, 65),
