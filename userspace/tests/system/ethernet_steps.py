@@ -62,7 +62,7 @@ TOOL_STEPS = {
     "stall": """
         taskset -pc 0 $BASHPID; lab-fault stall-sends port=1; is_silent -s 65000 10.0.0.2
         for _ in {1..9}; do is_silent -c 3 -l 3 -s 65000 10.0.0.2 >/dev/null; done
-        ping -qc 1 -w 90 10.0.0.2; ethtool -S eth0 | grep 'tx_timeout: [1-9]'""",
+        within 90 answers 10.0.0.2; ethtool -S eth0 | grep 'tx_timeout: [1-9]'""",
     "statistics": "ethtool -S eth0",
 }
 
