@@ -39,6 +39,10 @@ def details_of(link: Json, part: str = "info_data") -> Json:
     return details
 
 
+def is_member_of(link: Json, kind: str) -> bool:
+    return bool(link.get("linkinfo", {}).get("info_slave_kind") == kind)
+
+
 def parent_of(link: Json) -> str | None:
     """A tunnel names its parent among its details."""
     parent: str | None = link.get("link") or details_of(link).get("link")
@@ -88,11 +92,10 @@ class Network:
 def describe(host: Host, shown: Json, is_port: bool) -> Link:
     name = shown["ifname"]
     has_pause = is_port and shown["link_type"] == ETHERNET
-    is_bridged = shown.get("linkinfo", {}).get("info_slave_kind") == "bridge"
     has_lease = any(address["family"] == "inet" and "dynamic" in address for address in shown["addr_info"])
     return Link(name, shown, routes_of(host, name), tunables_of(host, name),
                 flow_control_of(host, name) if has_pause else [],
-                bridge_vlans_of(host, name) if is_bridged else [],
+                bridge_vlans_of(host, name) if is_member_of(shown, "bridge") else [],
                 managers.of(host, name, shown["ifindex"], has_lease))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from . import network
 from .cards import Card
 from .host import Host, read
-from .network import INFINIBAND, Json, Link, Network, details_of
+from .network import INFINIBAND, Json, Link, Network, details_of, is_member_of
 
 Command = tuple[str, ...]
 
@@ -56,7 +56,7 @@ def settings(old: Json, new: Json) -> Iterator[Command]:
     if is_infiniband and (mode := differing(details_of(old), details_of(new), "mode")):
         yield *change, "type", "ipoib", "mode", mode["mode"]
     # A bond gives its members their address, and IPoIB's holds a QP's number.
-    has_own_address = not is_infiniband and old.get("linkinfo", {}).get("info_slave_kind") != "bond"
+    has_own_address = not is_infiniband and not is_member_of(old, "bond")
     wanted = {"mtu": "mtu", "ifalias": "alias"} | ({"address": "address"} if has_own_address else {})
     for key, word in wanted.items():
         if differing(old, new, key):
@@ -71,7 +71,7 @@ def membership(old: Json, new: Json) -> Iterator[Command]:
 
 
 def bridging(host: Host, link: Link, new: Json) -> Iterator[Command]:
-    if link.shown.get("linkinfo", {}).get("info_slave_kind") != "bridge":
+    if not is_member_of(link.shown, "bridge"):
         return
     old_port, new_port = details_of(link.shown, "info_slave_data"), details_of(new, "info_slave_data")
     options = differing(old_port, new_port, *BRIDGE_PORT)
