@@ -62,13 +62,13 @@ def script(card, steps):
 
 
 class Conversation(Session):
-    def __init__(self, driver, modules):
+    def __init__(self, name, modules, options=""):
         steps = {f"card{card}": script(card, steps) for card, steps in enumerate(CARDS.values())}
-        super().__init__(f"ethernet-conversation-{driver}", "", {"load": f"modprobe -a {modules}", **steps},
+        super().__init__(f"ethernet-conversation-{name}", "", {"load": f"modprobe -a {modules}", **steps},
                          soak=True)
         self.options = "".join(f"--card {card} " for card in CARDS) + (
             "--driver none --cpus 2 --one-thread --kernel-arg ipv6.disable=1 --kernel-arg init_on_alloc=1 "
-            f"--trace {self.folder}/trace")
+            f"--trace {self.folder}/trace {options}")
 
     @functools.cache
     def record(self, card):
@@ -80,34 +80,40 @@ class Conversation(Session):
                                    if line.startswith(f'{{"card": {index},')])
 
 
-STOCK = Conversation("stock", "mlx4_core mlx4_en mlx4_ib")
-RIDGE = Conversation("ridge", "ib_ridge")
+def beside_stock(suffix, options=""):
+    return (Conversation(f"stock{suffix}", "mlx4_core mlx4_en mlx4_ib", options),
+            Conversation(f"ridge{suffix}", "ib_ridge", options))
+
+
+PAIRS = {"plain": beside_stock(""), "checked": beside_stock("-checked", "--kernel debug --iommu")}
 pytestmark = pytest.mark.soak
 
 
-def differences(card):
-    return compare.differences(STOCK.record(card), RIDGE.record(card))
+def differences(pair, card):
+    return compare.differences(*(boot.record(card) for boot in PAIRS[pair]))
 
 
-@pytest.mark.parametrize("boot", [STOCK.param(), RIDGE.param()])
+@pytest.mark.parametrize("boot", [boot.param() for boots in PAIRS.values() for boot in boots])
 def test_the_steps_reach_the_card(boot):
     for card in CARDS:
         assert {"open", "promiscuous", "rings", "close"} <= {one.step for one in boot.record(card).messages}
 
 
+@pytest.mark.parametrize("pair", PAIRS)
 @pytest.mark.parametrize("card", CARDS)
-def test_the_records_agree(card):
-    assert [str(difference) for difference in differences(card)
+def test_the_records_agree(pair, card):
+    assert [str(difference) for difference in differences(pair, card)
             if not any(row.covers("ethernet", difference) for row in ALLOWANCES)] == []
 
 
 def test_every_exception_in_the_manual_is_needed():
-    found = [difference for card in CARDS for difference in differences(card)]
+    found = [difference for pair in PAIRS for card in CARDS for difference in differences(pair, card)]
     assert ALLOWANCES
     assert [row for row in ALLOWANCES if not any(row.covers("ethernet", one) for one in found)] == []
 
 
-def test_ridge_sends_no_kind_of_command_that_stock_does_not():
+@pytest.mark.parametrize("pair", PAIRS)
+def test_ridge_sends_no_kind_of_command_that_stock_does_not(pair):
     stock, ridge = ({(one.name, one.fields["opcode modifier"]) for card in CARDS
-                     for one in boot.record(card).messages} for boot in (STOCK, RIDGE))
+                     for one in boot.record(card).messages} for boot in PAIRS[pair])
     assert ridge <= stock

@@ -89,14 +89,27 @@ Status Filters::update_only_qp(const Wishes &wishes)
 		TRY(port_.set_only_qp(qp_, wishes.is_promiscuous));
 	is_promiscuous_ = wishes.is_promiscuous;
 
-	TRY(port_.filter_multicast(MulticastFilter::disable));
-	if (wishes.takes_all_multicast)
+	return write_multicast_filter(wishes.takes_all_multicast ? std::span<const Mac>{} : wishes.multicast);
+}
+
+// The filter lets all through while it is written, so a list that it holds already is left alone.
+Status Filters::write_multicast_filter(std::span<const Mac> macs)
+{
+	if (written_count_ == macs.size() &&
+	    (macs.empty() || __builtin_memcmp(written_.data(), macs.data(), macs.size_bytes()) == 0))
 		return {};
-	for (const Mac &mac : wishes.multicast)
-		TRY(port_.filter_multicast(MulticastFilter::add, &mac == wishes.multicast.data()
-									 ? mac | eth::clear_multicast_filter
-									 : mac));
-	return port_.filter_multicast(MulticastFilter::enable);
+
+	written_count_.reset();
+	TRY(port_.filter_multicast(MulticastFilter::disable));
+	for (std::size_t index = 0; index < macs.size(); ++index) {
+		const Mac mac = written_[index] = macs[index];
+		TRY(port_.filter_multicast(MulticastFilter::add,
+					   index ? mac : mac | eth::clear_multicast_filter));
+	}
+	if (!macs.empty())
+		TRY(port_.filter_multicast(MulticastFilter::enable));
+	written_count_ = macs.size();
+	return {};
 }
 
 Match Filters::match_for(Mac mac) const

@@ -44,6 +44,7 @@ private:
 	Wishes read_wishes(Mac own);
 	Status update_groups(Wishes wishes);
 	Status update_only_qp(const Wishes &wishes);
+	Status write_multicast_filter(std::span<const Mac> macs); // With none, it stays open.
 
 	Match match_for(Mac mac) const;
 	Status join(std::span<const Mac> macs);
@@ -65,6 +66,10 @@ private:
 
 	std::array<Mac, eth::address_table_size> unicast_{};
 	std::array<Mac, 1 + max_multicast + Controller::max_groups> multicast_{};
+
+	// What the port's own filter holds, as far as that is known.
+	std::array<Mac, 1 + max_multicast> written_{};
+	std::optional<std::size_t> written_count_;
 };
 
 } // namespace ridge::net
