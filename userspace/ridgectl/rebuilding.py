@@ -119,12 +119,18 @@ def route_of(name: str, route: Json) -> Command:
             *metrics, *(hops or ["dev", name]))
 
 
+def origin_of(route: Json) -> str:
+    """ifupdown2 marks its gateways as the kernel's, which makes none itself."""
+    protocol: str = route.get("protocol", "boot")
+    return "static" if protocol == "kernel" and "gateway" in route else protocol
+
+
 def routing(host: Host, link: Link) -> list[Command]:
     """A gateway must be reachable first. A new lease has brought its own routes."""
     routes = network.routes_of(host, link.name)
     present = {route_of(link.name, route) for route in routes}
     protocols = OWNERS_ROUTES - ({"dhcp"} & {route.get("protocol") for route in routes})
-    wanted = sorted((route for route in link.routes if route.get("protocol", "boot") in protocols),
+    wanted = sorted((route for route in link.routes if origin_of(route) in protocols),
                     key=lambda route: route.get("scope") != "link")
     return [command for route in wanted if (command := route_of(link.name, route)) not in present]
 

@@ -7,13 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import cards, conversation, provider, roce, status
+from . import cards, conversation, provider, roce, status, users
 from .cards import RIDGE, Card
 from .host import Host, read
 from .outcome import Exit, Failure, Outcome
 from .report import Report
 
 LOOPBACK_SECONDS = 900
+
+
+def has_uppers(card: Card, port: int) -> bool:
+    return any(users.uppers_of(card.folder / "net" / link.name)
+               for link in card.interfaces if link.port == port)
 
 
 @dataclass
@@ -27,10 +32,12 @@ class Plan:
     def is_loopback(self) -> bool:
         return not self.listen and not self.peer
 
-    def arguments(self, device: str, port: int) -> list[str]:
-        ours = ["--device", device, "--port", str(port)]
+    def arguments(self, card: Card, port: int) -> list[str]:
+        ours = ["--device", card.device or "", "--port", str(port)]
         if self.is_loopback:
-            return [*ours, "--peer-device", device, "--peer-port", str(port)]
+            # A frame to a bridge's or a bond's address does not turn back in the card, with any driver.
+            own_gid = ["--gid", "0", "--peer-gid", "0"] * has_uppers(card, port)
+            return [*ours, "--peer-device", card.device or "", "--peer-port", str(port), *own_gid]
         return [*ours, "--tcp-port", str(self.tcp_port), *([self.peer] if self.peer else [])]
 
 
@@ -57,7 +64,7 @@ class Selftest:
         with tempfile.TemporaryDirectory() as scratch:
             trace = Path(scratch, "trace")
             with conversation.recorded(host, trace):
-                ran = host.run(program, *self.plan.arguments(device, port),
+                ran = host.run(program, *self.plan.arguments(card, port),
                                timeout=LOOPBACK_SECONDS if self.plan.is_loopback else None)
             self.sections[f"Traffic: {title}"] = ran.output
             self.sections[f"Firmware conversation: {device} port {port}"] = (

@@ -58,11 +58,24 @@ def reason_to_pass_over(host: Host, card: Card) -> str | None:
     if may_change_type and card.address not in choices.load(host) and module.forces_infiniband(host):
         which = f"port {card.ethernet_ports[0]} is" if card.ethernet_ports else "a port may be"
         return f"{which} Ethernet, and force_ib would make it InfiniBand. Name the card if you want that"
-    # Ethernet may be what the machine is reached by, so even --force needs the card's name.
-    if card.ethernet_ports and card.driver != RIDGE and (in_use := users.of_interfaces(host, card)):
-        return (f"port {card.ethernet_ports[0]} is Ethernet, and in use by {in_use[0]}. "
-                "Name the card to move it")
     return None
+
+
+def is_busy_with_ethernet(host: Host, card: Card) -> bool:
+    return bool(card.ethernet_ports and card.driver != RIDGE and users.of_interfaces(host, card))
+
+
+def suitable_ones(host: Host, found: list[Card], force: bool, outcome: Outcome) -> list[Card]:
+    """For an enable that names no card. A host's own link is always in use, so it holds up no other card."""
+    reasons = {card: reason_to_pass_over(host, card) for card in found}
+    busy = [card for card in found if not force and not reasons[card] and is_busy_with_ethernet(host, card)]
+    if any(not reasons[card] and card not in busy for card in found):
+        reasons |= {card: f"it is in use by {users.of_interfaces(host, card)[0]}. "
+                          "--force moves it with its network" for card in busy}
+    outcome.lines += [f"Leaving {card.address} alone: {why}." for card, why in reasons.items() if why]
+    if all(reasons.values()):
+        raise Failure(Exit.NO_CARD, " ".join(["Ridge can take no card.", *outcome.lines]))
+    return [card for card in found if not reasons[card]]
 
 
 def require_suitable(host: Host, card: Card) -> None:
@@ -116,11 +129,7 @@ def enable(host: Host, name: str | None, once: bool, force: bool) -> Outcome:
     if not once and choices.is_wide_text(host):
         raise Failure(Exit.FAILED, choices.mistakes(host)[0])
     if name is None:
-        reasons = {card: reason_to_pass_over(host, card) for card in chosen}
-        outcome.lines += [f"Leaving {card.address} alone: {why}." for card, why in reasons.items() if why]
-        chosen = [card for card in chosen if not reasons[card]]
-        if not chosen:
-            raise Failure(Exit.NO_CARD, " ".join(["Ridge can take no card.", *outcome.lines]))
+        chosen = suitable_ones(host, chosen, force, outcome)
     before = [card.driver for card in chosen]
     for card in chosen:
         if card.driver != RIDGE:

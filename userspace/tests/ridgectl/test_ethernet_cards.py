@@ -7,6 +7,7 @@ import pytest
 
 from fake_host import FIRST, SECOND
 from fake_usage import reboot, troubles
+from ridgectl import network, rebuilding
 from ridgectl.host import Ran, read
 from ridgectl.main import main
 from ridgectl.outcome import Exit
@@ -36,12 +37,30 @@ def test_a_plain_enable_takes_an_idle_card(host, ridgectl, bound):
     assert ("modprobe", "mlx4_en") in host.commands
 
 
-def test_even_by_force_it_leaves_one_whose_interface_is_up(host, capsys):
+def test_one_whose_interface_is_up_needs_force_but_no_name(host, ridgectl):
+    with_roce(host)
+    assert "give --force" in ridgectl("enable", expect=Exit.IN_USE)["errors"][0]
+    assert host.driver_of() == "mlx4_core"
+    ridgectl("enable", "--force")
+    assert host.driver_of() == "ib_ridge"
+
+
+def test_it_holds_up_no_other_card(host, capsys):
     with_roce(host)
     host.add_card(SECOND)
-    assert main(["enable", "--force"], host) == Exit.OK
-    assert f"Leaving {FIRST} alone: port 1 is Ethernet, and in use by eth1" in capsys.readouterr().out
+    assert main(["enable"], host) == Exit.OK
+    assert f"Leaving {FIRST} alone: it is in use by eth1" in capsys.readouterr().out
     assert (host.driver_of(), host.driver_of(SECOND)) == ("mlx4_core", "ib_ridge")
+
+
+@pytest.mark.parametrize("is_stacked", [False, True])
+def test_loopback_under_a_bond_uses_the_ports_own_gid(host, ridgectl, tmp_path, is_stacked):
+    with_roce(host, "::ffff:10.0.0.1")
+    if is_stacked:
+        (host.devices / FIRST / "net/eth1/upper_bond0").symlink_to(host.root)
+    ridgectl("selftest", "--port", "1", "--report", str(tmp_path / "report"))
+    (command,) = (" ".join(command) for command in host.commands if command[0] == "ridge-datacheck")
+    assert command.endswith("--gid 0 --peer-gid 0") == is_stacked
 
 
 @pytest.mark.parametrize("mtu, for_roce", [(1500, 1024), (4191, 2048), (4192, 4096), (300, 256)])
@@ -143,6 +162,15 @@ def test_a_gateway_that_answered_must_answer_again(host, ridgectl, deaf, stays):
     assert host.driver_of() == ("ib_ridge" if stays else "mlx4_core")
     assert answer["cards"][0]["enabled_at_boot"] == stays
     assert stays or "the gateway 10.0.0.2 does not answer" in answer["errors"][0]
+
+
+@pytest.mark.parametrize("route, comes_back", [
+    ({"gateway": "10.0.0.2"}, True), ({"gateway": "10.0.0.2", "protocol": "kernel"}, True),
+    ({"protocol": "kernel"}, False), ({"gateway": "10.0.0.2", "protocol": "bgp"}, False)])
+def test_only_the_owners_routes_are_added_again(host, route, comes_back):
+    link = network.Link("eth1", {}, [{"dst": "default", "family": "-4", **route}], {}, [], [], None)
+    host.add_card(ethernet=(1,))
+    assert len(rebuilding.routing(host, link)) == comes_back
 
 
 def test_a_network_that_cannot_be_read_stops_enable_but_not_disable(host, ridgectl):

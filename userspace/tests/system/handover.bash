@@ -8,10 +8,10 @@
 is_on() { [[ /sys/bus/pci/devices/0000:0$1:00.0/driver -ef /sys/bus/pci/drivers/$2 ]]; }
 has_address() { [[ $(ip -4 -o address show dev "$1") == *" $2"* ]]; }
 
+undo_the_labs_network() { ip address flush eth0 && ip link set eth0 down; }
+
 start_gateway() {
 	answer_only_for_own_link
-	ip address flush eth0
-	ip link set eth0 down
 	ip netns add far
 	ip link set "$LAB_FOREIGN" netns far name far0
 	ip -n far -batch - <<-END

@@ -13,7 +13,7 @@ STOCK = "--driver stock --provider stock --foreign-nic --card connectx3,eth-only
 # model's port is active before mlx4_ib listens for that, and IPoIB then gets no link.
 BY_HAND = {
     "start": """
-        start_gateway; modprobe ib_ipoib; echo connected >/sys/class/net/ib2/mode
+        undo_the_labs_network; start_gateway; modprobe ib_ipoib; echo connected >/sys/class/net/ib2/mode
         ip -batch - <<END
 link add bond type bond mode active-backup miimon 100
 link set eth1 master bond
@@ -31,6 +31,7 @@ link add link tagged name small up mtu 1400 type macvlan mode bridge
 link add tunnel up type vxlan id 5 remote 10.0.2.2 dstport 4789 dev storage
 route add 10.9.0.0/16 via 10.0.2.2 metric 7 mtu 1300 table 9
 route add 10.8.0.0/16 nexthop via 10.0.2.2 weight 2 nexthop via 10.0.7.2
+route add 10.7.0.0/16 via 10.0.2.2 proto kernel onlink dev storage
 route add fd09::/32 via fd00:7::2 src fd00:7::1
 link add guests up type bridge vlan_filtering 1
 link set eth3 master guests up
@@ -68,7 +69,7 @@ def session(name, options, steps):
 
 PLAIN = session("by-hand", "--card connectx3 --card connectx3", BY_HAND)
 MANAGED = [session(manager, "", {
-    "start": f"start_gateway; start_{manager}",
+    "start": f"undo_the_labs_network; start_gateway; start_{manager}",
     "switch": """
         far tcpdump -lni far0 'udp dst port 67' >requests 2>/dev/null & listener=$!
         within 120 managed_network_works; nap 5; : >requests
