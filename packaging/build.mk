@@ -103,15 +103,17 @@ uninstall:
 	done
 
 # Each takes many minutes and a gigabyte of packages, so neither is part of `make soak`.
+RELEASES ?= 12 13 sid
 test-install:
-	@packaging/make-deb "$$(packaging/version)" lab
-	@PYTHONPATH=scripts python3 -Bm ridgelab.disk
-	@scripts/lab exec --test-tools --build model,lab-programs -- \
+	@PYTHONPATH=scripts python3 -Bm ridgelab.disk $(RELEASES)
+	@scripts/lab exec --test-tools --build model,lab-programs --env 'RELEASES=$(RELEASES)' -- \
 		python3 -Bm pytest userspace/tests/packaging/check_install.py
 
 test-kernels:
 	@scripts/lab setup --kernel 6.1
 	@scripts/lab setup --kernel latest
-	@PYTHONPATH=scripts python3 -Bm ridgelab.arm64
+	@for pages in 4k 16k 64k; do \
+		scripts/lab exec --test-tools --kernel arm64-$$pages --build module,arm64-tests -- true || exit; \
+	done
 	@scripts/lab exec --test-tools --package dkms --build model,provider,guest-programs -- \
-		python3 -Bm pytest userspace/tests/packaging/check_kernels.py $(PYTEST_FLAGS)
+		python3 -Bm pytest userspace/tests/packaging/check_kernels.py userspace/tests/packaging/check_arm64.py $(PYTEST_FLAGS)

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from . import paths
+from . import arm64, paths
 from .common import call, exclusive, output_of
 from .kernels import Kernel
 
@@ -70,7 +70,7 @@ class BootKit:
     def pack_initramfs(self) -> None:
         root = self.folder / "early"
         root.mkdir()
-        shutil.copy("/usr/bin/busybox", root)
+        shutil.copy((arm64.ROOT if self.kernel.is_arm64 else Path("/")) / "usr/bin/busybox", root)
         shutil.copy(paths.GUEST_FILES / "init", root)
         (root / "load-order").write_text(" ".join(self.unpack_modules(ROOT_FILESYSTEM_MODULES, root)) + "\n")
         call(["sh", "-ec", 'cd "$1"; find . | cpio -o -H newc --quiet >"$2"', "sh", root, self.initramfs],

@@ -21,6 +21,7 @@ def use_toolchain(kernel: Kernel) -> None:
         KDIR=str(kernel.headers),
         RIDGE_TEST_MODULES="y",
         RDMA_CORE_SRC=str(paths.RDMA_CORE),
+        **kernel.settings,
     )
 
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from . import paths, shell
+from . import arm64, paths, shell
 from .boot_kit import BootKit
 from .common import output_of, read_or_empty
 from .options import Options
@@ -20,6 +20,9 @@ KERNEL_REPORT = re.compile(
     r"|DMA-API: .*(driver|cacheline)|kmemleak: \d+ new suspected|INFO: (task .* blocked|trying to register)"
     r"|rcu.*detected stall|irq \d+: nobody cared|DMAR: .*fault")
 LAST_WORDS = "lab: guest finished"
+X86_MACHINE = "qemu-system-x86_64 -cpu max,la57=off -machine q35,sata=off,smbus=off,i8042=off"
+# This CPU has all three page sizes, and no pointer authentication, which is slow to emulate.
+ARM64_MACHINE = "qemu-system-aarch64 -cpu neoverse-n1 -machine virt,gic-version=3"
 
 
 class Relay:
@@ -69,11 +72,11 @@ class Guest:
 
     def job(self) -> str:
         options, provider = self.options, self.options.providers[self.index]
-        variables = {**paths.environment(), "HOME": "/root", "LAB_GUEST": self.index,
-                     "LAB_GUESTS": options.guests}
+        variables = {**paths.environment(arm64.BUILD if options.is_arm64 else paths.BUILD), "HOME": "/root",
+                     "LAB_GUEST": self.index, "LAB_GUESTS": options.guests}
         variables["PATH"] = f"{paths.GUEST_FILES}/bin:{variables['PATH']}"
         if provider == "ridge":
-            variables["RDMAV_DRIVERS"] = paths.PROVIDER
+            variables["RDMAV_DRIVERS"] = variables["LAB_PROVIDER"]
         exports = [f"{key}={value}" for key, value in variables.items()]
         settings = {
             "driver": options.drivers[self.index], "provider": provider, "cards": len(options.cards),
@@ -89,8 +92,9 @@ class Guest:
 
     def kernel_command_line(self) -> str:
         # Without no_timer_check a busy host can make the guest's timer test panic.
-        words = ["console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "no_timer_check", "mitigations=off",
-                 "tsc=reliable", "cryptomgr.notests", f"LAB_GUEST={self.index}"]
+        words = ["console=ttyAMA0" if self.options.is_arm64 else "console=ttyS0", "loglevel=5", "panic=-1",
+                 "oops=panic", "no_timer_check", "mitigations=off", "tsc=reliable", "cryptomgr.notests",
+                 f"LAB_GUEST={self.index}"]
         if not self.options.icount:
             # On a busy host a guest measures this badly, and its clock has then run 12 times too fast.
             words += [f"tsc_early_khz={int(output_of([paths.BUILD / 'bin/lab-tsc-rate']))}"]
@@ -102,9 +106,9 @@ class Guest:
     def qemu_command(self) -> list[str]:
         options = self.options
         command = [
-            "qemu-system-x86_64", "-accel", "tcg,thread=single" if options.one_thread else "tcg",
-            "-cpu", "max,la57=off", "-smp", f"{options.cpus},sockets={options.cpus if options.numa else 1}",
-            "-machine", "q35,sata=off,smbus=off,i8042=off", *self.memory_arguments(),
+            *(ARM64_MACHINE if options.is_arm64 else X86_MACHINE).split(),
+            "-accel", "tcg,thread=single" if options.one_thread else "tcg", *self.memory_arguments(),
+            "-smp", f"{options.cpus},sockets={options.cpus if options.numa else 1}",
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
             *(shell.console_arguments(self.console) if self.has_terminal else ["-serial", "stdio"]),
             "-chardev", f"socket,id=control,path={control_socket(self.scratch, self.index)}",
@@ -131,7 +135,8 @@ class Guest:
         return arguments
 
     def folder_arguments(self) -> list[str]:
-        folders = {"tree": paths.TREE, "source": paths.SOURCE, "cache": paths.CACHE}
+        folders = {"tree": arm64.ROOT if self.options.is_arm64 else paths.TREE, "source": paths.SOURCE,
+                   "cache": paths.CACHE}
         exports = [(tag, path, "on") for tag, path in folders.items()] + [("run", self.mailbox.parent, "off")]
         exports += [("share", self.options.share, "off")] if self.options.share else []
         arguments = []

@@ -1,16 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The guests' kernels: Debian's own builds, and the debug kernel that the lab builds once."""
+"""The guests' kernels: Debian's own builds, and two that the lab builds once."""
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import paths
+from . import arm64, paths
 from .common import LabError, call, exclusive, read_or_empty, say
 
 DEBUG = paths.CACHE / "debug-kernel"
-DEBUG_CONFIG = paths.SOURCE / "kunit/debug.config"
 DEBUG_TARBALL = Path("/usr/src/linux-source-6.12.tar.xz")
 
 # Each is a file, some of its text, and what replaces that.
@@ -38,34 +37,60 @@ class Kernel:
     image: Path
     headers: Path
     modules: Path  # by a path that guests have too
+    settings: dict[str, str] = field(default_factory=dict)  # for make
+
+    @property
+    def is_arm64(self) -> bool:
+        return "-arm64" in self.release
+
+
+@dataclass
+class Recipe:
+    title: str
+    minutes: int  # of CPU time
+    folder: Path
+    config: Path
+    image: str
+    settings: dict[str, str]  # for every make, a module's too
+
+
+RECIPES = {
+    "debug": Recipe("debug kernel", 25, DEBUG, paths.SOURCE / "kunit/debug.config",
+                    "arch/x86/boot/bzImage", {}),
+    "arm64-64k": Recipe("64 KiB kernel", 10, paths.CACHE / "arm64-64k-kernel",
+                        Path(__file__).with_name("arm64-64k.config"), "arch/arm64/boot/Image",
+                        {"ARCH": "arm64", "CROSS_COMPILE": "aarch64-linux-gnu-"}),
+}
 
 
 def find(name: str) -> Kernel:
-    if name == "debug":
-        return debug_kernel()
+    if name in RECIPES:
+        return built_once(RECIPES[name])
     release = (paths.STATE / f"kernel-{name}").read_text().strip()
-    modules = Path("/usr/lib/modules") / release
-    return Kernel(release, Path(f"/boot/vmlinuz-{release}"), modules / "build",
-                  paths.under(paths.TREE, modules))
+    modules, image = Path("/usr/lib/modules") / release, Path(f"/boot/vmlinuz-{release}")
+    if name in arm64.KERNELS:
+        return Kernel(release, paths.under(arm64.ROOT, image), Path(f"/usr/src/linux-headers-{release}"),
+                      paths.under(arm64.ROOT, modules))
+    return Kernel(release, image, modules / "build", paths.under(paths.TREE, modules))
 
 
-def debug_kernel() -> Kernel:
-    objects, built_from = DEBUG / "objects", DEBUG / "built-from"
-    wanted = [line for line in DEBUG_CONFIG.read_text().splitlines() if line.startswith("CONFIG_")]
-    recipe = "\n".join([*wanted, repr(DEBUG_EDITS)])
-    if read_or_empty(built_from) != recipe:
-        with exclusive(DEBUG / "lock", "build the debug kernel"):
-            if read_or_empty(built_from) != recipe:
+def built_once(recipe: Recipe) -> Kernel:
+    objects, built_from = recipe.folder / "objects", recipe.folder / "built-from"
+    wanted = [line for line in recipe.config.read_text().splitlines() if line.startswith("CONFIG_")]
+    ingredients = "\n".join([*wanted, repr(DEBUG_EDITS)])
+    if read_or_empty(built_from) != ingredients:
+        with exclusive(DEBUG / "lock", "build a kernel"):  # they share their source
+            if read_or_empty(built_from) != ingredients:
                 built_from.unlink(missing_ok=True)
-                build_debug_kernel(wanted)
-                built_from.write_text(recipe)
+                build(recipe, wanted)
+                built_from.write_text(ingredients)
     release = (objects / "include/config/kernel.release").read_text().strip()
-    return Kernel(release, objects / "arch/x86/boot/bzImage", objects, DEBUG / "lib/modules" / release)
+    return Kernel(release, objects / recipe.image, objects, recipe.folder / "lib/modules" / release,
+                  recipe.settings)
 
 
-def build_debug_kernel(wanted: list[str]) -> None:
-    say("building the debug kernel, once: about 25 minutes of CPU time")
-    source, unpacking, objects = DEBUG / "source", DEBUG / "unpacking", DEBUG / "objects"
+def edited_source() -> Path:
+    source, unpacking = DEBUG / "source", DEBUG / "unpacking"
     if not source.exists():
         shutil.rmtree(unpacking, ignore_errors=True)
         unpacking.mkdir()
@@ -75,13 +100,19 @@ def build_debug_kernel(wanted: list[str]) -> None:
         if old in (text := (source / name).read_text()):
             (source / "edited").write_text(text.replace(old, new))
             (source / "edited").replace(source / name)
+    return source
 
-    make = ["make", "--no-print-directory", "-C", str(source), f"O={objects}", f"-j{os.cpu_count()}"]
-    call([*make, "-s", f"KCONFIG_ALLCONFIG={DEBUG_CONFIG}", "allnoconfig"], "configure the debug kernel")
+
+def build(recipe: Recipe, wanted: list[str]) -> None:
+    title, objects = recipe.title, recipe.folder / "objects"
+    say(f"building the {title}, once: about {recipe.minutes} minutes of CPU time")
+    make = ["make", "--no-print-directory", "-C", str(edited_source()), f"O={objects}", f"-j{os.cpu_count()}",
+            *map("=".join, recipe.settings.items())]
+    call([*make, "-s", f"KCONFIG_ALLCONFIG={recipe.config}", "allnoconfig"], f"configure the {title}")
     if dropped := set(wanted) - set((objects / ".config").read_text().splitlines()):
-        raise LabError(f"Kconfig dropped these lines of {DEBUG_CONFIG.name}: {' '.join(sorted(dropped))}")
-    progress = "sed -un 0~200= | sed -u 's/.*/lab: debug kernel: & steps done/'"
-    call(["bash", "-o", "pipefail", "-c", f'"$@" | {progress}', "bash", *make, "bzImage", "modules"],
-         "build the debug kernel")
-    call([*make, "-s", f"INSTALL_MOD_PATH={DEBUG}", "modules_install"], "install the debug kernel's modules")
-    (objects / "arch/x86/boot/bzImage").touch()  # Boot kits go by its time, and hold copies of modules.
+        raise LabError(f"Kconfig dropped these lines of {recipe.config.name}: {' '.join(sorted(dropped))}")
+    progress = f"sed -un 0~200= | sed -u 's/.*/lab: {title}: & steps done/'"
+    call(["bash", "-o", "pipefail", "-c", f'"$@" | {progress}', "bash", *make, Path(recipe.image).name,
+          "modules"], f"build the {title}")
+    call([*make, "-s", f"INSTALL_MOD_PATH={recipe.folder}", "modules_install"], "install its modules")
+    (objects / recipe.image).touch()  # Boot kits go by its time, and hold copies of modules.

@@ -44,7 +44,7 @@ def work(chosen: options.Options) -> int:
     if chosen.action == "exec":
         build.make(chosen.build)
         return execute(chosen)
-    build.make([*chosen.build, "lab-programs"])
+    build.make([*chosen.build, "lab-programs", *["arm64-programs"] * chosen.is_arm64])
     if chosen.action == "run":
         return run.run(chosen, BootKit(kernel), source)
     chosen.command = shell.command()

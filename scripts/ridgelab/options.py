@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
-from . import report
+from . import arm64, report
 from .common import LabError
 
 CARDS = ("connectx3", "connectx3-pro", "connectx2", "sinai", "arbel", "arbel-compat", "tavor")
-KERNELS = ("6.12", "6.1", "latest", "debug")
+KERNELS = ("6.12", "6.1", "latest", "debug", *arm64.KERNELS)
 MAX_GUESTS = 16
 MAX_CARDS = 8
 MAX_TIMEOUT = 10**7
@@ -55,6 +55,10 @@ class Options:
     env: list[str] = field(default_factory=list)
     build: list[str] = field(default_factory=list)
     test_tools: bool = False
+
+    @property
+    def is_arm64(self) -> bool:
+        return self.kernel in arm64.KERNELS
 
     @property
     def reports(self) -> list[Path]:
@@ -191,6 +195,8 @@ def parse(arguments: list[str] = sys.argv[1:]) -> Options:
     options.providers = per_guest(options.providers, options.guests, "--provider")
     if options.foreign_nic and options.topology == "direct":
         raise LabError("--foreign-nic needs the switch, and --topology direct has none")
+    if options.is_arm64 and (options.iommu or options.can_sleep or options.action == "shell"):
+        raise LabError("an arm64 guest has no --iommu, --can-sleep or shell")
     return options
 
 

@@ -24,12 +24,12 @@ def inside_tree() -> bool:
     return "LAB_INSIDE" in os.environ
 
 
-def environment() -> dict[str, str]:
+def environment(programs: Path = BUILD) -> dict[str, str]:
     """What a command starts with, in the tree and in a guest."""
     return {
-        "PATH": f"{BUILD}/bin:/usr/sbin:/usr/bin",
+        "PATH": f"{programs}/bin:/usr/sbin:/usr/bin",
         "LANG": "C.UTF-8",
-        "LAB_PROVIDER": str(PROVIDER),
+        "LAB_PROVIDER": str(programs / PROVIDER.relative_to(BUILD)),
         "LAB_RDMA_CORE": str(RDMA_CORE),
     }
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from . import host, paths
+from . import arm64, host, kernels, paths
 from .common import Command, LabError, call, exclusive, output_of, say
 from .options import Options
 
@@ -35,15 +35,15 @@ add_source() {
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, suite: str = SUITE) -> None:
+        self.root, self.suite = root, suite
         self.state = paths.under(root, paths.STATE)
 
     def missing_steps(self, options: Options) -> list[tuple[str, Callable[[], None]]]:
         packages = [*BASE, *options.packages]
         packages += TEST_TOOLS if options.test_tools else []
         packages += ["g++-12"] if options.kernel == "6.1" else []  # a module needs its kernel's compiler
-        packages += KERNEL_BUILD_TOOLS if options.kernel == "debug" else []
+        packages += KERNEL_BUILD_TOOLS if options.kernel in kernels.RECIPES else []
         new = sorted({name for name in packages if not self.done(f"package-{name}")})
         kernel = options.kernel
 
@@ -53,7 +53,11 @@ class Tree:
              lambda: self.add_packages(new)),
             (self.done("qemu"), "adding QEMU", self.add_qemu),
             (self.done("rdma-core"), "adding rdma-core's source", self.add_rdma_core_source),
-            (kernel == "debug" or self.done(f"kernel-{kernel}"), f"adding Linux {kernel}",
+            (not options.is_arm64 or self.done("kernel-6.12"), "adding Linux 6.12",
+             lambda: self.add_kernel("6.12")),
+            (not options.is_arm64 or self.done("arm64"), "adding a root for arm64",
+             lambda: self.run(arm64.root_script(f"{SUITE}-backports"), "add a root for arm64")),
+            (kernel in kernels.RECIPES or self.done(f"kernel-{kernel}"), f"adding Linux {kernel}",
              lambda: self.add_kernel(kernel)),
         ]
         return [(title, step) for done, title, step in steps if not done]
@@ -67,14 +71,13 @@ class Tree:
         call(host.as_root(["rm", "-rf", "--one-file-system", self.root]), "remove an unfinished tree")
         host.set_up_as_root(["mmdebstrap", "--verbose", "--variant=apt", "--include=ca-certificates",
                              f"--keyring={host.DEBIAN_KEYRING}", *(f"--aptopt={line}" for line in settings),
-                             SUITE, self.root], "create the tree")
+                             self.suite, self.root], "create the tree")
         self.run(f"""
             mkdir -p {paths.STATE} {' '.join(map(str, paths.MOUNT_POINTS))}
             printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d
             chmod +x /usr/sbin/policy-rc.d
             echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/lab
-            add_source deb {SUITE}-backports
-            add_source deb-src {SUITE}
+            add_source deb-src {self.suite}
             touch {paths.STATE}/bootstrap""", "prepare the tree")
 
     def add_packages(self, names: list[str]) -> None:
@@ -87,6 +90,7 @@ class Tree:
     def add_qemu(self) -> None:
         # vfio-user arrived in QEMU 10.1, which only the backports have.
         self.run(f"""
+            add_source deb {SUITE}-backports
             apt_ready
             apt_add -t {SUITE}-backports qemu-system-x86
             touch {paths.STATE}/qemu""", "add QEMU")
@@ -102,6 +106,9 @@ class Tree:
             touch {paths.STATE}/rdma-core""", "add rdma-core's source")
 
     def add_kernel(self, name: str) -> None:
+        if name in arm64.KERNELS:
+            self.run(arm64.kernel_script(name), f"add Linux {name}")
+            return
         # By exact name, because the metapackages of different suites replace each other.
         suite = KERNEL_SUITES[name]
         needs_from = suite if name == "latest" else SUITE

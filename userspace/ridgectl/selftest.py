@@ -35,9 +35,10 @@ class Plan:
     def arguments(self, card: Card, port: int) -> list[str]:
         ours = ["--device", card.device or "", "--port", str(port)]
         if self.is_loopback:
-            # A frame to a bridge's or a bond's address does not turn back in the card, with any driver.
-            own_gid = ["--gid", "0", "--peer-gid", "0"] * has_uppers(card, port)
-            return [*ours, "--peer-device", card.device or "", "--peer-port", str(port), *own_gid]
+            # With any driver, a frame to a bridge's or a bond's address does not turn back in the card, and
+            # libibverbs makes no address handle for a port that has no route.
+            stacked = ["--gid", "0", "--peer-gid", "0", "--no-ud"] * has_uppers(card, port)
+            return [*ours, "--peer-device", card.device or "", "--peer-port", str(port), *stacked]
         return [*ours, "--tcp-port", str(self.tcp_port), *([self.peer] if self.peer else [])]
 
 

@@ -214,6 +214,7 @@ def boot(host: Host, is_guarded: bool) -> Outcome:
                 with contextlib.suppress(Failure):
                     binding.to_stock(host, card)
     module.unload_if_idle(host)
+    host.wait_for_udev()
     return outcome
 
 

@@ -5,13 +5,20 @@
 SELFTESTS=/ridge/build/lab/selftests/tools/testing/selftests/drivers/net
 export PYTHONDONTWRITEBYTECODE=1
 
+# `ip vrf exec` needs BPF on cgroups, which the debug kernel lacks. It only ever runs ping, which can bind itself.
+# shellcheck disable=SC2317,SC2329 # the tests call it
+let_ping_bind_to_vrfs() {
+	ip() { if [[ $1 == vrf && $2 == exec ]]; then "$4" -I "$3" "${@:5}"; else command ip "$@"; fi; }
+	export -f ip
+}
+
 # These take the two ports as they are, and want no address on them.
 run_on_ports() {
 	ip address flush eth0
 	for program; do
 		echo "=== $program"
 		(cd "$SELFTESTS/hw" && WAIT_TIME=2 INTERFACE_TIMEOUT=20 KSFT_MACHINE_SLOW=yes \
-			timeout 600 "./${program#hw/}" eth0 eth1) || true
+			timeout 1200 "./${program#hw/}" eth0 eth1) || true
 	done
 }
 

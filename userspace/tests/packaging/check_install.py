@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""A new user's day, on a Debian 13 machine with a disk and systemd. `make test-install` runs it.
+"""A new user's day, on Debian machines with a disk and systemd. `make test-install` runs it.
 
-scripts/ridgelab/disk.py makes the disk. QEMU loads the machine's own kernel and initramfs in place of a boot
+scripts/ridgelab/disk.py makes the disks. QEMU loads a machine's own kernel and initramfs in place of a boot
 loader, and a reboot ends it and starts another on the same disk.
 """
 
+import functools
+import os
 import shutil
 import subprocess
 import tempfile
@@ -17,23 +19,29 @@ from ridgelab import options, paths
 from ridgelab.guest import Guest
 from ridgelab.model import Model
 
-MACHINE = paths.BUILD / "install"
+RELEASES = os.environ["RELEASES"].split()
+MACHINES = paths.BUILD / "install"
 RESULTS = paths.BUILD / "results/install"
-SECONDS_FOR_A_BOOT = 7200  # DKMS compiles on an emulated CPU
+SECONDS_FOR_A_BOOT = 3600
+CARDS = "--card connectx3 --card sinai --card connectx3,eth-only --foreign-nic"
+NETWORK = "the_network_works"
 
-# Each boot: more for the kernel's command line, and the steps in new_user.bash.
+# Each boot: more for the kernel's command line, and the steps in new_user.bash and only_link.bash.
 BOOTS = {
-    "clean": ([], ["stock_works", "apt_installs_the_packages", "installing_takes_no_card"]),
-    "installed": ([], ["installing_takes_no_card", "stock_works", "enable_refuses_a_busy_card",
-                       "enable_takes_both", "ridge_works",
-                       "an_upgrade_of_rdma_core_brings_the_stock_provider"]),
-    "again": ([], ["ridge_has_both_after_a_reboot", "ridge_works", "lose_the_module"]),
-    "no-module": ([], ["the_cards_fell_back", "restore_the_module"]),
-    "cut-short": (["systemd.mask=ridge-booted.service"], ["ridge_has_both_after_a_reboot"]),
-    "cautious": ([], ["the_cards_fell_back", "status_names_the_unfinished_boot"]),
+    "clean": ([], ["configure_the_network", NETWORK, "apt_installs_the_packages",
+                   "installing_takes_no_card"]),
+    "installed": ([], [
+        "installing_takes_no_card", "stock_works", "enable_refuses_a_busy_card", "a_bond_counts_as_use",
+        "a_silent_gateway_brings_stock_back", "ipoib_comes_back", "enable_takes_all", "ridge_works",
+        "an_upgrade_of_rdma_core_brings_the_stock_provider", "retype_the_list"]),
+    "again": ([], ["ridge_has_all_after_a_reboot", NETWORK, "ridge_works", "lose_the_module"]),
+    "no-module": ([], ["the_cards_fell_back", NETWORK, "restore_the_module", "plant_a_panic"]),
+    "panic": (["systemd.wants=panic.service"], []),
+    "cautious": (["systemd.wants=panic.service"],
+                 ["the_cards_fell_back", NETWORK, "status_names_the_unfinished_boot"]),
     "switched-off": (["ridge.disable=y"], [
-        "the_kernel_switch_holds", "enable_takes_both", "disable_returns_both", "removal_keeps_the_list",
-        "purge_leaves_nothing", "stock_works"]),
+        "the_kernel_switch_holds", "enable_takes_all", "disable_returns_all", "removal_keeps_the_list",
+        "purge_leaves_nothing", "stock_works", NETWORK]),
 }
 
 
@@ -42,20 +50,21 @@ class DiskGuest(Guest):
         return ""
 
     def folder_arguments(self):
-        return ["-drive", f"file={MACHINE}/disk,format=raw,if=virtio,cache=unsafe",
-                "-virtfs", f"local,path={self.options.share},mount_tag=share,security_model=none"]
+        return ["-drive", f"file={self.kit.disk},format=raw,if=virtio,cache=unsafe",
+                "-virtfs", f"local,path={self.options.share},mount_tag=share,security_model=none",
+                "-virtfs", f"local,path={paths.SOURCE},mount_tag=source,security_model=none,readonly=on"]
 
 
-def boot(name, kernel_args, steps):
-    folder = RESULTS / name
+def boot(release, name, kernel_args, steps):
+    folder, machine = RESULTS / release / name, MACHINES / release
     folder.mkdir(parents=True)
-    shutil.copy(Path(__file__).with_name("new_user.bash"), folder)
-    (folder / "job").write_text(f". /share/new_user.bash\nrun_steps {' '.join(steps)}\n")
-    chosen = options.parse(f"run --card connectx3 --card sinai --share {folder} -- job".split())
+    (folder / "job").write_text(f". {Path(__file__).with_name('new_user.bash')}\n"
+                                f"run_steps {' '.join(steps)}\n")
+    chosen = options.parse(f"run {CARDS} --share {folder} -- job".split())
     # Emulation is slow enough to trip systemd's time limits.
     chosen.kernel_args = ["root=/dev/vda", "systemd.show_status=error", *kernel_args,
                           "systemd.default_timeout_start_sec=900", "systemd.default_device_timeout_sec=900"]
-    kit = SimpleNamespace(image=MACHINE / "vmlinuz", initramfs=MACHINE / "initrd.img")
+    kit = SimpleNamespace(image=machine / "vmlinuz", initramfs=machine / "initrd.img", disk=machine / "disk")
     with tempfile.TemporaryDirectory() as scratch:
         model = Model(chosen, Path(scratch), folder)
         try:
@@ -71,18 +80,32 @@ def boot(name, kernel_args, steps):
         return model.broken_rules() + guest.kernel_reports()
 
 
-@pytest.fixture(scope="module")
-def findings():
-    shutil.rmtree(RESULTS, ignore_errors=True)
-    return {name: boot(name, *plan) for name, plan in BOOTS.items()}
+@functools.cache
+def findings_of(release):
+    shutil.rmtree(RESULTS / release, ignore_errors=True)
+    findings = dict.fromkeys(BOOTS, ["it never started"])
+    for name, (kernel_args, steps) in BOOTS.items():
+        findings[name] = boot(release, name, kernel_args, steps)
+        if steps and not (RESULTS / release / name / f"{steps[-1]}.passed").exists():
+            break  # each step builds on those before it
+    return findings
+
+
+pytestmark = pytest.mark.parametrize("release", RELEASES)
 
 
 @pytest.mark.parametrize("name, step", [(name, step) for name, (_, steps) in BOOTS.items() for step in steps])
-def test_step(findings, name, step):
-    log = RESULTS / name / f"{step}.log"
+def test_step(release, name, step):
+    findings_of(release)
+    log = RESULTS / release / name / f"{step}.log"
     assert log.with_suffix(".passed").exists(), log.read_text() if log.exists() else "it never started"
 
 
-@pytest.mark.parametrize("name", BOOTS)
-def test_no_broken_rule_or_kernel_report(findings, name):
-    assert findings[name] == []
+@pytest.mark.parametrize("name", [name for name in BOOTS if name != "panic"])
+def test_no_broken_rule_or_kernel_report(release, name):
+    assert findings_of(release)[name] == []
+
+
+def test_the_planted_panic_ends_its_boot(release):
+    (finding,) = findings_of(release)["panic"]
+    assert "Kernel panic - not syncing: sysrq triggered crash" in finding

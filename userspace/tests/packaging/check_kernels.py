@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""DKMS on the oldest, the usual and the newest kernel; and arm64. `make test-kernels` runs it."""
+"""DKMS on the oldest, the usual and the newest kernel. `make test-kernels` runs it."""
 
-import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import Session
-from ridgelab import arm64, kernels, paths
+from ridgelab import kernels, paths
 
 
 def build(*command):
@@ -39,11 +37,3 @@ def test_dkms_builds_a_module_that_passes_traffic(name, compiler):
             ridge-datacheck --device mlx4_0 --peer-device mthca0"""})
     assert re.search(r"^ok +UD", session.output("traffic"), re.M)
     session.assert_clean()
-
-
-def test_the_module_cross_compiles_for_arm64_with_16_kib_pages():
-    headers = Path((paths.STATE / arm64.STEP).read_text().strip())
-    assert "CONFIG_ARM64_16K_PAGES=y" in (headers / ".config").read_text()
-    build("make", "-s", f"-j{os.cpu_count()}", "module", f"KDIR={headers}")
-    module = paths.BUILD / "module" / headers.name.removeprefix("linux-headers-") / "ib_ridge.ko"
-    assert "AArch64" in subprocess.check_output(["readelf", "--file-header", module], text=True)

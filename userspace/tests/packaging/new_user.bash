@@ -1,8 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# The steps of check_install.py, run as root in the guest. It has a ConnectX-3 and an InfiniHost III Lx.
+# The steps of check_install.py, run as root in the guest. It has a ConnectX-3 and an InfiniHost III Lx on
+# InfiniBand, and a ConnectX-3 on Ethernet.
+# shellcheck source=scripts/ridgelab/guest/waiting.bash
+. /ridge/scripts/ridgelab/guest/waiting.bash
+# shellcheck source=userspace/tests/packaging/only_link.bash
+. /ridge/userspace/tests/packaging/only_link.bash
 
 cards=(/sys/bus/pci/devices/0000:0{1,2}:00.0)
+# There is no package where rdma-core's source could not be had.
+if compgen -G '/root/build/ridge-provider_*' >/dev/null; then provider=ridge; else provider=stock; fi
 
 run_steps() {
 	local step status
@@ -10,28 +17,25 @@ run_steps() {
 	cd /share || exit
 	udevadm settle --timeout=600
 	systemctl start ridge-booted.service || true # it would race with this job
+	! has_ifupdown || systemctl start networking.service # and so would ifupdown2
+	LAB_FOREIGN=$(ls /sys/bus/virtio/drivers/virtio_net/*/net) start_gateway
 	for step; do
 		(
 			set -euxo pipefail
 			"$step"
 		) >"$step.log" 2>&1
 		status=$?
-		((status != 0)) || echo "$SECONDS" >"$step.passed"
+		((status == 0)) || break
+		echo "$SECONDS" >"$step.passed"
 	done
 	journalctl --boot --no-pager >journal.log
 }
 
-eventually() {
-	local deadline=$((SECONDS + 300))
-	until "$@"; do
-		((SECONDS < deadline))
-		sleep 1
-	done
-}
-
-drivers_are() { [[ ${cards[0]}/driver -ef /sys/bus/pci/drivers/$1 && ${cards[1]}/driver -ef /sys/bus/pci/drivers/$2 ]]; }
-on_stock() { drivers_are mlx4_core ib_mthca && [[ ! -e /sys/module/ib_ridge ]]; }
-providers_are() { [[ $(ridgectl status --json | grep -c "\"provider\": \"$1\"") == 2 ]]; }
+eventually() { within 300 "$@"; }
+on_stock() { is_on 1 mlx4_core && is_on 2 ib_mthca && is_on 3 mlx4_core && [[ ! -e /sys/module/ib_ridge ]]; }
+on_ridge() { is_on 1 ib_ridge && is_on 2 ib_ridge && is_on 3 ib_ridge; }
+each_card_has() { [[ $(ridgectl status --json | grep -c "$1") == 3 ]]; }
+providers_are() { each_card_has "\"provider\": \"$1\""; }
 is_active() { grep -q ACTIVE "$1"/infiniband/*/ports/1/state; }
 has_ipoib() { [[ -d $1/net && -d $1/infiniband_mad ]]; }
 is_listening() { grep -q ':4853 0*:0000 0A' /proc/net/tcp*; }
@@ -62,7 +66,6 @@ perftest_passes() {
 }
 
 apt_installs_the_packages() {
-	find /etc/libibverbs.d /etc/modprobe.d /etc/rdma /boot -type f -exec sha256sum {} + >/root/before.sha256
 	cd /root || return
 	apt install --yes ./build/ridge*.deb
 }
@@ -89,11 +92,18 @@ enable_refuses_a_busy_card() {
 	on_stock
 }
 
-enable_takes_both() {
+a_bond_counts_as_use() {
+	local status=0
+	ridgectl enable 03:00.0 >said 2>&1 || status=$?
+	grep 'in use by .*bond0' said
+	((status == 4))
+}
+
+enable_takes_all() {
 	systemctl stop opensm.service
-	ridgectl enable
-	drivers_are ib_ridge ib_ridge
-	providers_are ridge
+	keeping_the_network ridgectl enable --force
+	on_ridge
+	providers_are $provider
 }
 
 ridge_works() {
@@ -101,7 +111,7 @@ ridge_works() {
 	ridgectl status
 	perftest_passes
 	ridgectl selftest --port 1 --report report.txt
-	[[ $(grep -c '^==== Traffic: .* on ib_ridge and the ridge provider' report.txt) == 2 ]]
+	[[ $(grep -c "^==== Traffic: .* on ib_ridge and the $provider provider" report.txt) == 3 ]]
 	grep -q QUERY_FW report.txt
 	grep -q RST2INIT_QP report.txt
 	[[ $(stat -c %a report.txt) == 600 ]]
@@ -121,19 +131,24 @@ install_libibverbs_as() {
 an_upgrade_of_rdma_core_brings_the_stock_provider() {
 	local version
 	version=$(dpkg-query -Wf '${Version}' libibverbs1)
-	install_libibverbs_as 56.99-1
+	install_libibverbs_as "${version%%.*}.99-1"
 	sha256sum --check --quiet /root/before.sha256
-	ridgectl status >status.txt
-	grep 'but this machine has 56.99' status.txt
-	RDMAV_DRIVERS=$(echo /usr/lib/ridge/rdma-core-*)/libridge providers_are stock
+	providers_are stock
+	if [[ $provider == ridge ]]; then
+		ridgectl status >status.txt
+		grep "but this machine has ${version%%.*}.99" status.txt
+		RDMAV_DRIVERS=$(echo /usr/lib/ridge/rdma-core-*)/libridge providers_are stock
+	fi
 	install_libibverbs_as "$version"
-	providers_are ridge
+	providers_are $provider
 }
 
-ridge_has_both_after_a_reboot() {
+retype_the_list() { printf '\xef\xbb\xbf# mine\r\n01:00.0\r\n\r\n0000:02:00.0 # old\r\n03:00.0' >/etc/ridge/cards; }
+
+ridge_has_all_after_a_reboot() {
 	systemctl is-active ridge.service
-	drivers_are ib_ridge ib_ridge
-	providers_are ridge
+	on_ridge
+	providers_are $provider
 }
 
 lose_the_module() { mv /lib/modules/*/updates/dkms/ib_ridge.ko* /root; }
@@ -142,18 +157,31 @@ restore_the_module() { mv /root/ib_ridge.ko* /lib/modules/*/updates/dkms; }
 the_cards_fell_back() {
 	on_stock
 	providers_are stock
-	[[ $(ridgectl status --json | grep -c '"fell-back"') == 2 ]]
+	each_card_has '"fell-back"'
+}
+
+# It strikes only if Ridge has the host's link.
+plant_a_panic() {
+	cat >/etc/systemd/system/panic.service <<-END
+		[Unit]
+		After=network.target
+		Before=multi-user.target
+		ConditionPathExists=/sys/bus/pci/drivers/ib_ridge/0000:03:00.0
+		[Service]
+		Type=oneshot
+		ExecStart=sh -c 'echo c >/proc/sysrq-trigger'
+	END
 }
 
 status_names_the_unfinished_boot() { ridgectl status --json | grep 'did not finish'; }
 
 the_kernel_switch_holds() {
 	on_stock
-	[[ $(ridgectl status --json | grep -c '"switched-off"') == 2 ]]
+	each_card_has '"switched-off"'
 }
 
-disable_returns_both() {
-	ridgectl disable --once
+disable_returns_all() {
+	keeping_the_network ridgectl disable --once --force
 	on_stock
 	providers_are stock
 }
@@ -162,7 +190,8 @@ removal_keeps_the_list() {
 	apt remove --yes 'ridge*'
 	on_stock
 	sha256sum --check --quiet /root/before.sha256
-	grep 0000:01:00.0 /etc/ridge/cards
+	grep 01:00.0 /etc/ridge/cards
+	grep '# mine' /etc/ridge/cards
 }
 
 purge_leaves_nothing() {

@@ -60,7 +60,7 @@ def test_loopback_under_a_bond_uses_the_ports_own_gid(host, ridgectl, tmp_path, 
         (host.devices / FIRST / "net/eth1/upper_bond0").symlink_to(host.root)
     ridgectl("selftest", "--port", "1", "--report", str(tmp_path / "report"))
     (command,) = (" ".join(command) for command in host.commands if command[0] == "ridge-datacheck")
-    assert command.endswith("--gid 0 --peer-gid 0") == is_stacked
+    assert command.endswith("--gid 0 --peer-gid 0 --no-ud") == is_stacked
 
 
 @pytest.mark.parametrize("mtu, for_roce", [(1500, 1024), (4191, 2048), (4192, 4096), (300, 256)])

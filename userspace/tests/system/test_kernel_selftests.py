@@ -11,7 +11,6 @@ from ethernet_steps import ethernet_session
 CONSUMERS = Path("userspace/tests/consumers")
 # The last takes the link down, and its IPv6 address with it.
 WITH_PEER = "ping.py queues.py hw/csum.py stats.py"
-# These need VRFs and tc's filters, which the debug kernel lacks.
 ON_PORTS = "hw/ethtool.sh hw/loopback.sh"
 MACHINE = "--card connectx3,eth-only --topology direct --cpus 2 --one-thread --timeout 3000"
 PRELUDE = f". /ridge/{CONSUMERS}/kernel_selftests.bash; ethtool -G eth0 rx 256; ethtool -G eth1 rx 256"
@@ -19,14 +18,14 @@ ROWS = [line.split(maxsplit=2) for line in (CONSUMERS / "kernel_selftest_passes.
         if not line.startswith("#")]
 
 
-def session(name, options, **programs):
-    steps = {how: f"{PRELUDE}; {how} {names}" for how, names in programs.items()}
-    return ethernet_session(f"selftests-{name}", f"{MACHINE} {options}", steps)
+def session(name, options, adaptation=":"):
+    return ethernet_session(f"selftests-{name}", f"{MACHINE} {options}", {
+        "on_ports": f"{PRELUDE}; {adaptation}; run_on_ports {ON_PORTS}",
+        "with_peer": f"{PRELUDE}; run_with_peer {WITH_PEER}"})
 
 
-STOCK = session("stock", "--driver stock --provider stock", run_on_ports=ON_PORTS, run_with_peer=WITH_PEER)
-RIDGE = session("ridge", "--iommu", run_on_ports=ON_PORTS, run_with_peer=WITH_PEER)
-CHECKED = session("checked", "--kernel debug --iommu", run_with_peer=WITH_PEER)
+STOCK = session("stock", "--driver stock --provider stock")
+RIDGE = session("ridge", "--kernel debug --iommu", "let_ping_bind_to_vrfs")
 
 
 def passes(boot):
@@ -45,9 +44,7 @@ def test_the_list_has_all_that_pass_on_stock(boot):
     assert passes(boot) == listed("both")
 
 
-@pytest.mark.parametrize("boot", [RIDGE.param(), CHECKED.param()])
+@pytest.mark.parametrize("boot", [RIDGE.param()])
 def test_they_pass_on_ridge(boot):
-    programs = " ".join(boot.steps.values()).split()
-    wanted = {test for test in listed("both", "ridge") if test[0] in programs}
-    assert wanted and wanted - passes(boot) == set()
+    assert listed("both", "ridge") - passes(boot) == set()
     boot.assert_clean()

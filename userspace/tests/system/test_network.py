@@ -10,10 +10,11 @@ from ethernet_steps import assert_tools_show_the_card, ethernet_session, on_card
 
 TWO_QUEUES = "--cpus 2 --one-thread"
 ONE_CARD = "--card connectx3,eth-only --foreign-nic --module-arg health_poll_ms=200"
-DEBUG = "--kernel debug --iommu"
+DEBUG = "--kernel debug --iommu --timeout 3000"
 CARD = "/sys/bus/pci/devices/0000:01:00.0"
 FOREIGN_UP = "ip link set $LAB_FOREIGN up"
 UNLOAD = "rmmod ib_ridge"
+SMALL_RINGS = "for link in /sys/bus/pci/devices/*/net/eth*; do ethtool -G ${link##*/} rx 256 tx 128; done"
 
 BASICS = {
     "traffic": f"{FOREIGN_UP}; split_cards 1; echo_peer check 10.0.0.2 fd00:0::2",
@@ -112,7 +113,8 @@ while b"by netpoll" not in heard.recv(2000): pass' & listener=$!
     })
 
 # Both ports of the first card are in one bond under a bridge, and the second card is far away.
-STACKED = ethernet_session("network-stacked", f"{ONE_CARD} --card connectx2,eth-only", {
+STACKED = ethernet_session("network-stacked", f"{ONE_CARD} --card connectx2,eth-only {DEBUG}", {
+    "rings": SMALL_RINGS,
     "start": """
         ip netns add far; ip link set eth2 netns far; ip address flush eth0; ip link set eth0 down
         ip link add bond type bond mode active-backup miimon 100
@@ -152,7 +154,7 @@ DESCRIBE = """
 NAMES = "ethtool -S eth0 | sed -n 's/^ *\\(.*\\): .*/\\1/p'"
 TYPES = ethernet_session(
     "network-types",
-    f"--driver none --card connectx3,sense-eth-1 --card connectx2,eth-only,device={0x6750}", {
+    f"--driver none --card connectx3,sense-eth-1 --card connectx2,eth-only,device={0x6750} {DEBUG}", {
         "stock": f"modprobe -a mlx4_core mlx4_en mlx4_ib; {DESCRIBE}",
         "stock_names": NAMES,
         "switch": "ridgectl enable 01:00.0 --once; ridgectl enable 02:00.0 --once; ridgectl status",
@@ -184,7 +186,6 @@ KDUMP = ethernet_session(
     "network-kdump", f"{TWO_QUEUES} --card connectx3,eth-only --kernel-arg elfcorehdr=0x1000000", {
         "traffic": "split_cards 1; echo_peer check 10.0.0.2; ethtool -l eth0; lab-fault state host_pages"})
 
-SMALL_RINGS = "for link in /sys/class/net/eth*; do ethtool -G ${link##*/} rx 256 tx 128; done"
 PAIRS = [ethernet_session(f"network-{name}", f"--guests 2 --card connectx3,eth-only {DEBUG} {software}",
                           {"rings": SMALL_RINGS, "offloads": EACH_OFFLOAD})
          for name, software in [("ridge-to-ridge", ""),

@@ -22,6 +22,7 @@ constexpr const char *usage = R"(usage: ridge-datacheck [OPTIONS]               
   --peer-gid N      likewise
   --tcp-port N      default: 18600
   --seed N          default: 1; the client's counts
+  --no-ud           leave UD out; both sides must agree
 )";
 
 struct Endpoint {
@@ -36,6 +37,7 @@ struct Options {
 	std::string server;
 	u16 tcp_port = 18600;
 	u64 seed = 1;
+	bool has_ud = true;
 };
 
 Options parse(int argc, char **argv)
@@ -48,6 +50,7 @@ Options parse(int argc, char **argv)
 				       {"peer-gid", required_argument, nullptr, 'G'},
 				       {"tcp-port", required_argument, nullptr, 't'},
 				       {"seed", required_argument, nullptr, 's'},
+				       {"no-ud", no_argument, nullptr, 'u'},
 				       {}};
 	Options options;
 	for (int name = 0; (name = getopt_long(argc, argv, "", names, nullptr)) != -1;) {
@@ -61,6 +64,8 @@ Options parse(int argc, char **argv)
 			endpoint.gid = parse_number(optarg, UINT8_MAX);
 		else if (name == 't')
 			options.tcp_port = parse_number(optarg, UINT16_MAX);
+		else if (name == 'u')
+			options.has_ud = false;
 		else
 			options.seed = parse_number(optarg, UINT64_MAX);
 	}
@@ -82,14 +87,16 @@ std::string name_of(const Group &group)
 }
 
 // A failure closes the stream, which stops the other side too.
-bool run_side(u32 number, const Port &port, Peer peer, u64 seed, bool reports)
+bool run_side(u32 number, const Port &port, Peer peer, const Options &options, bool reports)
 {
 	std::string doing = "setting up";
 	try {
-		Side side{number, port, peer, seed};
+		Side side{number, port, peer, options.seed};
 		if (reports && !side.remark().empty())
 			std::printf("note %s\n", side.remark().c_str());
 		for (const Group &group : side.groups()) {
+			if (group.transport == IBV_QPT_UD && !options.has_ud)
+				continue;
 			doing = name_of(group);
 			const Tally tally = side.run(group);
 			if (reports)
@@ -108,15 +115,15 @@ bool run(const Options &options)
 {
 	const Port port{options.ours.device, options.ours.port, options.ours.gid};
 	if (!options.server.empty())
-		return run_side(1, port, Peer::connect(options.server, options.tcp_port), options.seed, true);
+		return run_side(1, port, Peer::connect(options.server, options.tcp_port), options, true);
 	if (options.peer.device.empty())
-		return run_side(0, port, Peer::accept(options.tcp_port), options.seed, true);
+		return run_side(0, port, Peer::accept(options.tcp_port), options, true);
 
 	const Port peer_port{options.peer.device, options.peer.port, options.peer.gid};
 	auto ends = Peer::pair();
 	auto other = std::async(std::launch::async, run_side, 1, std::cref(peer_port), std::move(ends[1]),
-				options.seed, false);
-	const bool passed = run_side(0, port, std::move(ends[0]), options.seed, true);
+				std::cref(options), false);
+	const bool passed = run_side(0, port, std::move(ends[0]), options, true);
 	return other.get() && passed;
 }
 
