@@ -34,8 +34,6 @@ ridge_consumer-y := $(consumer-c)
 ridge_frame_cost-y := $(call objects-in,c,kunit/frame_cost)
 endif
 
-RIDGE_WERROR ?= -Werror
-
 # The wrappers' prototypes are generated, for C++ alone.
 ccflags-y += -I$(root)/$(driver) $(RIDGE_WERROR) -Wno-missing-prototypes -Wno-missing-declarations
 # Distributions backport the network side's changes, so the headers are asked, and not the version.

@@ -6,7 +6,8 @@ BUILD ?= build
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 CXXFLAGS ?= -O2 -g
-RIDGE_CXXFLAGS := -Iinclude -Wall -Wextra -Werror -MMD -MP
+# The lab sets RIDGE_WERROR. Elsewhere a newer compiler's warning must not stop an installation.
+RIDGE_CXXFLAGS := -Iinclude -Wall -Wextra $(RIDGE_WERROR) -MMD -MP
 SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # Each part adds its GoogleTest programs, and the test programs that run in a guest.

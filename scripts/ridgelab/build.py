@@ -20,6 +20,7 @@ def use_toolchain(kernel: Kernel) -> None:
         BUILD=str(paths.BUILD.relative_to(paths.SOURCE)),
         KDIR=str(kernel.headers),
         RIDGE_TEST_MODULES="y",
+        RIDGE_WERROR="-Werror",
         RDMA_CORE_SRC=str(paths.RDMA_CORE),
         **kernel.settings,
     )

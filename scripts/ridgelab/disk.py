@@ -7,6 +7,7 @@ first boot, since its build would take half an hour on an emulated CPU.
 """
 
 import os
+import shlex
 import sys
 
 from . import host
@@ -19,8 +20,8 @@ RELEASES = {"12": ("bookworm", "ifupdown2"), "13": ("trixie", "ifupdown ifenslav
 
 # A machine that already does RDMA.
 PACKAGES = """busybox e2fsprogs ibverbs-providers ibverbs-utils initramfs-tools iproute2 iputils-ping jq
-    linux-headers-amd64 linux-image-amd64 opensm pciutils perftest procps rdma-core systemd systemd-sysv
-    udev"""
+    linux-headers-amd64 linux-image-amd64 mount opensm pciutils perftest procps rdma-core systemd
+    systemd-sysv udev"""
 BUILD_TOOLS = "build-essential ccache debhelper libibverbs-dev python3".split()
 
 # Under emulation depmod would take minutes over all of Debian's modules, and each boot over these units.
@@ -102,6 +103,7 @@ class Machine:
         version = output_of([host.SOURCE / "packaging/version"]).strip()
         self.builder.run(f"""
             apt_ready
+            export DEB_BUILD_PROFILES={shlex.quote(os.environ.get("DEB_BUILD_PROFILES", ""))}
             HOME=/root PATH=/usr/lib/ccache:$PATH CCACHE_SLOPPINESS=pch_defines,time_macros \\
                 /ridge/packaging/make-deb {version} host
             # Only the want of its source excuses a missing provider.

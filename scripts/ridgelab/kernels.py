@@ -57,7 +57,7 @@ class Recipe:
 RECIPES = {
     "debug": Recipe("debug kernel", 25, DEBUG, paths.SOURCE / "kunit/debug.config",
                     "arch/x86/boot/bzImage", {}),
-    "arm64-64k": Recipe("64 KiB kernel", 10, paths.CACHE / "arm64-64k-kernel",
+    "arm64-64k": Recipe("64 KiB kernel", 25, paths.CACHE / "arm64-64k-kernel",
                         Path(__file__).with_name("arm64-64k.config"), "arch/arm64/boot/Image",
                         {"ARCH": "arm64", "CROSS_COMPILE": "aarch64-linux-gnu-"}),
 }

@@ -64,6 +64,7 @@ std::array<u8, ib::icrc_size> icrc_of(const Frame &frame, const RoceParts &parts
 {
 	constexpr u8 ones = 0xff;
 	std::vector<u8> bytes(sizeof(ib::Lrh), ones);
+	bytes.reserve(bytes.size() + frame.size());
 	if (parts.is_ipv4)
 		append(bytes, bytes_of(header_at<Ipv4>(frame, parts.network)
 					       .set(Ipv4::service, ones)
