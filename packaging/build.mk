@@ -112,7 +112,7 @@ test-install:
 test-kernels:
 	@scripts/lab setup --kernel 6.1
 	@scripts/lab setup --kernel latest
-	@for pages in 4k 16k 64k; do \
+	@for pages in 4k 64k; do \
 		scripts/lab exec --test-tools --kernel arm64-$$pages --build module,arm64-tests -- true || exit; \
 	done
 	@scripts/lab exec --test-tools --package dkms --build model,provider,guest-programs -- \

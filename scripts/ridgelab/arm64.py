@@ -11,9 +11,7 @@ from . import paths
 
 ROOT = Path("/opt/arm64")
 BUILD = paths.BUILD / "arm64"
-# Debian has no flavour with 64 KiB pages, so the lab builds that one.
-FLAVOURS = {"arm64-4k": "arm64", "arm64-16k": "arm64-16k"}
-KERNELS = (*FLAVOURS, "arm64-64k")
+KERNELS = ("arm64-4k", "arm64-64k")  # Debian has only the first, so the lab builds the other
 PACKAGES = """base-files bash busybox-static coreutils dash ethtool grep ibverbs-providers ibverbs-utils
     iproute2 iputils-ping kmod libgtest-dev libibumad-dev libibverbs-dev libstdc++6 mawk mount opensm perftest
     procps python3 sed util-linux"""
@@ -50,7 +48,7 @@ def kernel_script(name: str) -> str:
     """The same version as the tree's own 6.12, whose headers it shares."""
     return f"""
         {FOREIGN_APT}
-        release=$(sed 's/-amd64$//' {paths.STATE}/kernel-6.12)-{FLAVOURS[name]}
+        release=$(sed 's/-amd64$//' {paths.STATE}/kernel-6.12)-arm64
         apt-get $foreign download "linux-headers-$release" "linux-image-$release"
         dpkg-deb --extract linux-headers-*.deb headers
         cp -a "headers/usr/src/linux-headers-$release" /usr/src

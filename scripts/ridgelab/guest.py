@@ -21,7 +21,7 @@ KERNEL_REPORT = re.compile(
     r"|rcu.*detected stall|irq \d+: nobody cared|DMAR: .*fault")
 LAST_WORDS = "lab: guest finished"
 X86_MACHINE = "qemu-system-x86_64 -cpu max,la57=off -machine q35,sata=off,smbus=off,i8042=off"
-# This CPU has all three page sizes, and no pointer authentication, which is slow to emulate.
+# This CPU has each page size, and no pointer authentication, which is slow to emulate.
 ARM64_MACHINE = "qemu-system-aarch64 -cpu neoverse-n1 -machine virt,gic-version=3"
 
 

@@ -276,6 +276,8 @@ HcaLayout ConnectX::read_layout(const hw::InitHca &request) const
 	if (has_rules) // Linux asks for more rules than the card's limit for groups
 		layout.groups.entries = 1ULL << request.get(eth::InitHca::log_rules);
 	layout.group_buckets = 1U << request.get(InitHca::log_group_buckets);
+	if (request.get(InitHca::log_uar_page_size) != 0)
+		refuse(Status::bad_parameter, "only 4 KiB UAR pages are modelled");
 	layout.max_uars = std::min(layout.max_uars, 1U << std::min(request.get(InitHca::log_uars), 31U));
 
 	const auto add_for_each_qp = [&](const char *name, IcmAddress base, u32 entry_size) {

@@ -83,8 +83,8 @@ HcaLayout::HcaLayout(Monitor &monitor, const InitHca &request, const Limits &lim
 			  limits.get(Limits::alternate_entry_size)});
 	qps.companions.push_back(others.back());
 
-	if (request.get(InitHca::log_uar_page_size) != 0 || request.get(InitHca::big_endian_host))
-		refuse(Status::bad_parameter, "only 4 KiB UAR pages and little-endian hosts are modelled");
+	if (request.get(InitHca::big_endian_host))
+		refuse(Status::bad_parameter, "only little-endian hosts are modelled");
 }
 
 std::vector<Table> HcaLayout::tables() const

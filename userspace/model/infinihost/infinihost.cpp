@@ -43,6 +43,8 @@ private:
 	MemoryAccess start_;
 };
 
+constexpr u32 log_max_uar_growth = 4;
+
 u32 log_page_size(const hw::Mpt &mpt)
 {
 	return mpt.get(ih::Mpt::log_page_size) + hw::log_icm_page_size;
@@ -97,6 +99,11 @@ HcaSetup InfiniHost::read_setup(const hw::InitHca &request)
 	// INIT_HCA gives this table no size. Linux has an entry for every QP, and iPXE only for its own.
 	layout.loose.push_back(
 		{"responder", responder_base_, layout.qps.contexts.entries, ih::responder_entry_size});
+	// A UAR is as large as the host's page.
+	log_uar_growth_ = request.get(InitHca::log_uar_page_size);
+	if (log_uar_growth_ > log_max_uar_growth)
+		refuse(Status::bad_parameter, "UAR pages above 64 KiB are not modelled");
+	layout.max_uars >>= log_uar_growth_;
 	finish_setup(request, setup);
 	layout.others.push_back({"UAR scratch", request.get(InitHca::uar_scratch_base), layout.max_uars,
 				 spec().limits.get(Limits::uar_scratch_entry_size)});
@@ -105,6 +112,8 @@ HcaSetup InfiniHost::read_setup(const hw::InitHca &request)
 
 void InfiniHost::write_uar(UarIndex page, u32 offset, std::span<const u8> data)
 {
+	offset += raw(page) % (1U << log_uar_growth_) * hw::uar_page_size;
+	page = UarIndex{raw(page) >> log_uar_growth_};
 	if (const auto doorbell = latch().write(page, offset, data))
 		ring(page, DoorbellLatch::start_of(offset), *doorbell);
 }

@@ -50,6 +50,7 @@ private:
 
 	WorkQueues work_queues_;
 	IcmAddress responder_base_{};
+	u32 log_uar_growth_ = 0; // over 4 KiB
 };
 
 } // namespace ridge::model::infinihost

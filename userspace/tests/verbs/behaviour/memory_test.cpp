@@ -215,6 +215,7 @@ protected:
 	HugePages pages{2};
 	std::span<u8> bytes = pages.bytes.subspan(start, length);
 };
+MARK_SUITE(LargePage, huge_pages);
 
 TEST_F(LargePage, IsReachedAtItsOwnAddress)
 {

@@ -32,9 +32,10 @@ template <class Driver> struct Case {
 
 template <class Driver> using Cases = std::vector<Case<Driver>>;
 
-constexpr u64 unmapped_address = page_size;
+const u32 host_page = getpagesize();
+const u64 unmapped_address = host_page;
 constexpr u64 kernel_address = 0xffff888000000000;
-constexpr u64 last_page_address = ~u64{page_size - 1};
+const u64 last_page_address = ~u64{host_page - 1};
 
 class Refusal : public Loopback {
 public:
@@ -87,7 +88,7 @@ public:
 			     const Cases<Driver> &cases)
 	{
 		// A mem-free card keeps a good page of records until the device is closed, as under ib_mthca.
-		const u64 pinned = pinned_kilobytes(), kept = has_indexed_records() ? page_size / 1024 : 0;
+		const u64 pinned = pinned_kilobytes(), kept = has_indexed_records() ? host_page / 1024 : 0;
 		for (const auto &[name, spoil] : cases) {
 			Driver bad = good;
 			spoil(bad);
@@ -110,7 +111,7 @@ public:
 			{"an unmapped record", [](Driver &request) { request.db_addr = unmapped_address; }},
 			{"a record in the kernel", [](Driver &request) { request.db_addr = kernel_address; }},
 			{"a record across two pages",
-			 [](Driver &request) { request.db_addr += page_size - 2; }}};
+			 [](Driver &request) { request.db_addr += host_page - 2; }}};
 	}
 
 	// Tavor has no doorbell records, and so ignores these fields.
@@ -165,14 +166,14 @@ public:
 	}
 
 	u64 queue() const { return memory.address(); }
-	u64 record_page(u32 which) const { return memory.address(queue_size + which * page_size); }
+	u64 record_page(u32 which) const { return memory.address(queue_size + which * host_page); }
 
-	static constexpr u32 queue_size = 2 * page_size;
+	const u32 queue_size = 2 * host_page;
 	// In record pages that the provider has not used.
 	static constexpr u32 low_index = 2 * 512, high_index = 3 * 512;
 
 	Cq cq{port, 1};
-	Memory memory{port.pd.get(), queue_size + 2 * page_size};
+	Memory memory{port.pd.get(), queue_size + 2 * host_page};
 	ibv_pd raw_pd{};
 	std::vector<Owned<ibv_mr>> regions;
 };
@@ -239,9 +240,9 @@ TEST_F(Refusal, Region)
 	const u64 pinned = pinned_kilobytes();
 	const std::array<std::array<u64, 2>, 5> ranges{{{queue(), 0},
 							{queue(), ~u64{0}},
-							{unmapped_address, page_size},
-							{kernel_address, page_size},
-							{last_page_address, 2 * page_size}}};
+							{unmapped_address, host_page},
+							{kernel_address, host_page},
+							{last_page_address, 2 * host_page}}};
 	for (const auto &[start, length] : ranges) {
 		const ib_uverbs_reg_mr core{.start = start,
 					    .length = length,
@@ -259,9 +260,9 @@ TEST_F(Refusal, Region)
 TEST_F(Refusal, Mapping)
 {
 	const auto refusal = [this](u64 first_page, u64 pages) {
-		void *mapped = mmap(nullptr, pages * page_size, PROT_WRITE, MAP_SHARED, port.context->cmd_fd,
-				    static_cast<off_t>(first_page * page_size));
-		return mapped == MAP_FAILED ? errno : munmap(mapped, pages * page_size);
+		void *mapped = mmap(nullptr, pages * host_page, PROT_WRITE, MAP_SHARED, port.context->cmd_fd,
+				    static_cast<off_t>(first_page * host_page));
+		return mapped == MAP_FAILED ? errno : munmap(mapped, pages * host_page);
 	};
 	EXPECT_EQ(refusal(0, 1), 0);
 	EXPECT_EQ(refusal(0, 2), EINVAL);

@@ -38,6 +38,7 @@ RIDGE_MARKER(rules);	    // Device-managed steering, and both ports up.
 RIDGE_MARKER(unmanaged);    // No subnet manager, since the test plays it.
 RIDGE_MARKER(small_tables); // Tables that it can fill.
 RIDGE_MARKER(full_size);    // The default tables, and an active port.
+RIDGE_MARKER(huge_pages);   // Huge pages of 2 MiB.
 RIDGE_MARKER(own_boot);	    // Something more, which its comment names.
 
 // When it is worth its time.

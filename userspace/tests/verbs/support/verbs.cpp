@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <unistd.h>
 
 namespace ridge::test {
 
@@ -154,7 +155,7 @@ ibv_async_event Port::next_event() const
 }
 
 Memory::Memory(ibv_pd *pd, u32 size, int access)
-	: pages(own(static_cast<u8 *>(std::aligned_alloc(page_size, (size / page_size + 1) * page_size)),
+	: pages(own(static_cast<u8 *>(std::aligned_alloc(getpagesize(), (size / page_size + 1) * page_size)),
 		    "allocate memory")),
 	  bytes(pages.get(), size), region(own(ibv_reg_mr(pd, pages.get(), size, access), "register memory"))
 {
