@@ -7,6 +7,7 @@ loader, and a reboot ends it and starts another on the same disk.
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -25,6 +26,8 @@ RESULTS = paths.BUILD / "results/install"
 SECONDS_FOR_A_BOOT = 3600
 CARDS = "--card connectx3 --card sinai --card connectx3,eth-only --foreign-nic"
 NETWORK = "the_network_works"
+# Where the kernel has UBSAN, it reports two shifts in ib_mthca's QUERY_DEV_LIM.
+STOCK_DRIVERS_SHIFT = re.compile(r"UBSAN: shift-out-of-bounds in \S+/hw/mthca/mthca_cmd\.c:")
 
 # Each boot: more for the kernel's command line, and the steps in new_user.bash and only_link.bash.
 BOOTS = {
@@ -77,7 +80,8 @@ def boot(release, name, kernel_args, steps):
                 return [f"{name} did not reboot in time"]
         finally:
             model.stop()
-        return model.broken_rules() + guest.kernel_reports()
+        reports = [line for line in guest.kernel_reports() if not STOCK_DRIVERS_SHIFT.search(line)]
+        return model.broken_rules() + reports
 
 
 @functools.cache
