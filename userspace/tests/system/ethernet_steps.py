@@ -58,10 +58,9 @@ TOOL_STEPS = {
     "runts": "loses_two_frames runt rx_errors",
     "damage": "loses_two_frames damage rx_crc_errors",
     "full": "loses_two_frames ring-full rx_fifo_errors",
-    # The watchdog waits for a queue that has stopped. Without byte limits, one CPU must fill its ring.
+    # The watchdog waits for a queue that has stopped, as its byte limit does after this much.
     "stall": """
-        taskset -pc 0 $BASHPID; lab-fault stall-sends port=1; is_silent -s 65000 10.0.0.2
-        for _ in {1..9}; do is_silent -c 3 -l 3 -s 65000 10.0.0.2 >/dev/null; done
+        lab-fault stall-sends port=1; is_silent -s 65000 10.0.0.2
         within 90 answers 10.0.0.2; ethtool -S eth0 | grep 'tx_timeout: [1-9]'""",
     "statistics": "ethtool -S eth0",
 }
