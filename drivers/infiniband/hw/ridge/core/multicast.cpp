@@ -43,6 +43,9 @@ public:
 
 	u32 next() const { return stored.header.get(GroupHeader::next_index); }
 
+	// A mailbox is zero beyond its contents.
+	Bytes in_use() const { return bytes.first(sizeof(GroupHeader) + size() * sizeof(GroupMember)); }
+
 	bool is_for(const Match &match) const
 	{
 		return is_same(stored.header.get(GroupHeader::mgid), match.group) &&
@@ -51,9 +54,10 @@ public:
 
 	void reset(const Match &match)
 	{
-		__builtin_memset(bytes.data(), 0, bytes.size());
-		stored.header.set(GroupHeader::mgid, match.group)
-			.set(GroupHeader::protocol, protocol_of(match));
+		stored.header = GroupHeader{}
+					.set(GroupHeader::mgid, match.group)
+					.set(GroupHeader::protocol, protocol_of(match));
+		set_size(0);
 	}
 
 	GroupMember *find(QpNumber qp)
@@ -80,7 +84,6 @@ public:
 	{
 		const u32 last = size() - 1;
 		member = stored.members[last];
-		stored.members[last] = {};
 		set_size(last);
 	}
 
@@ -92,6 +95,8 @@ private:
 	{
 		if (counted_)
 			stored.header.set(GroupHeader::member_count, count);
+		else if (count < capacity_)
+			stored.members[count] = {};
 	}
 
 	u32 capacity_;
@@ -254,7 +259,7 @@ Status MulticastTable::read(u32 index, Entry &entry)
 
 Status MulticastTable::write(u32 index, const Entry &entry)
 {
-	return firmware_.run(WriteMgm{index}, entry.bytes);
+	return firmware_.run(WriteMgm{index}, entry.in_use());
 }
 
 } // namespace ridge::inline core

@@ -251,8 +251,9 @@ Status Qp::check_parts(const ib_qp_init_attr &init, const QpSpec &spec) const
 Status Qp::start_data_path(Cq &send_cq, Cq &receive_cq, ib_srq *srq)
 {
 	const Adapter &adapter = device_.adapter();
+	data_path_ = TRY(make<queue::QueuePair<Kernel>>());
 	request_ids_ = TRY(Array<u64>::create(spec().geometry.id_count()));
-	data_path_.init({
+	data_path_->init({
 		.format = adapter.capabilities.format(),
 		.geometry = spec().geometry,
 		.number = number(),
@@ -269,8 +270,8 @@ Status Qp::start_data_path(Cq &send_cq, Cq &receive_cq, ib_srq *srq)
 		.srq = srq ? Srq::of(srq).data_path() : nullptr,
 	});
 	if (spec().is_special())
-		data_path_.set_link(device_.port(qp_.port()).is_ethernet(), false);
-	pollable_ = TRY(device_.kernel_qps().insert(raw(number()), data_path_));
+		data_path_->set_link(device_.port(qp_.port()).is_ethernet(), false);
+	pollable_ = TRY(device_.kernel_qps().insert(raw(number()), *data_path_));
 	return {};
 }
 
@@ -282,7 +283,7 @@ Qp::~Qp()
 	qp_.stop();
 	if (!pollable_)
 		return;
-	data_path_.enter(QpState::reset);
+	data_path_->enter(QpState::reset);
 	client_->wait_for_polls();
 }
 
@@ -300,7 +301,7 @@ int Qp::send_indirectly(const ib_send_wr *requests, const ib_send_wr **refused)
 		return to_errno(client_->post(*this, requests, refused));
 	const bool is_v2 = requests && Ah::of(Kernel::as<ib_ud_wr>(*requests).ah).is_for_roce_v2();
 	Qp &sender = is_v2 ? of(extras_->roce_v2_twin.get()) : *this;
-	return -raw(sender.data_path_.post_send(requests, refused));
+	return -raw(sender.data_path_->post_send(requests, refused));
 }
 
 bool Qp::route(const ib_ud_wr &request, queue::ManagementRoute &route) const

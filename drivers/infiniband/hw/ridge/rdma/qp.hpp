@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Queue pairs.
+// Queue pairs. With the RDMA core's part, one just fits a slab of 1 KiB, so what few need is kept apart.
 #pragma once
 
 #include "rdma/wq.hpp"
@@ -28,13 +28,13 @@ public:
 	int post_send(const ib_send_wr *requests, const ib_send_wr **refused)
 	{
 		if (sends_directly_) [[likely]]
-			return -raw(data_path_.post_send(requests, refused));
+			return -raw(data_path_->post_send(requests, refused));
 		return send_indirectly(requests, refused);
 	}
 	int post_receive(const ib_recv_wr *requests, const ib_recv_wr **refused)
 	{
 		if (spec().is_kernel) [[likely]]
-			return -raw(data_path_.post_receive(requests, refused));
+			return -raw(data_path_->post_receive(requests, refused));
 		return to_errno(client_->post(*this, requests, refused));
 	}
 	bool route(const ib_ud_wr &request, queue::ManagementRoute &route) const;
@@ -43,7 +43,7 @@ public:
 	QpNumber number() const { return qp_.number(); }
 	const QpSpec &spec() const { return qp_.spec(); }
 	Client &client() const { return *client_; }
-	queue::QueuePair<Kernel> &data_path() { return data_path_; }
+	queue::QueuePair<Kernel> &data_path() { return *data_path_; }
 
 	// qp_state.cpp
 	Status modify(const ib_qp_attr &attributes, int mask, ib_udata *udata);
@@ -84,12 +84,12 @@ private:
 	Client *client_ = nullptr;
 	ib_qp_cap granted_{};
 	bool sends_directly_ = false;
-	queue::QueuePair<Kernel> data_path_;
-
-	Mutex<"ridge.qp"> lock_; // Serialises modify and query.
 	// For QP0's and QP1's posts.
 	Relaxed<u16> pkey_index_;
 	Relaxed<u32> qkey_;
+	Box<queue::QueuePair<Kernel>> data_path_; // None if a process has the queues.
+
+	Mutex<"ridge.qp"> lock_; // Serialises modify and query.
 
 	AnyHandle charge_;
 	Box<Extras> extras_;

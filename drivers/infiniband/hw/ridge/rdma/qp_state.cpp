@@ -242,14 +242,14 @@ void Qp::follow(QpState state, const QpSettings &settings)
 	if (!pollable_)
 		return;
 	if (settings.port)
-		data_path_.set_link(device_.port(*settings.port).is_ethernet(), false);
+		data_path_->set_link(device_.port(*settings.port).is_ethernet(), false);
 	if (settings.pkey_index)
 		pkey_index_.store(*settings.pkey_index);
 	if (settings.qkey)
 		qkey_.store(*settings.qkey);
 	if (settings.send_psn)
-		data_path_.set_next_psn(*settings.send_psn);
-	data_path_.enter(state);
+		data_path_->set_next_psn(*settings.send_psn);
+	data_path_->enter(state);
 }
 
 Status Qp::query(ib_qp_attr &attributes, ib_qp_init_attr &init)

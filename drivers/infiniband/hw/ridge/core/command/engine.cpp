@@ -24,13 +24,15 @@ Fault timeout_of(const Hcr &command)
 	return {"command timeout", hw::name_of(command.get(Hcr::opcode))};
 }
 
-// The rest is zeroed, so that the firmware never sees an earlier command's bytes.
-void fill(const DmaRegion &mailbox, std::span<const std::byte> contents)
+// The rest is zeroed, so that the firmware never sees an earlier command's bytes. It is zero already from
+// `dirty` on.
+void fill(const DmaRegion &mailbox, std::span<const std::byte> contents, std::size_t dirty)
 {
 	auto *bytes = static_cast<std::byte *>(mailbox.cpu);
 	if (!contents.empty())
 		__builtin_memcpy(bytes, contents.data(), contents.size());
-	__builtin_memset(bytes + contents.size(), 0, mailbox.size - contents.size());
+	if (dirty > contents.size())
+		__builtin_memset(bytes + contents.size(), 0, dirty - contents.size());
 }
 
 int errno_of(hw::Status status)
@@ -138,11 +140,11 @@ Result<u64> CommandEngine::execute(const Request &request, std::span<const std::
 
 	Hcr command = encode(request);
 	if (!input.empty()) {
-		fill(*slot.input, input);
+		fill(*slot.input, input, std::exchange(slot.dirty_input, input.size()));
 		command.set(Hcr::input, raw(slot.input->bus));
 	}
 	if (request.has_output_mailbox) {
-		fill(*slot.output, {});
+		fill(*slot.output, {}, hw::mailbox_size);
 		command.set(Hcr::output, raw(slot.output->bus));
 	}
 

@@ -124,6 +124,7 @@ private:
 
 		Dma::Block input;
 		Dma::Block output;
+		u32 dirty_input = hw::mailbox_size; // in bytes
 		Completion woken;
 		// The slot's index, plus max_slots for each use, so that a stale event matches no command.
 		u16 token = 0;

@@ -116,9 +116,7 @@ Status IcmTable::start(Firmware &firmware, Dma &dma, const TablePlan &plan, u64 
 Result<IcmTable::Pin> IcmTable::pin(u64 first_entry, u64 count)
 {
 	TRY(require(count > 0 && count <= plan_.count && first_entry <= plan_.count - count));
-	const auto first = static_cast<u32>(first_entry * plan_.entry_size / chunk_size_);
-	const auto end = static_cast<u32>(divide_up((first_entry + count) * plan_.entry_size, chunk_size_));
-
+	const auto [first, end] = chunks_of(first_entry, count);
 	for (u32 index = first; index < end; ++index) {
 		if (const Status pinned = pin_chunk(index); !pinned) {
 			take_back({first, index});
@@ -126,6 +124,12 @@ Result<IcmTable::Pin> IcmTable::pin(u64 first_entry, u64 count)
 		}
 	}
 	return Pin{*this, {first, end}};
+}
+
+IcmTable::Chunks IcmTable::chunks_of(u64 first_entry, u64 count) const
+{
+	return {static_cast<u32>(first_entry * plan_.entry_size / chunk_size_),
+		static_cast<u32>(divide_up((first_entry + count) * plan_.entry_size, chunk_size_))};
 }
 
 Status IcmTable::pin_chunk(u32 index)

@@ -62,6 +62,8 @@ public:
 	Status start(Firmware &firmware, Dma &dma, const TablePlan &plan, u64 chunk_size = usual_chunk_size);
 
 	Result<Pin> pin(u64 first_entry, u64 count = 1);
+	// For the Pin of one entry, which has been forgotten.
+	void unpin(u64 entry) { take_back(chunks_of(entry, 1)); }
 
 	// The entries must be pinned.
 	void *entry(u64 index) const { return contiguous_from(index * plan_.entry_size).data(); }
@@ -75,6 +77,7 @@ private:
 
 	friend Pin;
 	void take_back(Chunks chunks);
+	Chunks chunks_of(u64 first_entry, u64 count) const;
 	Status pin_chunk(u32 index);
 	std::span<std::byte> contiguous_from(u64 offset) const;
 

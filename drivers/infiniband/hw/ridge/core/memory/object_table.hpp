@@ -37,17 +37,22 @@ private:
 };
 
 template <class Number> class ObjectTable : Pinned {
+	struct Holding {
+		Number number;
+		bool is_taken; // From the pool, and not set aside.
+	};
+	using Held = Lease<ObjectTable, Holding>;
+	friend Held;
+
 public:
 	class Entry {
 	public:
-		Number operator*() const { return number_; }
+		Entry() = default;
+		explicit Entry(Held held) : held_(std::move(held)) {}
+		Number operator*() const { return held_->number; }
 
 	private:
-		friend ObjectTable;
-
-		Number number_{};
-		NumberPool::Number taken_;
-		std::array<IcmTable::Pin, Supply::max_tables> pins_;
+		Held held_;
 	};
 
 	void start(device *log, const char *name, const Supply &supply, Reuse reuse = Reuse::soon)
@@ -74,14 +79,7 @@ public:
 	}
 
 	// For a number that is set aside, by the call above or by the firmware.
-	Result<Entry> back(Number number)
-	{
-		Entry entry;
-		entry.number_ = number;
-		for (std::size_t index = 0; index < tables_.size() && tables_[index]; ++index)
-			entry.pins_[index] = TRY(tables_[index]->pin(raw(number)));
-		return entry;
-	}
+	Result<Entry> back(Number number) { return hold({number, false}); }
 
 private:
 	Result<Entry> adopt(Result<NumberPool::Number> taken)
@@ -89,9 +87,29 @@ private:
 		if (!taken)
 			return shortage_.explain(log_, name_, taken.error());
 
-		Entry entry = TRY(back(Number{**taken}));
-		entry.taken_ = taken.take();
+		Entry entry = TRY(hold({Number{**taken}, true}));
+		taken.take().forget();
 		return entry;
+	}
+
+	// The number says which chunks are pinned, so an object need not keep the pins.
+	Result<Entry> hold(Holding holding)
+	{
+		std::array<IcmTable::Pin, Supply::max_tables> pins;
+		for (std::size_t index = 0; index < tables_.size() && tables_[index]; ++index)
+			pins[index] = TRY(tables_[index]->pin(raw(holding.number)));
+		for (IcmTable::Pin &pin : pins)
+			pin.forget();
+		return Entry{Held{*this, holding}};
+	}
+
+	void take_back(Holding holding)
+	{
+		for (std::size_t index = tables_.size(); index > 0; --index)
+			if (tables_[index - 1])
+				tables_[index - 1]->unpin(raw(holding.number));
+		if (holding.is_taken)
+			numbers_.take_back(raw(holding.number));
 	}
 
 	device *log_ = nullptr;

@@ -9,12 +9,17 @@ Result<Ring> Rings::allocate(std::size_t size, PdNumber pd, Writer writer, Payer
 	size = max(size, 1);
 
 	Ring ring;
-	ring.kernel_pages_ = TRY(PagedBuffer::create(dma_, size, payer));
-	ring.translation_ = TRY(regions_.translate(ring.kernel_pages_.pages()));
+	auto buffer = TRY(make<PagedBuffer>(TRY(PagedBuffer::create(dma_, size, payer))));
+	auto pages = buffer->pages();
+	ring.view_ = buffer->view();
+	ring.pages_ = AnyHandle{std::move(buffer)};
+	ring.translation_ = TRY(regions_.translate(std::move(pages)));
 	if (queues_are_regions_) {
 		const u32 rights = writer == Writer::card ? access::local_write : 0;
 		const RegionSpec whole{pd, 0, round_up(size, page_size), rights};
-		ring.region_ = TRY(regions_.create({MptKind::region, whole, &ring.translation_}));
+		ring.region_ = TRY(make<Region>());
+		*ring.region_ = TRY(regions_.create({MptKind::region, whole, &ring.translation_}));
+		ring.key_ = ring.region_->key;
 	}
 	return ring;
 }
@@ -22,7 +27,7 @@ Result<Ring> Rings::allocate(std::size_t size, PdNumber pd, Writer writer, Payer
 Result<Ring> Rings::adopt(PageWalk &&pages, AnyHandle pinned)
 {
 	Ring ring;
-	ring.user_pages_ = std::move(pinned);
+	ring.pages_ = std::move(pinned);
 	ring.translation_ = TRY(regions_.translate(std::move(pages)));
 	return ring;
 }
@@ -31,7 +36,7 @@ Result<Ring> Rings::adopt(PageWalk &&pages, AnyHandle pinned)
 Ring Rings::adopt(u32 key)
 {
 	Ring ring;
-	ring.region_.key = key;
+	ring.key_ = key;
 	return ring;
 }
 

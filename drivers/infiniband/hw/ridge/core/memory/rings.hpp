@@ -20,25 +20,26 @@ public:
 	// Member by member, the old pages would be freed before the card had let go of their region.
 	Ring &operator=(Ring &&other) noexcept
 	{
-		region_.live = {};
 		region_ = std::move(other.region_);
 		translation_ = std::move(other.translation_);
-		user_pages_ = std::move(other.user_pages_);
-		kernel_pages_ = std::move(other.kernel_pages_);
+		pages_ = std::move(other.pages_);
+		view_ = other.view_;
+		key_ = other.key_;
 		return *this;
 	}
 
-	RingPlace place() const { return {translation_.address, region_.key}; }
+	RingPlace place() const { return {translation_.address, key_}; }
 	// Only for a kernel ring.
-	PagedBuffer::View view() const { return kernel_pages_.view(); }
+	PagedBuffer::View view() const { return view_; }
 
 private:
 	friend class Rings;
 
-	PagedBuffer kernel_pages_;
-	AnyHandle user_pages_;
+	AnyHandle pages_; // The kernel's, or a process's.
 	Translation translation_;
-	Region region_;
+	Box<Region> region_; // Only if the kernel has made one.
+	PagedBuffer::View view_{};
+	u32 key_ = 0;
 };
 
 class Rings {
