@@ -127,8 +127,8 @@ Status Context::init(verbs_context &verbs, u32 abi_version)
 	namespace feature = extension::feature;
 	uses_kernel_path_ = TRY(valid(wants_kernel_path()));
 	const u32 wanted = uses_kernel_path_ ? feature::kernel_data_path : feature::liveness_page;
-	const ContextFacts facts = TRY(abi_.open(verbs, abi_version, wanted));
-	if (uses_kernel_path_ && !(facts.features & feature::kernel_data_path)) {
+	facts_ = TRY(abi_.open(verbs, abi_version, wanted));
+	if (uses_kernel_path_ && !(facts_.features & feature::kernel_data_path)) {
 		std::fprintf(
 			stderr,
 			"ridge: %s: RIDGE_DATAPATH=kernel needs a ConnectX card and the module ib_ridge\n",
@@ -142,31 +142,47 @@ Status Context::init(verbs_context &verbs, u32 abi_version)
 		return {};
 	}
 
-	TRY(qps_.init(facts.qp_table_size));
-	TRY(map_pages(facts));
-	cqe_size_ = facts.cqe_size;
-	records_.init(format_, facts.record_context_size);
+	TRY(require(std::has_single_bit(facts_.qp_table_size), EPROTO));
+	records_.init(format_, facts_.record_context_size);
 	offer_direct_path(verbs, format_, has_ethernet_);
 	return &abi_ == &mthca_abi ? private_pd_.create(&verbs_) : Status{};
 }
 
-Status Context::map_pages(const ContextFacts &facts)
+// After a failure the next call maps what is still missing.
+Status Context::map_pages()
 {
-	constexpr u32 uar_page = 0, blueflame_page = 1;
-	TRY(uar_.map_device_page(verbs_, uar_page, PROT_WRITE));
+	constexpr u32 uar_page = 0;
+	if (has_pages_)
+		return {};
+	const Guard guard{mapping_mutex_};
+	if (has_pages_)
+		return {};
 
+	if (!qps_.is_ready())
+		TRY(qps_.init(facts_.qp_table_size));
+	if (!uar_.data())
+		TRY(uar_.map_device_page(verbs_, uar_page, PROT_WRITE));
+	if (facts_.features & extension::feature::liveness_page)
+		TRY(liveness_page_.map_device_page(verbs_, extension::liveness_page_offset, PROT_READ));
+	map_optional_pages();
+	has_pages_ = true;
+	return {};
+}
+
+void Context::map_optional_pages()
+{
 	// Doorbells do the same work, so a host that cannot map BlueFlame goes without.
-	if (facts.blueflame_size != 0 &&
-	    blueflame_page_.map_device_page(verbs_, blueflame_page, PROT_WRITE)) {
-		blueflame_size_ = facts.blueflame_size;
-		blueflame_.init(blueflame_page_.data(), blueflame_size_);
-		const u32 count = std::min<u32>(
-			{facts.blueflame_count, static_cast<u32>(page_size() / blueflame_size_), 31});
+	constexpr u32 blueflame_page = 1;
+	const u32 size = facts_.blueflame_size;
+	if (size != 0 && blueflame_page_.map_device_page(verbs_, blueflame_page, PROT_WRITE)) {
+		blueflame_.init(blueflame_page_.data(), size);
+		const u32 count =
+			std::min<u32>({facts_.blueflame_count, static_cast<u32>(page_size() / size), 31});
 		taken_blueflames_ = ~0U << count | 1;
 	}
-	return facts.features & extension::feature::liveness_page
-		       ? liveness_page_.map_device_page(verbs_, extension::liveness_page_offset, PROT_READ)
-		       : Status{};
+	if (clock_place_ && clock_page_.map_device_page(verbs_, clock_place_->page, PROT_READ))
+		clock_ = reinterpret_cast<const volatile u32 *>(clock_page_.data() +
+								clock_place_->offset % page_size());
 }
 
 u32 Context::take_blueflame(BlueFlame &blueflame)
@@ -178,14 +194,14 @@ u32 Context::take_blueflame(BlueFlame &blueflame)
 	} while (!taken_blueflames_.compare_exchange_weak(taken, taken | (taken + 1)));
 
 	const u32 index = std::countr_one(taken);
-	blueflame.init(blueflame_page_.data() + index * blueflame_size_, blueflame_size_, false);
+	blueflame.init(blueflame_page_.data() + index * facts_.blueflame_size, facts_.blueflame_size, false);
 	return index;
 }
 
 Status Context::learn_limits()
 {
 	ibv_device_attr_ex attributes;
-	const auto clock = TRY(query_device(nullptr, attributes, sizeof(attributes))).clock;
+	clock_place_ = TRY(query_device(nullptr, attributes, sizeof(attributes))).clock;
 	const ibv_device_attr &limits = attributes.orig_attr;
 	qp_limits_ = {format_, static_cast<u32>(limits.max_qp_wr), static_cast<u32>(limits.max_sge)};
 	port_count_ = std::min(limits.phys_port_cnt, max_ports);
@@ -194,16 +210,14 @@ Status Context::learn_limits()
 	for (u8 port = 1; has(IBV_DEVICE_RAW_IP_CSUM) && port <= port_count_; ++port)
 		has_ethernet_ |= TRY(port_facts(port)).is_ethernet();
 	has_timestamps_ = attributes.completion_timestamp_mask != 0;
-
-	if (clock && !uses_kernel_path_ && clock_page_.map_device_page(verbs_, clock->page, PROT_READ))
-		clock_ = reinterpret_cast<const volatile u32 *>(clock_page_.data() +
-								clock->offset % page_size());
 	return {};
 }
 
-Result<u64> Context::read_clock() const
+Result<u64> Context::read_clock()
 {
 	using Clock = hw::connectx::Clock;
+	TRY(require(!uses_kernel_path_, EOPNOTSUPP));
+	TRY(map_pages());
 	TRY(require(clock_ != nullptr, EOPNOTSUPP));
 	const auto read = [this](auto half) {
 		return Be32::from_stored(clock_[half.offset / sizeof(u32)]).value();

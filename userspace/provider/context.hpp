@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi.hpp"
+#include "arena.hpp"
 #include "environment.hpp"
 #include "objects.hpp"
 
@@ -36,7 +37,11 @@ public:
 	queue::Format format() const { return format_; }
 	const queue::Traits &traits() const { return queue::traits_of(format_); }
 	queue::Limits qp_limits() const { return qp_limits_; }
-	u32 cqe_size() const { return cqe_size_; }
+	u32 cqe_size() const { return facts_.cqe_size; }
+
+	// Many programs open every device only to ask about it, so the first queue does this. The members
+	// down to qps() need it.
+	Status map_pages();
 	Env::Uar uar() const { return {uar_.data()}; }
 	// The register that QPs outside thread domains share, if there is one.
 	BlueFlame *blueflame() { return blueflame_page_.data() ? &blueflame_ : nullptr; }
@@ -46,12 +51,14 @@ public:
 	// Cleared when the card has died. It is null on a stock module.
 	const u32 *liveness() const { return reinterpret_cast<const u32 *>(liveness_page_.data()); }
 	bool is_dead() const { return liveness() && !queue::read_once(*liveness()); }
+	QpTable &qps() { return qps_; }
+
 	bool has(u64 capability) const { return capabilities_ & capability; }
 	bool has_timestamps() const { return has_timestamps_; }
 	bool has_ethernet() const { return has_ethernet_; }
-	Result<u64> read_clock() const;
+	Result<u64> read_clock();
 	Records &records() { return records_; }
-	QpTable &qps() { return qps_; }
+	Arena &arena() { return arena_; }
 	// InfiniHost: holds the regions behind CQs, out of reach of any QP.
 	Pd &private_pd() { return private_pd_; }
 	bool has_port(u8 port) const { return port >= 1 && port <= port_count_; }
@@ -68,7 +75,7 @@ private:
 	static constexpr u8 max_ports = 2;
 
 	Status init(verbs_context &verbs, u32 abi_version);
-	Status map_pages(const ContextFacts &facts);
+	void map_optional_pages();
 	Status learn_limits();
 
 	ibv_context &verbs_;
@@ -79,19 +86,22 @@ private:
 	bool has_timestamps_ = false;
 	bool has_ethernet_ = false;
 	bool uses_kernel_path_ = false;
-	u32 cqe_size_ = 0;
+	ContextFacts facts_{};
+	decltype(DeviceFacts::clock) clock_place_;
 	u8 port_count_ = 0;
 	std::array<std::atomic<PortFacts>, max_ports> ports_{};
+	Mutex mapping_mutex_;
+	std::atomic<bool> has_pages_ = false;
 	Mapping uar_;
 	Mapping blueflame_page_;
 	Mapping liveness_page_;
 	Mapping clock_page_;
 	const volatile u32 *clock_ = nullptr;
-	u32 blueflame_size_ = 0;
 	std::atomic<u32> taken_blueflames_{~0U};
 	BlueFlame blueflame_;
 	Pd private_pd_{};
 	Records records_;
+	Arena arena_;
 	QpTable qps_;
 };
 

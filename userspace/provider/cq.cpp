@@ -39,9 +39,10 @@ Status Cq::create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes)
 		TRY(require(belongs_to(parent.get(), owner)));
 	}
 	const queue::CqGeometry geometry = TRY(plan(opened, attributes->cqe));
+	TRY(opened.map_pages());
 
 	const bool is_locked = !parent.thread() && !(flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
-	ring_ = TRY(find_ring(geometry));
+	ring_ = TRY(find_ring(opened, geometry));
 	TRY(opened.records().take(index_record, Records::Type::cq_index, !is_locked));
 	TRY(opened.records().take(arm_record, Records::Type::cq_arm, !is_locked));
 	data_path.init({.format = opened.format(),
@@ -68,12 +69,13 @@ Status Cq::create(ibv_context *owner, const ibv_cq_init_attr_ex *attributes)
 
 Status Cq::resize(int completions)
 {
-	const queue::CqGeometry geometry = TRY(plan(Context::of(cq.context), completions));
+	Context &opened = Context::of(cq.context);
+	const queue::CqGeometry geometry = TRY(plan(opened, completions));
 	const Guard guard{resize_mutex_};
 	if (geometry.depth == ring_->depth)
 		return {};
 
-	Ring *other = TRY(find_ring(geometry));
+	Ring *other = TRY(find_ring(opened, geometry));
 	const Status moved = move_to(other, geometry);
 	other->region.release();
 	other->buffer.discard();
@@ -95,7 +97,7 @@ Status Cq::move_to(Ring *&other, const queue::CqGeometry &geometry)
 }
 
 // Gives a zeroed one.
-Result<Cq::Ring *> Cq::find_ring(const queue::CqGeometry &geometry)
+Result<Cq::Ring *> Cq::find_ring(Context &opened, const queue::CqGeometry &geometry)
 {
 	for (Ring *ring = rings_.get(); ring; ring = ring->next.get()) {
 		if (ring->depth == geometry.depth) {
@@ -105,7 +107,7 @@ Result<Cq::Ring *> Cq::find_ring(const queue::CqGeometry &geometry)
 	}
 
 	auto fresh = TRY(make<Ring>());
-	TRY(fresh->buffer.allocate(geometry.bytes(), parent.allocator(), BufferUse::cq));
+	TRY(fresh->buffer.allocate(geometry.bytes(), &opened.arena(), parent.allocator(), BufferUse::cq));
 	fresh->depth = geometry.depth;
 	fresh->next = std::move(rings_);
 	rings_ = std::move(fresh);

@@ -14,18 +14,19 @@ struct Env;
 // A context's QPs by number. The kernel keeps live numbers distinct in their low bits.
 class QpTable {
 public:
+	// It is large and mostly empty, and the C library would write zeros to all of it.
 	Status init(u32 size)
 	{
 		mask_ = size - 1;
-		TRY(require(std::has_single_bit(size), EPROTO));
-		return entries_.allocate(size);
+		return memory_.reserve(size * sizeof(void *));
 	}
+	bool is_ready() const { return memory_.data() != nullptr; }
 
 	// Needs no lock: a QP is entered before it can have a completion, and removed after the last is
 	// purged.
 	queue::QueuePair<Env> *&operator[](QpNumber number) const
 	{
-		return entries_.data()[raw(number) & mask_];
+		return reinterpret_cast<queue::QueuePair<Env> **>(memory_.data())[raw(number) & mask_];
 	}
 
 	// Held from a QP's create or destroy command until its entry is right, because the number may be
@@ -33,7 +34,7 @@ public:
 	Mutex mutex;
 
 private:
-	Array<queue::QueuePair<Env> *> entries_;
+	Mapping memory_;
 	u32 mask_ = 0;
 };
 

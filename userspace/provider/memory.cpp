@@ -14,7 +14,7 @@ namespace ridge::provider {
 
 std::size_t page_size()
 {
-	return sysconf(_SC_PAGESIZE);
+	return getpagesize();
 }
 
 void *OnHeap::operator new(std::size_t size) noexcept
@@ -35,18 +35,26 @@ Mapping::~Mapping()
 		ibv_dofork_range(data_, size_);
 	if (lender_)
 		lender_->free(lender_->domain, lender_->context, data_, resource_type_);
+	else if (share_)
+		discard();
 	else if (data_)
 		munmap(data_, size_);
 }
 
-Status Mapping::allocate(std::size_t bytes, const Allocator *allocator, BufferUse use)
+Status Mapping::reserve(std::size_t bytes)
 {
+	return map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+Status Mapping::allocate(std::size_t bytes, Arena *arena, const Allocator *allocator, BufferUse use)
+{
+	const std::size_t page = page_size();
 	used_ = std::max<std::size_t>(bytes, 1);
-	bytes = (used_ + page_size() - 1) / page_size() * page_size();
+	bytes = (used_ + page - 1) & -page;
 	if (allocator)
 		TRY(borrow(bytes, *allocator, use));
 	if (!data_)
-		TRY(map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+		TRY(arena && bytes <= Arena::largest_piece ? cut(bytes, *arena) : reserve(bytes));
 	is_fork_protected_ = ibv_dontfork_range(data_, size_) == 0;
 	return require(is_fork_protected_, ENOMEM);
 }
@@ -64,6 +72,15 @@ Status Mapping::borrow(std::size_t bytes, const Allocator &allocator, BufferUse 
 	data_ = static_cast<u8 *>(std::memset(lent, 0, bytes));
 	size_ = bytes;
 	return require(address() % page_size() == 0);
+}
+
+Status Mapping::cut(std::size_t bytes, Arena &arena)
+{
+	Arena::Piece piece = TRY(arena.take(bytes));
+	data_ = piece.start;
+	size_ = bytes;
+	share_ = std::move(piece.share);
+	return {};
 }
 
 Status Mapping::map_device_page(const ibv_context &context, u32 page, int protection)

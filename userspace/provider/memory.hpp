@@ -38,7 +38,7 @@ template <class T> Result<T *> make_once(std::atomic<T *> &shared)
 	return shared.compare_exchange_strong(existing, fresh.get()) ? fresh.release() : existing;
 }
 
-// Zeroed. Pages that are never touched cost nothing.
+// Zeroed.
 template <class T> class Array {
 public:
 	Array() = default;
@@ -71,14 +71,24 @@ struct Allocator {
 	void *context;
 };
 
+class Arena;
+struct ArenaBlock;
+struct LeaveBlock {
+	void operator()(ArenaBlock *block) const;
+};
+using ArenaShare = std::unique_ptr<ArenaBlock, LeaveBlock>;
+
 class Mapping {
 public:
 	Mapping() = default;
 	Mapping(const Mapping &) = delete;
 	~Mapping();
 
-	// Zeroed pages for the card to use. They stay with this process across a fork.
-	Status allocate(std::size_t bytes, const Allocator *allocator = nullptr, BufferUse use = {});
+	// Zeroed pages, which cost nothing until they are touched.
+	Status reserve(std::size_t bytes);
+	// The same, for the card to use. They stay with this process across a fork.
+	Status allocate(std::size_t bytes, Arena *arena = nullptr, const Allocator *allocator = nullptr,
+			BufferUse use = {});
 	// One page of the device.
 	Status map_device_page(const ibv_context &context, u32 page, int protection);
 	// Gives the pages back if it can, but leaves their addresses readable.
@@ -93,11 +103,13 @@ public:
 private:
 	Status map(std::size_t bytes, int protection, int flags, int fd, off_t offset);
 	Status borrow(std::size_t bytes, const Allocator &allocator, BufferUse use);
+	Status cut(std::size_t bytes, Arena &arena);
 
 	u8 *data_ = nullptr;
 	std::size_t size_ = 0;
 	std::size_t used_ = 0;
 	const Allocator *lender_ = nullptr;
+	ArenaShare share_;
 	u64 resource_type_ = 0;
 	bool is_fork_protected_ = false;
 };

@@ -132,7 +132,11 @@ struct Window : ibv_mw, OnHeap {
 };
 
 // The kernel never hears of it.
-struct Ah : Addressed, OnHeap {
+struct Ah : Addressed {
+	// Nothing writes to it after its creation, so it may share cache lines, which is much cheaper.
+	static void *operator new(std::size_t size) noexcept { return std::malloc(size); }
+	static void operator delete(void *object) { std::free(object); }
+
 	Status create(ibv_pd *owner, const ibv_ah_attr *attributes);
 	static Status destroy() { return {}; }
 
@@ -166,7 +170,7 @@ private:
 		std::unique_ptr<Ring> next;
 	};
 
-	Result<Ring *> find_ring(const queue::CqGeometry &geometry);
+	Result<Ring *> find_ring(Context &opened, const queue::CqGeometry &geometry);
 	Status move_to(Ring *&other, const queue::CqGeometry &geometry);
 
 	Mutex resize_mutex_;

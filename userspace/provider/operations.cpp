@@ -6,7 +6,7 @@ namespace ridge::provider {
 
 namespace {
 
-Status query_clock(const Context &context, ibv_values_ex &values)
+Status query_clock(Context &context, ibv_values_ex &values)
 {
 	TRY(require(check_comp_mask(values.comp_mask, IBV_VALUES_MASK_RAW_CLOCK)));
 	if (std::exchange(values.comp_mask, 0) == 0)

@@ -57,6 +57,7 @@ Status Pd::destroy()
 Status ThreadDomain::create(ibv_context *owner, const ibv_td_init_attr *attributes)
 {
 	TRY(require(attributes->comp_mask == 0));
+	TRY(Context::of(owner).map_pages());
 	context = owner;
 	register_index_ = Context::of(owner).take_blueflame(blueflame_);
 	return {};

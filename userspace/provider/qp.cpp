@@ -61,6 +61,7 @@ Status Qp::create(ibv_context *owner, ibv_qp_init_attr_ex *attributes)
 	Context &opened = Context::of(owner);
 	const auto transport = transport_of(opened, attributes->qp_type);
 	TRY(require(transport && check_comp_mask(attributes->comp_mask, known), EOPNOTSUPP));
+	TRY(opened.map_pages());
 
 	ibv_qp_init_attr_ex wanted = *attributes;
 	wanted.comp_mask &= ~IBV_QP_INIT_ATTR_MAX_TSO_HEADER;
@@ -84,6 +85,7 @@ Status Qp::create(ibv_context *owner, ibv_qp_init_attr_ex *attributes)
 
 Status Qp::create(ibv_context *owner, ibv_qp_open_attr *attributes)
 {
+	TRY(Context::of(owner).map_pages());
 	struct ibv_open_qp command{};
 	ib_uverbs_create_qp_resp response{};
 	return from_errno(ibv_cmd_open_qp(owner, this, sizeof(verbs_qp), attributes, &command,
@@ -119,7 +121,7 @@ Status Qp::create_with_queues(Context &context, queue::Transport transport, ibv_
 
 Status Qp::allocate(Context &context)
 {
-	TRY(memory.buffer.allocate(geometry.bytes, parent.allocator(), BufferUse::qp));
+	TRY(memory.buffer.allocate(geometry.bytes, &context.arena(), parent.allocator(), BufferUse::qp));
 	TRY(ids.allocate(geometry.id_count()));
 	TRY(context.records().take(send_record, Records::Type::send, parent.thread()));
 	// Arbel wants a receive record even beside an SRQ.

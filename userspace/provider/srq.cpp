@@ -39,8 +39,9 @@ Status Srq::create(ibv_context *owner, ibv_srq_init_attr_ex *attributes)
 						   queue::entry_size};
 	geometry = TRY(valid(queue::plan_srq(ceiling, wanted.attr.max_wr, wanted.attr.max_sge)));
 
+	TRY(opened.map_pages());
 	parent.adopt(wanted.pd);
-	TRY(memory.buffer.allocate(geometry.bytes(), parent.allocator(), BufferUse::srq));
+	TRY(memory.buffer.allocate(geometry.bytes(), &opened.arena(), parent.allocator(), BufferUse::srq));
 	TRY(ids.allocate(geometry.id_count()));
 	TRY(opened.records().take(record, Records::Type::shared_receive, parent.thread()));
 	data_path.init({.format = opened.format(),

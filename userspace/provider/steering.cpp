@@ -52,7 +52,7 @@ Status Wq::create(ibv_context *owner, ibv_wq_init_attr *attributes)
 					    std::max(attributes->max_sge, 1U))));
 
 	parent.adopt(attributes->pd);
-	TRY(buffer.allocate(geometry.bytes, parent.allocator(), BufferUse::qp));
+	TRY(buffer.allocate(geometry.bytes, &opened.arena(), parent.allocator(), BufferUse::qp));
 	TRY(ids.allocate(geometry.id_count()));
 	TRY(opened.records().take(record, Records::Type::receive, parent.thread()));
 

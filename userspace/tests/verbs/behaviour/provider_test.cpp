@@ -3,7 +3,10 @@
 #include <cstring>
 #include <numeric>
 
+#include <unistd.h>
+
 #include "loopback.hpp"
+#include "support/memory_use.hpp"
 
 namespace ridge::test {
 namespace {
@@ -144,6 +147,43 @@ TEST_F(Post, LeavesRequestsUnchangedAndPrintsNothing)
 
 using Creation = Loopback;
 MARK_SUITE(Creation, ridge_provider);
+
+// Small queues share mappings. One that stays must not keep its neighbours' memory.
+TEST_F(Creation, OfManyQueuesLeavesNothingBehind)
+{
+	constexpr u64 count = 128, least_size = 16 << 10, one_in = 8;
+	const Cq cq{port, 1};
+	std::vector<Owned<ibv_qp>> qps(count);
+	for (auto &qp : qps) {
+		ibv_qp_init_attr wanted{.send_cq = cq.cq.get(),
+					.recv_cq = cq.cq.get(),
+					.cap = {1, 512, 1, 2},
+					.qp_type = IBV_QPT_RC};
+		qp = own(ibv_create_qp(port.pd.get(), &wanted), "create a QP");
+	}
+	const u64 memory = private_memory(), addresses = address_space();
+	for (u64 index = 0; index < count; ++index)
+		if (index % one_in != 0)
+			qps[index].reset();
+	EXPECT_LE(private_memory(), memory - count * least_size * 3 / 4);
+	qps.clear();
+	EXPECT_LE(address_space(), addresses - count * least_size * 3 / 4);
+}
+
+// Each has a table with a place for every QP of the card.
+TEST_F(Creation, OfAContextTakesLittleMemory)
+{
+	constexpr u64 count = 8;
+	std::vector<Owned<ibv_context>> contexts;
+	std::vector<Owned<ibv_cq>> cqs;
+	const u64 before = private_memory();
+	while (contexts.size() < count) {
+		contexts.push_back(own(ibv_open_device(port.context->device), "open the device"));
+		cqs.push_back(
+			own(ibv_create_cq(contexts.back().get(), 1, nullptr, nullptr, 0), "create a CQ"));
+	}
+	EXPECT_LE(private_memory(), before + count * 16 * getpagesize());
+}
 
 TEST_F(Creation, ExplainsARefusedCq)
 {
