@@ -2,7 +2,7 @@
 # The native benchmark, and a provider built as Debian builds the stock ones.
 
 BENCH_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/bench/*.cpp))
-BENCH_GUEST := build/lab/bin/ridge-control-path,build/lab/obeying.bpf
+BENCH_GUEST := build/lab/bin/ridge-control-path,build/lab/bin/ridge-object-costs,build/lab/obeying.bpf
 DEBIAN_FLAGS = $(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))
 
 # `make test` holds the instruction counts under their ceilings.

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The parts of `make bench` that need a guest. Arguments choose among kernel, control and ethernet."""
+"""The parts of `make bench` that need a guest. Arguments choose among those in PARTS."""
 
 import subprocess
 import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
+PARTS = ["kernel", "control", "objects", "ethernet"]
 CARDS = {"mlx4_0": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
 MODULES = {"stock": "mlx4_ib mlx4_core ib_mthca", "ridge": "ib_ridge"}
 QPS = 1000
@@ -14,6 +15,9 @@ TEARDOWN = ("deregister", "destroy", "close", "remove")
 # rings are shown, but may be larger than stock's.
 EQ_RINGS = "KiB of EQs"
 CONTROL_COSTS = ("commands", "MMIO reads", "KiB of tables", EQ_RINGS)
+# The rows in which Ridge is still behind stock on some card, each with the ratio that it may not pass.
+BEHIND = {"QP": 1.25, "address handle": 1.8, "1 GiB in small pages": 1.25, "1 GiB in huge pages": 1.3,
+          "a QP's slab memory, bytes": 1.4}
 
 KERNEL_SCRIPT = f"""
     modprobe ridge_consumer
@@ -25,6 +29,7 @@ CONTROL_SCRIPT = """
     report; modprobe -a ib_uverbs {modules}; report probe
     ridge-control-path {devices} {qps}
     report close; rmmod {modules}; report remove"""
+OBJECTS_SCRIPT = f"echo 512 >/proc/sys/vm/nr_hugepages; ridge-object-costs '' {' '.join(CARDS)}"
 
 # Free pages also wait in each CPU's lists.
 ETHERNET_SCRIPT = """
@@ -56,6 +61,11 @@ def in_guest(script: str, *options: str, cards: Iterable[str] = CARDS.values()) 
 def kernel_costs(driver: str) -> Costs:
     lines = in_guest(KERNEL_SCRIPT, "--icount", "--driver", driver, "--provider", driver)
     return {(CARDS[device], operation): [int(count)] for _, device, operation, count in lines}
+
+
+def object_costs(driver: str) -> Costs:
+    lines = in_guest(OBJECTS_SCRIPT, "--icount", "--driver", driver, "--provider", driver, "--memory", "3G")
+    return {(CARDS[device], row): [int(cost)] for device, row, cost in lines}
 
 
 def ethernet_costs(driver: str) -> Costs:
@@ -100,8 +110,9 @@ def compare(title: str, units: tuple[str, ...], stock: Costs, ridge: Costs) -> l
         pairs = list(zip(stock[row], ridge[row]))
         cells = [f"{old:10}{new:7}{f'{new / old:.2f}' if old else '-':>5}" for old, new in pairs]
         print(f"{row[0]:10}{row[1]:34}{''.join(cells)}")
-        faults += [f"{', '.join(row)}: more {unit} than stock"
-                   for unit, (old, new) in zip(units, pairs) if new > old and unit != EQ_RINGS]
+        most = BEHIND.get(row[1], 1)
+        faults += [f"{', '.join(row)}: more {unit} than {most} times stock's"
+                   for unit, (old, new) in zip(units, pairs) if new > most * old and unit != EQ_RINGS]
     return faults
 
 
@@ -121,7 +132,7 @@ def check_scaling(ridge: Costs) -> list[str]:
 
 
 def main() -> int:
-    parts = sys.argv[1:] or ["kernel", "control", "ethernet"]
+    parts = sys.argv[1:] or PARTS
     faults = []
     with ThreadPoolExecutor(len(MODULES)) as pool:
         if "kernel" in parts:
@@ -131,6 +142,9 @@ def main() -> int:
             stock, ridge, crowded = pool.map(control_costs, [*MODULES, "ridge"], [QPS, QPS, 10 * QPS])
             faults += compare("The control path", CONTROL_COSTS, summarise(stock), summarise(ridge))
             faults += check_scaling(ridge | crowded)
+        if "objects" in parts:
+            stock, ridge = pool.map(object_costs, MODULES)
+            faults += compare("Objects", ("instructions or bytes",), stock, ridge)
         if "ethernet" in parts:
             stock, ridge = pool.map(ethernet_costs, MODULES)
             faults += compare("Ethernet", ("instructions or KiB",), stock, ridge)

@@ -7,7 +7,7 @@ VERBS_CXXFLAGS := -std=c++20 $(RIDGE_CXXFLAGS) -Iuserspace/tests/verbs -Wno-miss
 VERBS_GTEST := $(if $(wildcard /usr/include/gtest/gtest.h),gtest/gtest.h)
 verbs_objects = $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/tests/verbs/$(1)/*.cpp))
 VERBS_PROGRAMS := $(addprefix $(BUILD)/bin/ridge-,datacheck verbs-test command-stress recovery-test fault-test \
-	control-path conversation tolerance scaling)
+	control-path conversation tolerance scaling object-costs)
 GUEST_PROGRAMS += $(VERBS_PROGRAMS)
 
 $(BUILD)/bin/ridge-datacheck: $(call verbs_objects,datacheck)
@@ -24,7 +24,8 @@ $(BUILD)/bin/ridge-conversation: $(call verbs_objects,conversation)
 $(BUILD)/bin/ridge-conversation: VERBS_LIBRARIES := -libumad
 $(BUILD)/bin/ridge-tolerance: $(call verbs_objects,tolerance)
 $(BUILD)/bin/ridge-scaling: $(call verbs_objects,scaling)
-$(foreach folder,recovery faults control_path conversation,$(call verbs_objects,$(folder))): \
+$(BUILD)/bin/ridge-object-costs: $(call verbs_objects,object_costs)
+$(foreach folder,recovery faults control_path conversation object_costs,$(call verbs_objects,$(folder))): \
 	private VERBS_CXXFLAGS += -Iscripts/ridgelab/guest
 
 $(foreach kind,verbs recovery fault,$(BUILD)/bin/ridge-$(kind)-test): $(call verbs_objects,markers)

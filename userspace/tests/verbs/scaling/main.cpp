@@ -22,13 +22,6 @@ struct Options {
 	u32 objects;
 };
 
-u64 cpu_time()
-{
-	timespec now{};
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
-}
-
 // Reports each verb's median, less the cost of reading the clock.
 class Meter {
 public:

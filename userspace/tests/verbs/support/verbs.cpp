@@ -89,6 +89,13 @@ bool wait_readable(int fd, std::chrono::milliseconds limit)
 	return ready > 0;
 }
 
+u64 cpu_time()
+{
+	timespec now{};
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
+}
+
 Owned<ibv_context> open_device(const std::string &name)
 {
 	int count = 0;

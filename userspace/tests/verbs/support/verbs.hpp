@@ -29,6 +29,8 @@ void check(int error, const char *what);
 void check_errno(bool succeeded, const char *what);
 void require(bool holds, const std::string &complaint);
 u64 parse_number(const char *text, u64 max);
+// The thread's, in nanoseconds.
+u64 cpu_time();
 bool wait_readable(int fd, std::chrono::milliseconds limit = patience);
 
 struct Release {
