@@ -119,6 +119,8 @@ class Guest:
             command += shell.TERMINAL_ARGUMENTS
         if options.icount:
             command += ["-icount", "shift=0,sleep=on"]
+        if options.plugin:
+            command += ["-plugin", options.plugin]
         if options.iommu:
             command += ["-device", "intel-iommu,intremap=on,caching-mode=on"]
         return command + self.folder_arguments() + self.card_arguments() + self.foreign_nic_arguments()

@@ -37,6 +37,7 @@ class Options:
     iommu: bool = False
     intx: bool = False
     icount: bool = False
+    plugin: str = ""
     can_sleep: bool = False
     hostile: int | None = None
     strict: bool = False
@@ -133,6 +134,7 @@ def add_guest_options(parser: Parser) -> None:
     add("--iommu", action="store_true", help="check every DMA against the guest's IOMMU mappings")
     add("--intx", action="store_true", help="turn MSI-X off")
     add("--icount", action="store_true", help="run the guest's clock at one instruction per nanosecond")
+    add("--plugin", metavar="FILE[,KEY=VALUE]", help="a TCG plugin for each guest's QEMU")
     add("--can-sleep", action="store_true", help="the guest's files survive a suspend of its devices")
     add("--hostile", type=number(0, 2**64 - 1), metavar="SEED", help="the cards take every liberty they may")
     add("--strict", action=argparse.BooleanOptionalAction,

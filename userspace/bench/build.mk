@@ -2,13 +2,13 @@
 # The native benchmark, and a provider built as Debian builds the stock ones.
 
 BENCH_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/bench/*.cpp))
-BENCH_GUEST := build/lab/bin/ridge-control-path,build/lab/bin/ridge-object-costs,build/lab/obeying.bpf
+BENCH_GUEST := build/lab/bin/ridge-control-path,build/lab/bin/ridge-object-costs,build/lab/obeying.bpf,job-programs
 DEBIAN_FLAGS = $(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))
 
 # `make test` holds the instruction counts under their ceilings.
 UNIT_TESTS += bench-programs
 
-.PHONY: bench bench-programs hardened-provider
+.PHONY: bench bench-programs job-programs hardened-provider
 bench:
 	@scripts/lab exec --test-tools --kernel latest --build module -- true
 	@scripts/lab exec --test-tools --build bench-programs,model,module,lab-programs,$(BENCH_GUEST) -- \
@@ -29,4 +29,19 @@ $(BENCH_OBJECTS): $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++20 $(RIDGE_CXXFLAGS) -Wno-missing-field-initializers -O2 -g1 -fno-strict-aliasing -c $< -o $@
 
--include $(BENCH_OBJECTS:.o=.d)
+JOB_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard userspace/bench/jobs/*.cpp))
+GUEST_PROGRAMS += job-programs
+job-programs: $(BUILD)/bin/ridge-job $(BUILD)/libcounter.so
+
+$(BUILD)/bin/ridge-job: $(BUILD)/userspace/bench/jobs/job.o
+	@mkdir -p $(@D)
+	$(CXX) $< -pthread -o $@
+
+$(BUILD)/libcounter.so: $(BUILD)/userspace/bench/jobs/counter.o
+	$(CXX) -shared $< -o $@
+
+$(JOB_OBJECTS): $(BUILD)/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(CXX) -std=c++20 $(RIDGE_CXXFLAGS) -Wno-missing-field-initializers -O2 -fPIC -c $< -o $@
+
+-include $(BENCH_OBJECTS:.o=.d) $(JOB_OBJECTS:.o=.d)

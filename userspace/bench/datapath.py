@@ -46,6 +46,7 @@ ROWS = {
     "many_qps": "post and poll, 10,000 QPs",
     "thread_domain": "post and poll, thread domain",
     "extended": "the same by ibv_wr_*, start_poll",
+    "extended_batch": "those in batches of 16, each",
 }
 
 

@@ -6,7 +6,9 @@ import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-PARTS = ["kernel", "control", "objects", "ethernet"]
+import job_costs
+
+PARTS = ["kernel", "control", "objects", "ethernet", "jobs"]
 CARDS = {"mlx4_0": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
 MODULES = {"stock": "mlx4_ib mlx4_core ib_mthca", "ridge": "ib_ridge"}
 QPS = 1000
@@ -15,9 +17,9 @@ TEARDOWN = ("deregister", "destroy", "close", "remove")
 # rings are shown, but may be larger than stock's.
 EQ_RINGS = "KiB of EQs"
 CONTROL_COSTS = ("commands", "MMIO reads", "KiB of tables", EQ_RINGS)
-# The rows in which Ridge is still behind stock on some card, each with the ratio that it may not pass.
-BEHIND = {"QP": 1.25, "address handle": 1.8, "1 GiB in small pages": 1.25, "1 GiB in huge pages": 1.3,
-          "a QP's slab memory, bytes": 1.4}
+# The rows in which Ridge is not safely ahead of stock on every card, each with the ratio that it may not pass.
+BEHIND = {"a QP's slab memory, bytes": 1.4, "NVMe, a read of 4 KiB": 1.35, "1 GiB in huge pages": 1.01,
+          "TCP over Ethernet, 1 MiB": 1.05, "TCP over IPoIB, 1 MiB": 1.05}
 
 KERNEL_SCRIPT = f"""
     modprobe ridge_consumer
@@ -74,6 +76,11 @@ def ethernet_costs(driver: str) -> Costs:
             in_guest(ETHERNET_SCRIPT, *options, "--kernel", kernel, cards=["connectx3,eth-only"])}
 
 
+def whole_job_costs(driver: str) -> Costs:
+    return {("connectx3", job.title): job_costs.totals(job, profile)
+            for job, profile in job_costs.profile_jobs(driver).items()}
+
+
 def control_costs(driver: str, qps: int = QPS) -> Costs:
     script = CONTROL_SCRIPT.format(modules=MODULES[driver], devices=" ".join(CARDS), qps=qps)
     costs: Costs = {}
@@ -104,11 +111,11 @@ def summarise(costs: Costs) -> Costs:
 
 
 def compare(title: str, units: tuple[str, ...], stock: Costs, ridge: Costs) -> list[str]:
-    print(f"\n{title}: stock, Ridge and their ratio\n{'':44}" + "".join(f"{unit:>22}" for unit in units))
+    print(f"\n{title}: stock, Ridge and their ratio\n{'':44}" + "".join(f"{unit:>25}" for unit in units))
     faults = []
     for row in sorted(stock, key=lambda row: row[0]):
         pairs = list(zip(stock[row], ridge[row]))
-        cells = [f"{old:10}{new:7}{f'{new / old:.2f}' if old else '-':>5}" for old, new in pairs]
+        cells = [f"{old:10}{new:10}{f'{new / old:.2f}' if old else '-':>5}" for old, new in pairs]
         print(f"{row[0]:10}{row[1]:34}{''.join(cells)}")
         most = BEHIND.get(row[1], 1)
         faults += [f"{', '.join(row)}: more {unit} than {most} times stock's"
@@ -124,7 +131,7 @@ def check_scaling(ridge: Costs) -> list[str]:
         for verb in ("connect", "destroy"):
             few, many = ([cost / count for cost in ridge[card, f"{verb} {count} QPs"][:3]]
                          for count in (QPS, 10 * QPS))
-            print(f"{card:10}{verb:34}" + "".join(f"{old:15.2f}{new:7.2f}" for old, new in zip(few, many)))
+            print(f"{card:10}{verb:34}" + "".join(f"{old:15.2f}{new:10.2f}" for old, new in zip(few, many)))
             faults += [f"{card}, {verb}: {unit} grow faster than the QPs"
                        for unit, old, new, slack in zip(CONTROL_COSTS, few, many, (0.05, 0.05, 6 * 256 / QPS))
                        if new > old + slack]
@@ -148,6 +155,9 @@ def main() -> int:
         if "ethernet" in parts:
             stock, ridge = pool.map(ethernet_costs, MODULES)
             faults += compare("Ethernet", ("instructions or KiB",), stock, ridge)
+        if "jobs" in parts:
+            stock, ridge = pool.map(whole_job_costs, MODULES)
+            faults += compare("Whole jobs", ("instructions", "in the driver"), stock, ridge)
     print(*faults, sep="\n", file=sys.stderr)
     return int(bool(faults))
 

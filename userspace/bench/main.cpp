@@ -41,6 +41,11 @@ constexpr Row rows[] = {
 	 .measured = Row::post | Row::poll,
 	 .is_extended = true,
 	 .has_thread_domain = true},
+	{.name = "extended_batch",
+	 .measured = Row::post | Row::poll,
+	 .is_extended = true,
+	 .batches_16 = true,
+	 .has_thread_domain = true},
 	{.name = "many_qps", .measured = Row::post | Row::poll, .qp_count = 10000},
 };
 

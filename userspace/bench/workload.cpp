@@ -38,15 +38,17 @@ template <auto verb, class Queue, class Request>
 			fail();
 }
 
+template <int length>
 [[gnu::noipa]] void build_each(ibv_qp_ex *qp, const ibv_send_wr *requests, const ibv_sge *entry)
 {
 	qp->wr_flags = requests->send_flags;
-	for (const ibv_send_wr *request = requests; request != requests + Workload::round_length;
-	     ++request, ++entry) {
+	for (const ibv_send_wr *request = requests; request != requests + Workload::round_length;) {
 		ibv_wr_start(qp);
-		qp->wr_id = request->wr_id;
-		ibv_wr_rdma_write(qp, request->wr.rdma.rkey, request->wr.rdma.remote_addr);
-		ibv_wr_set_sge(qp, entry->lkey, entry->addr, entry->length);
+		for (const ibv_send_wr *const end = request + length; request != end; ++request, ++entry) {
+			qp->wr_id = request->wr_id;
+			ibv_wr_rdma_write(qp, request->wr.rdma.rkey, request->wr.rdma.remote_addr);
+			ibv_wr_set_sge(qp, entry->lkey, entry->addr, entry->length);
+		}
 		if (ibv_wr_complete(qp) != 0)
 			fail();
 	}
@@ -66,12 +68,18 @@ template <int length> [[gnu::noipa]] void poll_each(ibv_cq *cq, ibv_wc *completi
 			fail();
 }
 
+template <int length>
 [[gnu::noipa]] void poll_each(ibv_cq_ex *cq, ibv_wc *completions, ibv_poll_cq_attr *attributes)
 {
-	for (ibv_wc *next = completions; next != completions + Workload::round_length; ++next) {
-		if (ibv_start_poll(cq, attributes) != 0 || cq->status != IBV_WC_SUCCESS)
-			fail();
-		next->wr_id = cq->wr_id;
+	for (ibv_wc *next = completions; next != completions + Workload::round_length;) {
+		const ibv_wc *const end = next + length;
+		for (int error = ibv_start_poll(cq, attributes);; error = ibv_next_poll(cq)) {
+			if (error != 0 || cq->status != IBV_WC_SUCCESS)
+				fail();
+			next->wr_id = cq->wr_id;
+			if (++next == end)
+				break;
+		}
 		ibv_end_poll(cq);
 	}
 }
@@ -175,7 +183,8 @@ double Workload::post()
 		else if (row_.work == Row::receive)
 			post_each<ibv_post_recv>(qp, receives_.data(), row_.list_length, &receive);
 		else if (is_extended_)
-			build_each(ibv_qp_to_qp_ex(qp), sends_.data(), entries_.data());
+			(row_.batches_16 ? build_each<16> : build_each<1>)(ibv_qp_to_qp_ex(qp), sends_.data(),
+									   entries_.data());
 		else if (row_.qp_count != 0)
 			post_to_each(targets_.data(), sends_.data(), &send);
 		else
@@ -199,8 +208,11 @@ double Workload::poll()
 {
 	ibv_poll_cq_attr attributes{};
 	const double time = measure(Row::poll, [&] {
-		if (is_extended_)
-			poll_each(reinterpret_cast<ibv_cq_ex *>(cq_), completions_.data(), &attributes);
+		auto *const extended = reinterpret_cast<ibv_cq_ex *>(cq_);
+		if (is_extended_ && row_.batches_16)
+			poll_each<16>(extended, completions_.data(), &attributes);
+		else if (is_extended_)
+			poll_each<1>(extended, completions_.data(), &attributes);
 		else if (row_.polls_16)
 			poll_each<16>(cq_, completions_.data());
 		else

@@ -21,6 +21,7 @@ struct Row {
 	bool polls_16 = false;
 	// With the ibv_wr_* API and extended polling, if the provider has thread domains.
 	bool is_extended = false;
+	bool batches_16 = false; // in that API alone
 	bool has_thread_domain = false;
 	// If not 0, the requests go to so many QPs in turn.
 	u32 qp_count = 0;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""The provider's instruction counts, its independence between threads, and its barriers."""
+"""The provider's instruction counts, independence between threads and barriers; and the profiler."""
 
 import functools
 import platform
@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from bench import datapath
+from bench import datapath, job_costs
 
 count = functools.cache(datapath.count)
 
@@ -31,6 +31,7 @@ COUNTS = {
     "many_qps": (172, 183, 187),
     "thread_domain": (165, 176, 180),
     "extended": (199, 215, 221),
+    "extended_batch": (197, 205, 215),
 }
 SLACK = 1.1
 
@@ -68,6 +69,15 @@ def test_two_thread_domains_write_no_common_cache_line(card):
 
 def test_the_search_for_common_cache_lines_finds_stocks():
     assert datapath.run("connectx", "stock", 1, "threads")["shared_lines"] > 0
+
+
+@pytest.mark.soak
+def test_a_profile_agrees_with_the_guests_own_count(capfd):
+    """The guest gives the cost of one region in 200, and leaves out the interrupts."""
+    [profile] = job_costs.profile_marked("ridge-object-costs region mlx4_0", "ridge")
+    own_count = 200 * int(capfd.readouterr().out.split("|")[-1])
+    assert own_count < profile.total() < 1.5 * own_count
+    assert 200 * 20 < profile["ib_uverbs", "ib_umem_get"] < 200 * 1000
 
 
 BARRIERS = {

@@ -27,6 +27,7 @@ $(BUILD)/bin/ridge-scaling: $(call verbs_objects,scaling)
 $(BUILD)/bin/ridge-object-costs: $(call verbs_objects,object_costs)
 $(foreach folder,recovery faults control_path conversation object_costs,$(call verbs_objects,$(folder))): \
 	private VERBS_CXXFLAGS += -Iscripts/ridgelab/guest
+$(call verbs_objects,object_costs): private VERBS_CXXFLAGS += -Iuserspace/bench
 
 $(foreach kind,verbs recovery fault,$(BUILD)/bin/ridge-$(kind)-test): $(call verbs_objects,markers)
 $(VERBS_PROGRAMS): $(call verbs_objects,support)

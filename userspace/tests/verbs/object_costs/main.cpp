@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include "jobs/mark.hpp"
 #include "lab_fault.hpp"
 #include "support/memory_use.hpp"
 #include "support/program.hpp"
@@ -24,6 +25,17 @@ struct Options {
 u64 slab_memory()
 {
 	return bytes_in("/proc/meminfo", "SUnreclaim:");
+}
+
+// The marks are for a profile.
+u64 cost_of(auto work)
+{
+	bench::mark();
+	const u64 start = cpu_time();
+	work();
+	const u64 cost = cpu_time() - start;
+	bench::mark();
+	return cost;
 }
 
 ibv_gid group_of(const Owned<ibv_qp> &qp)
@@ -92,11 +104,12 @@ private:
 	static u64 mean_life(u32 count, auto create)
 	{
 		std::vector<decltype(create())> all(count);
-		const u64 start = cpu_time();
-		for (auto &object : all)
-			object = create();
-		all.clear();
-		return (cpu_time() - start) / count;
+		return cost_of([&] {
+			       for (auto &object : all)
+				       object = create();
+			       all.clear();
+		       }) /
+		       count;
 	}
 
 	static u64 growth(u64 (*memory)(), u32 count, auto create)
@@ -116,14 +129,16 @@ private:
 			qp = create_qp(IBV_QPT_UD);
 			enter_init(qp.get(), port_.number);
 		}
-		const u64 start = cpu_time();
-		for (const auto verb : {ibv_attach_mcast, ibv_detach_mcast}) {
-			for (const auto &qp : qps) {
-				const ibv_gid group = group_of(qp);
-				check(verb(qp.get(), &group, group_lid), "attach or detach a QP");
-			}
-		}
-		return (cpu_time() - start) / objects;
+		return cost_of([&] {
+			       for (const auto verb : {ibv_attach_mcast, ibv_detach_mcast}) {
+				       for (const auto &qp : qps) {
+					       const ibv_gid group = group_of(qp);
+					       check(verb(qp.get(), &group, group_lid),
+						     "attach or detach a QP");
+				       }
+			       }
+		       }) /
+		       objects;
 	}
 
 	// Filling the memory takes long, so the cards share it.

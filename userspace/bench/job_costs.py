@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""What whole jobs cost a guest, by function. Run alone, it prints the profiles of one driver's."""
+
+import argparse
+import bisect
+import subprocess
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+PLUGIN = Path("build/lab/libcounter.so").resolve()
+DRIVER_MODULES = {"ib_ridge", "mlx4_core", "mlx4_ib", "mlx4_en", "ib_mthca"}
+KERNEL_START = 1 << 63
+
+Profile = Counter[tuple[str, str]]  # instructions, by module and function
+
+
+@dataclass(frozen=True)
+class Job:
+    card: str
+    title: str
+    command: str
+    count: int
+
+
+JOBS = [Job("connectx3", "NVMe, a read of 4 KiB", "nvme_reads", 500),
+        Job("connectx3", "TCP over IPoIB, 1 MiB", "tcp_stream", 8),
+        Job("connectx3,eth-only", "TCP over Ethernet, 1 MiB", "tcp_stream", 8)]
+
+
+class Symbols:
+    def __init__(self, kallsyms: str) -> None:
+        rows = [[*line.split(), "kernel"] for line in kallsyms.splitlines()]
+        self.starts = sorted((int(address, 16), module.strip("[]"), name)
+                             for address, kind, name, module, *_ in rows if kind in "tTwW")
+
+    def at(self, address: int) -> tuple[str, str]:
+        if address < KERNEL_START:
+            return "program", ""
+        return self.starts[bisect.bisect(self.starts, address, key=lambda start: start[0]) - 1][1:]
+
+
+def profile_marked(script: str, driver: str, *options: str) -> list[Profile]:
+    """One for each pair of marks."""
+    with tempfile.TemporaryDirectory() as share:
+        command = ["scripts/lab", "run", "--build", "none", "--timeout", "1800", "--icount", "--share", share,
+                   "--driver", driver, "--provider", driver, "--plugin", f"{PLUGIN},out={share}/counts"]
+        script += "; cat /proc/kallsyms >/share/symbols"
+        subprocess.run([*command, *options, "--", "bash", "-ec", script], check=True)
+        symbols = Symbols(Path(share, "symbols").read_text())
+        stretches = Path(share, "counts").read_text().splitlines()[1::2]
+    profiles: list[Profile] = [Counter() for _ in stretches]
+    for profile, stretch in zip(profiles, stretches):
+        for block in stretch.split():
+            address, instructions = map(int, block.split(":"))
+            profile[symbols.at(address)] += instructions
+    return profiles
+
+
+def profile_jobs(driver: str) -> dict[Job, Profile]:
+    profiles: dict[Job, Profile] = {}
+    for card in dict.fromkeys(job.card for job in JOBS):
+        jobs = [job for job in JOBS if job.card == card]
+        script = "; ".join([". /ridge/userspace/bench/jobs/jobs.bash",
+                            *(f"{job.command} {job.count}" for job in jobs)])
+        measured = profile_marked(script, driver, "--card", card, "--kernel-arg", "ipv6.disable=1")
+        profiles.update(zip(jobs, measured, strict=True))
+    return profiles
+
+
+def totals(job: Job, profile: Profile) -> list[int]:
+    """For one of the job's units: in all, and in the driver's own code."""
+    own = sum(count for (module, _), count in profile.items() if module in DRIVER_MODULES)
+    return [profile.total() // job.count, own // job.count]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("driver", choices=("ridge", "stock"))
+    parser.add_argument("--functions", type=int, default=30, help="how many to show for each job")
+    options = parser.parse_args()
+    for job, profile in profile_jobs(options.driver).items():
+        print("\n{}: {} instructions, {} in the driver".format(job.title, *totals(job, profile)))
+        for (module, function), count in profile.most_common(options.functions):
+            print(f"{count // job.count:10}  {module:12}{function}")
+
+
+if __name__ == "__main__":
+    main()
