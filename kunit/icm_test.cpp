@@ -70,14 +70,17 @@ Status pins_stay_inside_the_table()
 	return {};
 }
 
-Status a_write_crosses_chunks()
+Status entries_end_with_their_chunk()
 {
 	const auto bench = TRY(Bench::create());
 	constexpr u64 boundary = chunk / sizeof(u64);
 	IcmTable table;
 	TRY(table.start(bench->firmware(), bench->dma(), {.entry_size = sizeof(u64), .count = 2 * boundary}));
 	const auto pin = TRY(table.pin(boundary - 2, 4));
-	table.write(boundary - 1, bytes_of(std::array<u64, 2>{11, 22}));
+	const auto before = table.entries_from<u64>(boundary - 1);
+	EXPECT_EQ(before.size(), 1);
+	before[0] = 11;
+	table.entries_from<u64>(boundary)[0] = 22;
 
 	u64 index = boundary - 2;
 	for (const u64 expected : {0, 11, 22, 0})
@@ -99,7 +102,7 @@ Status tables_are_aligned_to_their_size_and_leave_no_gaps()
 SUITE(icm, CASE(a_chunk_is_mapped_from_its_first_pin_to_its_last),
       CASE(reserved_entries_are_mapped_for_the_life_of_the_table),
       CASE(a_failed_mapping_undoes_the_whole_pin), CASE(pins_stay_inside_the_table),
-      CASE(a_write_crosses_chunks), CASE(tables_are_aligned_to_their_size_and_leave_no_gaps));
+      CASE(entries_end_with_their_chunk), CASE(tables_are_aligned_to_their_size_and_leave_no_gaps));
 
 } // namespace
 } // namespace ridge::test

@@ -46,7 +46,7 @@ private:
 			fresh->key = place.page_key;
 			fresh->address = place.page;
 			fresh->memory = TRY(UserMemory::pin(device_, place.page, place.page_size));
-			fresh->bus = fresh->memory.pages().next() + raw(place.page) % page_size;
+			fresh->bus = TRY(fresh->memory.pages().next()).first + raw(place.page) % page_size;
 			fresh->known_to_card = TRY(format_.announce(uar, place.page_key, fresh->bus));
 			page = TRY(pages_.insert(place.page_key, std::move(fresh)));
 		}

@@ -10,19 +10,30 @@ namespace ridge::rdma {
 
 class UserMemory {
 public:
+	// Each element of the memory's scatter list is a run.
 	class Walk final : public PageWalk {
 	public:
-		Walk(ib_umem *umem, std::size_t size) : umem_(umem), size_(size)
-		{
-			ib_umem_first_page(&iterator_, umem, size);
-		}
+		Walk(ib_umem *umem, std::size_t size) : umem_(umem), size_(size) {}
 		std::size_t count() const override { return ib_umem_num_dma_blocks(umem_, size_); }
-		BusAddress next() override { return BusAddress{ib_umem_next_page(&iterator_)}; }
+
+		Result<PageRun> next() override
+		{
+			TRY(require(taken_ < elements_, EFAULT));
+			u64 start = 0, end = 0;
+			element_ = sg_take_bus_range(element_, &start, &end);
+			// An element that starts within a page goes on from the one before, whose run has
+			// that page.
+			const u64 first = (taken_++ == 0 ? start : start + size_ - 1) & -size_;
+			return PageRun{BusAddress{first},
+				       (end + size_ - 1 - first) >> std::countr_zero(size_)};
+		}
 
 	private:
 		ib_umem *umem_;
 		std::size_t size_;
-		ib_block_iter iterator_;
+		scatterlist *element_ = ib_umem_first_element(umem_);
+		u32 elements_ = ib_umem_element_count(umem_);
+		u32 taken_ = 0;
 	};
 
 	// A queue or a doorbell record is pinned writable even if the card only reads it. Otherwise the

@@ -49,11 +49,17 @@ private:
 	std::size_t piece_size_ = 0;
 };
 
-// Walks once over the bus addresses of a buffer's pages.
+// Pages that follow each other on the bus. There may be none.
+struct PageRun {
+	BusAddress first;
+	std::size_t count;
+};
+
+// Walks once over a buffer's pages. The last run may reach past them.
 class PageWalk {
 public:
 	virtual std::size_t count() const = 0;
-	virtual BusAddress next() = 0;
+	virtual Result<PageRun> next() = 0;
 
 protected:
 	~PageWalk() = default;
@@ -97,7 +103,7 @@ public:
 	public:
 		explicit Walk(std::span<const Page> pages) : pages_(pages) {}
 		std::size_t count() const override { return pages_.size(); }
-		BusAddress next() override { return pages_[visited_++].bus; }
+		Result<PageRun> next() override { return PageRun{pages_[visited_++].bus, 1}; }
 
 	private:
 		std::span<const Page> pages_;

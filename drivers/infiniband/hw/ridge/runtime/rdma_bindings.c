@@ -35,7 +35,6 @@ TYPE(enum rdma_create_ah_flags);
 TYPE(enum rdma_destroy_ah_flags);
 TYPE(struct ib_ah);
 TYPE(struct ib_atomic_wr);
-TYPE(struct ib_block_iter);
 TYPE(struct ib_client);
 TYPE(struct ib_cq);
 TYPE(struct ib_cq_init_attr);

@@ -5,11 +5,6 @@
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
-/* The page iterator has moved to a header of its own, also in some stable kernels. */
-#ifndef rdma_umem_for_each_dma_block
-#include <rdma/iter.h>
-#endif
-
 void wrap_vma_forbid_writing(struct vm_area_struct *vma)
 {
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
@@ -35,15 +30,4 @@ struct ib_umem *wrap_ib_umem_get(struct ib_device *device, unsigned long address
 #else
 	return ib_umem_get(device, address, size, access);
 #endif
-}
-
-void wrap_ib_umem_first_page(struct ib_block_iter *iterator, struct ib_umem *umem, size_t size)
-{
-	__rdma_umem_block_iter_start(iterator, umem, size);
-}
-
-dma_addr_t wrap_ib_umem_next_page(struct ib_block_iter *iterator)
-{
-	__rdma_block_iter_next(iterator);
-	return rdma_block_iter_dma_address(iterator);
 }

@@ -14,6 +14,15 @@ size_t wrap_ib_umem_num_dma_blocks(struct ib_umem *umem, size_t size) { return i
 bool wrap_ib_umem_is_writable(struct ib_umem *umem) { return umem->writable; }
 size_t wrap_ib_umem_find_best_pgsz(struct ib_umem *umem, u64 sizes, u64 start)
 { return ib_umem_find_best_pgsz(umem, sizes, start); }
+struct scatterlist *wrap_ib_umem_first_element(struct ib_umem *umem) { return umem->sgt_append.sgt.sgl; }
+unsigned int wrap_ib_umem_element_count(struct ib_umem *umem) { return umem->sgt_append.sgt.nents; }
+
+struct scatterlist *wrap_sg_take_bus_range(struct scatterlist *element, u64 *start, u64 *end)
+{
+	*start = sg_dma_address(element);
+	*end = *start + sg_dma_len(element);
+	return sg_next(element);
+}
 
 struct ib_umem *wrap_ib_umem_get_dma_buf(struct ib_device *device, u64 offset, size_t size, int fd, int access)
 {

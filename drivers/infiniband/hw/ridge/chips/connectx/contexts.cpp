@@ -104,12 +104,6 @@ u64 RegionFacet::mtt_address(u32 index) const
 	return u64{index} * sizeof(hw::Mtt);
 }
 
-Status RegionFacet::write_mtts(u32 first, std::span<const hw::Mtt> entries)
-{
-	chip_.capabilities.mtts.tables[0]->write(first, std::as_bytes(entries));
-	return {};
-}
-
 Result<Undo> CqFacet::create(const CqImage &cq)
 {
 	using cx::CqContext;

@@ -18,7 +18,6 @@ struct RegionFacet final : Facet<RegionFormat> {
 	Keys keys_for(u32 tagged_index) const override;
 	void complete_mpt(const MptSpec &spec, hw::Mpt &entry) const override;
 	u64 mtt_address(u32 index) const override;
-	Status write_mtts(u32 first, std::span<const hw::Mtt> entries) override;
 };
 
 struct CqFacet final : Facet<CqHardware> {

@@ -47,12 +47,6 @@ struct Regions final : RegionFacet {
 		return {.in_entry = key, .in_use = hw::rotated_key(key)};
 	}
 
-	Status write_mtts(u32 first, std::span<const hw::Mtt> entries) override
-	{
-		chip_.capabilities.mtts.tables[0]->write(first, std::as_bytes(entries));
-		return {};
-	}
-
 	// Sinai is faster if its keys have a certain form (rule 16).
 	bool has_key_rule = false;
 };

@@ -162,17 +162,6 @@ std::span<std::byte> IcmTable::contiguous_from(u64 offset) const
 	return chunks_[offset / chunk_size_]->memory.contiguous_from(offset % chunk_size_);
 }
 
-void IcmTable::write(u64 first_entry, Bytes entries) const
-{
-	for (u64 offset = first_entry * plan_.entry_size; !entries.empty();) {
-		const auto room = contiguous_from(offset);
-		const std::size_t size = min(room.size(), entries.size());
-		__builtin_memcpy(room.data(), entries.data(), size);
-		entries = entries.subspan(size);
-		offset += size;
-	}
-}
-
 Status ContextMemory::start(u64 icm_size)
 {
 	auxiliary_ = TRY(LentMemory::auxiliary_area(firmware_, dma_, icm_size));

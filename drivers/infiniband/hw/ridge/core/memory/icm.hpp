@@ -67,7 +67,12 @@ public:
 
 	// The entries must be pinned.
 	void *entry(u64 index) const { return contiguous_from(index * plan_.entry_size).data(); }
-	void write(u64 first_entry, Bytes entries) const;
+	// Those from `index` on that lie side by side for the CPU. There is at least one.
+	template <class Entry> std::span<Entry> entries_from(u64 index) const
+	{
+		const auto bytes = contiguous_from(index * sizeof(Entry));
+		return {reinterpret_cast<Entry *>(bytes.data()), bytes.size() / sizeof(Entry)};
+	}
 
 private:
 	struct Chunk {

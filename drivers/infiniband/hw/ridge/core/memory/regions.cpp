@@ -22,6 +22,32 @@ hw::MptStatus first_status(MptKind kind)
 	return kind == MptKind::type_1_window ? hw::MptStatus::valid : hw::MptStatus::free;
 }
 
+// The entries for a buffer's pages, in order.
+class MttSource {
+public:
+	MttSource(PageWalk &pages, u32 log_page_size) : pages_(pages), page_size_(1ULL << log_page_size) {}
+
+	Status fill(std::span<Mtt> entries)
+	{
+		while (!entries.empty()) {
+			if (run_.count == 0)
+				run_ = TRY(pages_.next());
+			const std::size_t count = min(run_.count, entries.size());
+			u64 word = raw(run_.first) | Mtt::present.mask;
+			for (Mtt &entry : entries.first(count))
+				entry = std::bit_cast<Mtt>(Be64{std::exchange(word, word + page_size_)});
+			run_ = {run_.first + count * page_size_, run_.count - count};
+			entries = entries.subspan(count);
+		}
+		return {};
+	}
+
+private:
+	PageWalk &pages_;
+	const u64 page_size_;
+	PageRun run_{};
+};
+
 } // namespace
 
 Status Regions::start(const Supply &mpts, const Supply &mtts)
@@ -60,12 +86,19 @@ Result<Translation> Regions::translate(PageWalk &&pages, u32 log_page_size)
 	translation.log_page_size = log_page_size;
 	const u32 first = translation.segments->first * mtts_per_segment;
 
-	const auto entries = TRY(Array<Mtt>::create(min(count, RegionFormat::max_mtts_per_write)));
-	for (std::size_t done = 0; done < count; done += entries.size()) {
-		const auto batch = entries.first(min(count - done, entries.size()));
-		for (Mtt &entry : batch)
-			entry = Mtt{}.set(Mtt::address, pages.next()).set(Mtt::present, true);
-		TRY(format_.write_mtts(first + done, batch));
+	// Context memory is filled in place. A card with memory of its own is sent a buffer at a time.
+	Array<Mtt> buffer;
+	if (!mtt_backing_)
+		buffer = TRY(Array<Mtt>::create(min(count, RegionFormat::max_mtts_per_write)));
+	MttSource source{pages, log_page_size};
+	for (std::size_t done = 0; done < count;) {
+		const auto room =
+			mtt_backing_ ? mtt_backing_->entries_from<Mtt>(first + done) : std::span{buffer};
+		const auto batch = room.first(min(count - done, room.size()));
+		TRY(source.fill(batch));
+		if (!mtt_backing_)
+			TRY(format_.write_mtts(first + done, batch));
+		done += batch.size();
 		cond_resched();
 	}
 	return translation;

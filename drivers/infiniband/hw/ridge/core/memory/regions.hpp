@@ -54,8 +54,8 @@ public:
 	virtual void complete_mpt(const MptSpec &spec, hw::Mpt &entry) const = 0;
 	// How a context names an MTT entry.
 	virtual u64 mtt_address(u32 index) const = 0;
-	// At most max_mtts_per_write entries. Their context memory is pinned.
-	virtual Status write_mtts(u32 first, std::span<const hw::Mtt> entries) = 0;
+	// Only for a chip whose entries are not in context memory. It gets at most max_mtts_per_write.
+	virtual Status write_mtts(u32 /* first */, std::span<const hw::Mtt>) { return Error{EOPNOTSUPP}; }
 
 	static constexpr std::size_t max_mtts_per_write =
 		(hw::mailbox_size - sizeof(hw::WriteMttHeader)) / sizeof(hw::Mtt);
