@@ -8,7 +8,8 @@
 namespace ridge::queue {
 
 template <class Env>
-hw::CqArmDoorbell arm_doorbell(const CompletionRing<Env> &cq, bool solicited_only, u32 consumer_index)
+RIDGE_HOT hw::CqArmDoorbell arm_doorbell(const CompletionRing<Env> &cq, bool solicited_only,
+					 u32 consumer_index)
 {
 	using Doorbell = hw::CqArmDoorbell;
 	return Doorbell{}

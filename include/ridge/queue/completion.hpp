@@ -12,12 +12,10 @@ namespace ridge::queue {
 // What a successful receive CQE stands for.
 enum class Received : u8 { rdma_write_immediate, send, send_immediate, send_invalidate };
 
-// A send's code is its opcode less this, which puts the sends, RDMA writes and RDMA reads first.
-inline constexpr u32 first_plain_opcode = raw(hw::SendOpcode::rdma_write);
-
-constexpr bool is_plain_send(std::size_t code)
+// The lowest opcodes are the sends, the RDMA writes and the RDMA read.
+constexpr bool is_plain_send(std::size_t opcode)
 {
-	return code <= raw(hw::SendOpcode::rdma_read) - first_plain_opcode;
+	return opcode <= raw(hw::SendOpcode::rdma_read);
 }
 
 constexpr Status status_of(hw::Syndrome syndrome)
@@ -71,8 +69,8 @@ public:
 		using enum hw::SendOpcode;
 		const u32 opcode = get(cqe, Cqe::opcode) % send_opcodes;
 		const bool is_atomic = opcode >= raw(compare_swap) && opcode <= raw(masked_fetch_add);
-		succeed(sent, code_of(opcode), 0,
-			is_atomic ? Be32{sizeof(u64)} : dword_of(cqe, Cqe::byte_count), completion);
+		succeed(sent, opcode, 0, is_atomic ? Be32{sizeof(u64)} : dword_of(cqe, Cqe::byte_count),
+			completion);
 	}
 
 	// `qp` is null for an XRC receive.
@@ -117,17 +115,13 @@ private:
 	RIDGE_HOT static Be32 in_host_order(Be32 key) { return Be32::from_stored(key.value()); }
 
 	static constexpr u32 send_opcodes = 32;
-	static constexpr u32 code_of(auto opcode)
-	{
-		return (raw(opcode) - first_plain_opcode) % send_opcodes;
-	}
 
 	// What is not set is a send.
 	template <std::size_t count> struct Meanings {
-		constexpr void set(u32 code, auto opcode, u32 extra = 0)
+		constexpr void set(auto code, auto opcode, u32 extra = 0)
 		{
-			opcodes[code] = raw(opcode);
-			flags[code] = extra;
+			opcodes[raw(code)] = raw(opcode);
+			flags[raw(code)] = extra;
 		}
 
 		std::array<u32, count> opcodes{};
@@ -137,33 +131,30 @@ private:
 	static constexpr auto sent = [] {
 		using Sent = hw::SendOpcode;
 		Meanings<send_opcodes> table;
-		table.set(code_of(Sent::send_immediate), Completed::send, completion_flag::immediate);
-		table.set(code_of(Sent::rdma_write), Completed::rdma_write);
-		table.set(code_of(Sent::rdma_write_immediate), Completed::rdma_write,
-			  completion_flag::immediate);
-		table.set(code_of(Sent::rdma_read), Completed::rdma_read);
-		table.set(code_of(Sent::compare_swap), Completed::compare_swap);
-		table.set(code_of(Sent::fetch_add), Completed::fetch_add);
-		table.set(code_of(Sent::bind_window), Completed::bind_window);
-		table.set(code_of(Sent::local_invalidate), Completed::local_invalidate);
-		table.set(code_of(Sent::lso), Completed::large_send);
+		table.set(Sent::send_immediate, Completed::send, completion_flag::immediate);
+		table.set(Sent::rdma_write, Completed::rdma_write);
+		table.set(Sent::rdma_write_immediate, Completed::rdma_write, completion_flag::immediate);
+		table.set(Sent::rdma_read, Completed::rdma_read);
+		table.set(Sent::compare_swap, Completed::compare_swap);
+		table.set(Sent::fetch_add, Completed::fetch_add);
+		table.set(Sent::bind_window, Completed::bind_window);
+		table.set(Sent::local_invalidate, Completed::local_invalidate);
+		table.set(Sent::lso, Completed::large_send);
 		if constexpr (HasKernelRequests<Env>) {
-			table.set(code_of(Sent::fast_register), Env::kernel_completions.fast_register);
-			table.set(code_of(Sent::masked_compare_swap),
-				  Env::kernel_completions.masked_compare_swap);
-			table.set(code_of(Sent::masked_fetch_add), Env::kernel_completions.masked_fetch_add);
+			table.set(Sent::fast_register, Env::kernel_completions.fast_register);
+			table.set(Sent::masked_compare_swap, Env::kernel_completions.masked_compare_swap);
+			table.set(Sent::masked_fetch_add, Env::kernel_completions.masked_fetch_add);
 		}
 		return table;
 	}();
 
 	static constexpr auto received = [] {
 		Meanings<raw(Received::send_invalidate) + 1> table;
-		table.set(raw(Received::rdma_write_immediate), Completed::receive_rdma_immediate,
+		table.set(Received::rdma_write_immediate, Completed::receive_rdma_immediate,
 			  completion_flag::immediate);
-		table.set(raw(Received::send), Completed::receive);
-		table.set(raw(Received::send_immediate), Completed::receive, completion_flag::immediate);
-		table.set(raw(Received::send_invalidate), Completed::receive,
-			  completion_flag::invalidated<Env>);
+		table.set(Received::send, Completed::receive);
+		table.set(Received::send_immediate, Completed::receive, completion_flag::immediate);
+		table.set(Received::send_invalidate, Completed::receive, completion_flag::invalidated<Env>);
 		return table;
 	}();
 

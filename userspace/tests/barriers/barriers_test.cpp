@@ -58,7 +58,6 @@ private:
 	Keys keys_for(u32 index) const override { return {index, index}; }
 	void complete_mpt(const MptSpec &, Mpt &) const override {}
 	u64 mtt_address(u32) const override { return 0; }
-	Status write_mtts(u32, std::span<const hw::Mtt>) override { return {}; }
 
 	std::vector<u32> completed_;
 };
@@ -141,7 +140,10 @@ void spin_unlock_irqrestore(spinlock_t *, unsigned long) {}
 void init_delayed_work(delayed_work *, void (*)(work_struct *), const char *, lock_class_key *) {}
 void xa_init(xarray *) {}
 void iounmap(void *) {}
-void ridge::trace::event(const device *, const hw::Eqe &) {}
+bool ridge_traces_event()
+{
+	return false;
+}
 
 unsigned long spin_lock_irqsave(spinlock_t *)
 {

@@ -45,7 +45,7 @@ public:
 			return tag_ <=
 			       raw(Env::is_user_space ? Received::send_immediate : Received::send_invalidate);
 		}
-		RIDGE_HOT std::size_t sent() const { return tag_ - (Cqe::is_send.mask + first_plain_opcode); }
+		RIDGE_HOT std::size_t sent() const { return tag_ - Cqe::is_send.mask; }
 		RIDGE_HOT std::size_t received() const { return tag_; }
 		// Comes between a yes and any other load from the entry.
 		RIDGE_HOT static void trust() { Env::Order::reads_before_reads(); }

@@ -57,8 +57,7 @@ public:
 		RIDGE_HOT std::size_t sent() const
 		{
 			constexpr u32 asked = Cqe::opcode.mask | Cqe::is_send.mask | Cqe::owned_by_card.mask;
-			return in_reverse((dword_ & Be32{asked})) -
-			       (in_reverse(Be32{Cqe::is_send.mask}) + first_plain_opcode);
+			return in_reverse((dword_ & Be32{asked})) - in_reverse(Be32{Cqe::is_send.mask});
 		}
 		RIDGE_HOT std::size_t received() const
 		{

@@ -53,8 +53,13 @@ Status Cq::moderate(u16 count, u16 microseconds)
 void Cq::on_event(const hw::Eqe &event)
 {
 	if (event.get(hw::Eqe::type) == hw::EventType::completion)
-		return listener_.on_completions();
+		listener_.on_completions();
+	else
+		report_failure(event);
+}
 
+void Cq::report_failure(const hw::Eqe &event)
+{
 	const bool overran = event.get(hw::Eqe::cq_error) == hw::CqError::overrun;
 	if (adapter_.cq_failures.allows())
 		dev_warn(adapter_.pci.log(), "CQ %#x %s\n", raw(number()),

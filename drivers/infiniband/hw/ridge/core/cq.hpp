@@ -80,6 +80,7 @@ public:
 
 private:
 	void on_event(const hw::Eqe &event) override;
+	[[gnu::cold, gnu::noinline]] void report_failure(const hw::Eqe &event);
 	void on_card_dead() override { listener_.on_card_dead(); }
 
 	Adapter &adapter_;

@@ -9,7 +9,6 @@ using Tracepoint = void(const device *card, const char *text, const void *bytes,
 Tracepoint ridge_trace_command, ridge_trace_answer, ridge_trace_event;
 bool ridge_traces_command();
 bool ridge_traces_answer();
-bool ridge_traces_event();
 }
 
 namespace ridge::trace {
@@ -50,8 +49,6 @@ void answer(const device *card, const Request &request, const char *status, u64 
 
 void event(const device *card, const hw::Eqe &entry)
 {
-	if (!ridge_traces_event())
-		return;
 	char text[text_size];
 	snprintf(text, sizeof(text), "type=%#x object=%#x", raw(entry.get(hw::Eqe::type)),
 		 entry.get(hw::Eqe::object));

@@ -5,6 +5,9 @@
 #include "core/command/engine.hpp"
 #include "ridge/hw/event.hpp"
 
+// Every completion interrupt comes by event(), so its caller asks this first.
+extern "C" bool ridge_traces_event();
+
 namespace ridge::trace {
 
 void command(const device *card, const Request &request, std::span<const std::byte> mailbox);

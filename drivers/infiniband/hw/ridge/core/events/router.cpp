@@ -10,7 +10,8 @@ using hw::Eqe;
 
 EventQueue::EventQueue(EventRouter &router, EqDoorbells &doorbells, const EqFormat &format,
 		       PagedBuffer::View buffer, u32 depth)
-	: router_(router), doorbells_(doorbells), format_(format), buffer_(buffer), depth_(depth)
+	: router_(router), doorbells_(doorbells), format_(format), buffer_(buffer), depth_(depth),
+	  oldest_(&entry(0))
 {
 	// Otherwise the firmware sets the owner bits when it takes the queue (rules 21 and 22).
 	if (format.hands_entries_back)
@@ -38,7 +39,7 @@ void EventQueue::serve_backlog()
 bool EventQueue::serve()
 {
 	const u32 handled = handle_batch();
-	if (is_ready(entry(consumed_))) {
+	if (is_ready(*oldest_)) {
 		publish();
 		backlog_.run_now();
 	} else if (!router_.is_card_stopping()) {
@@ -69,13 +70,13 @@ u32 EventQueue::handle_batch()
 {
 	lock_.assert_held();
 	u32 handled = 0;
-	for (; handled < hw::spare_eqes && is_ready(entry(consumed_)); ++handled) {
+	for (; handled < hw::spare_eqes && is_ready(*oldest_); ++handled) {
 		barrier::load_then_load();
-		const Eqe event = entry(consumed_);
+		const Eqe event = *oldest_;
 		barrier::load_then_store();
 		if (format_.hands_entries_back)
-			entry(consumed_).set(Eqe::owner, true);
-		++consumed_;
+			oldest_->set(Eqe::owner, true);
+		oldest_ = &entry(++consumed_);
 
 		if (event.get(Eqe::type) == hw::EventType::completion && !router_.is_card_stopping())
 			doorbells_.acknowledge_completion(CqNumber{event.get(Eqe::object)});
@@ -149,7 +150,8 @@ void EventRouter::take_back(const Registration &registration)
 void EventRouter::route(const Eqe &event)
 {
 	using enum hw::EventType;
-	trace::event(log_, event);
+	if (ridge_traces_event()) [[unlikely]]
+		trace::event(log_, event);
 	switch (event.get(Eqe::type)) {
 	case completion:
 	case cq_error:
@@ -206,13 +208,17 @@ void EventRouter::stand_in_for_card(EventQueue &asynchronous)
 	}
 }
 
-// It is routine to find no listener for an object that is being built or destroyed, or for a port, the
-// hardware or a request while the card starts or stops.
 void EventRouter::deliver(Subject subject, u32 number, const Eqe &event)
 {
 	if (EventListener *listener = listeners_[raw(subject)].find(number))
 		return listener->on_event(event);
+	report_stray(subject, number, event);
+}
 
+// It is routine to find no listener for an object that is being built or destroyed, or for a port, the
+// hardware or a request while the card starts or stops.
+void EventRouter::report_stray(Subject subject, u32 number, const Eqe &event)
+{
 	const bool is_routine =
 		subject == Subject::hardware || subject == Subject::request ||
 		(subject == Subject::port ? number == 1 || number == 2

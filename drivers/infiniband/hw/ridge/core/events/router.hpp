@@ -90,8 +90,9 @@ private:
 	const PagedBuffer::View buffer_;
 	const u32 depth_;
 
-	SpinLock<"ridge.eq"> lock_; // Guards consumed_, and is held while listeners run.
+	SpinLock<"ridge.eq"> lock_; // Guards the next two, and is held while listeners run.
 	u32 consumed_ = 0;
+	hw::Eqe *oldest_; // The entry at consumed_.
 	Work<"ridge.eq.backlog", EventQueue> backlog_{*this, &EventQueue::serve_backlog};
 };
 
@@ -144,6 +145,7 @@ private:
 
 	void count_unsettled(Subject subject, int change);
 	void deliver(Subject subject, u32 number, const hw::Eqe &event);
+	[[gnu::cold, gnu::noinline]] void report_stray(Subject subject, u32 number, const hw::Eqe &event);
 
 	CommandEngine &commands_;
 	device *log_;
