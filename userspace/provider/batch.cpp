@@ -10,23 +10,27 @@ Status Batch::allocate(queue::Format format, const queue::QpGeometry &geometry, 
 	static_assert(IBV_QP_EX_WITH_SEND_WITH_INV == queue::set_of(queue::Operation::send_invalidate));
 	const u64 allowed = queue::allowed_operations<Env>(format, geometry.transport, false);
 	TRY(require((operations & ~allowed) == 0, EOPNOTSUPP));
-	newest.sg_list = &entry;
+	clear();
 	capacity = geometry.send.capacity;
 	space_size = geometry.max_send_size;
-	TRY(earlier.allocate(capacity));
+	TRY(others.allocate(capacity + 1));
 	return spaces.allocate(std::size_t{capacity} * space_size);
 }
 
-void Batch::set_aside()
+RIDGE_HOT ibv_send_wr &Batch::add_another()
 {
-	if (count <= capacity) {
-		Earlier &kept = earlier.data()[count - 1];
-		kept = {newest, entry};
-		kept.request.next = &(&kept + 1)->request;
-		if (newest.sg_list == &entry)
-			kept.request.sg_list = &kept.entry;
-	}
-	newest.sg_list = &entry;
+	Item &item = others.data()[std::min(count++ - 1, capacity)];
+	std::exchange(newest, &item)->request.next = &item.request;
+	item.request.sg_list = &item.entry;
+	return item.request;
+}
+
+void Batch::clear()
+{
+	count = 0;
+	newest = &first;
+	first.request.next = nullptr;
+	first.request.sg_list = &first.entry;
 }
 
 namespace {
@@ -42,22 +46,14 @@ Batch &batch_of(ibv_qp_ex *qp)
 template <ibv_wr_opcode opcode, auto fill, class... Arguments> struct Builder {
 	static void build(ibv_qp_ex *qp, Arguments... arguments)
 	{
-		if (batch_of(qp).count != 0) [[unlikely]]
-			return build_another(qp, arguments...);
-		batch_of(qp).count = 1;
-		begin(qp, arguments...);
+		Batch &batch = batch_of(qp);
+		if (batch.count == 0) [[likely]]
+			return begin(qp, batch.add_first(), arguments...);
+		begin(qp, batch.add_another(), arguments...);
 	}
 
-	[[gnu::noinline]] static void build_another(ibv_qp_ex *qp, Arguments... arguments)
+	RIDGE_HOT static void begin(ibv_qp_ex *qp, ibv_send_wr &request, Arguments... arguments)
 	{
-		batch_of(qp).set_aside();
-		++batch_of(qp).count;
-		begin(qp, arguments...);
-	}
-
-	RIDGE_HOT static void begin(ibv_qp_ex *qp, Arguments... arguments)
-	{
-		ibv_send_wr &request = batch_of(qp).newest;
 		request.wr_id = qp->wr_id;
 		request.send_flags = qp->wr_flags & ~IBV_SEND_INLINE;
 		request.num_sge = 0;
@@ -109,17 +105,15 @@ void with_binding(ibv_send_wr &request, ibv_mw *window, u32 key, const ibv_mw_bi
 
 void set_entry(ibv_qp_ex *qp, u32 key, uint64_t address, u32 length)
 {
-	Batch &batch = batch_of(qp);
-	batch.entry.addr = address;
-	batch.entry.length = length;
-	batch.entry.lkey = key;
-	batch.newest.num_sge = 1;
+	Batch::Item &item = *batch_of(qp).newest;
+	item.entry = {address, length, key};
+	item.request.num_sge = 1;
 }
 
 // No queue takes this many entries, so the batch will fail.
 void spoil(Batch &batch)
 {
-	batch.newest.num_sge = -1;
+	batch.newest->request.num_sge = -1;
 }
 
 void set_entries(ibv_qp_ex *qp, std::size_t count, const ibv_sge *entries)
@@ -129,9 +123,9 @@ void set_entries(ibv_qp_ex *qp, std::size_t count, const ibv_sge *entries)
 		return set_entry(qp, entries->lkey, entries->addr, entries->length);
 	if (!batch.space() || count > batch.space_size / sizeof(ibv_sge))
 		return spoil(batch);
-	batch.newest.sg_list = reinterpret_cast<ibv_sge *>(batch.space());
-	batch.newest.num_sge = static_cast<int>(count);
-	std::copy_n(entries, count, batch.newest.sg_list);
+	batch.newest->request.sg_list = reinterpret_cast<ibv_sge *>(batch.space());
+	batch.newest->request.num_sge = static_cast<int>(count);
+	std::copy_n(entries, count, batch.newest->request.sg_list);
 }
 
 // The caller may reuse its buffers at once.
@@ -147,7 +141,7 @@ void set_inline_pieces(ibv_qp_ex *qp, std::size_t count, const ibv_data_buf *pie
 		bytes += piece.length;
 	}
 	set_entry(qp, 0, reinterpret_cast<u64>(space), bytes);
-	batch.newest.send_flags |= IBV_SEND_INLINE;
+	batch.newest->request.send_flags |= IBV_SEND_INLINE;
 }
 
 void set_inline(ibv_qp_ex *qp, void *data, std::size_t length)
@@ -165,8 +159,7 @@ template <bool is_locked> void start(ibv_qp_ex *qp)
 void abort(ibv_qp_ex *qp)
 {
 	Batch &batch = batch_of(qp);
-	batch.count = 0;
-	batch.newest.sg_list = &batch.entry;
+	batch.clear();
 	batch.lock.unlock();
 }
 
@@ -178,12 +171,12 @@ public:
 	{
 		Batch &batch = batch_of(verbs);
 		auto &queue = as<Qp>(verbs).data_path.send;
-		if (batch.count != 1 || !Writer::template is<queue::Shape::plain>(queue, batch.newest))
+		if (batch.count != 1 || !Writer::template is<queue::Shape::plain>(queue, batch.first.request))
 			[[unlikely]]
 			return complete_any(verbs);
 		batch.count = 0;
-		const auto error =
-			Poster::template post_one<queue::Shape::plain>(queue, &batch.newest, &batch.refused);
+		const auto error = Poster::template post_one<queue::Shape::plain>(queue, &batch.first.request,
+										  &batch.refused);
 		if constexpr (is_locked)
 			batch.lock.unlock();
 		return raw(error);
@@ -208,9 +201,9 @@ private:
 		if (batch.count > batch.capacity)
 			return queue::Error::full;
 		if (batch.count == 1)
-			return Poster::post(queue, &batch.newest, &batch.refused);
-		batch.earlier.data()[batch.count - 2].request.next = &batch.newest;
-		return Poster::post_all(queue, &batch.earlier.data()->request, batch.count);
+			return Poster::post(queue, &batch.first.request, &batch.refused);
+		batch.newest->request.next = nullptr;
+		return Poster::post_all(queue, &batch.first.request, batch.count);
 	}
 };
 
@@ -248,10 +241,10 @@ void offer_batches(Qp &qp, queue::Format format, bool is_locked)
 	verbs.wr_set_inline_data = set_inline;
 	verbs.wr_set_inline_data_list = set_inline_pieces;
 	verbs.wr_set_ud_addr = [](ibv_qp_ex *self, ibv_ah *ah, u32 remote_qp, u32 qkey) {
-		batch_of(self).newest.wr.ud = {ah, remote_qp, qkey};
+		batch_of(self).newest->request.wr.ud = {ah, remote_qp, qkey};
 	};
 	verbs.wr_set_xrc_srqn = [](ibv_qp_ex *self, u32 srq) {
-		batch_of(self).newest.qp_type.xrc.remote_srqn = srq;
+		batch_of(self).newest->request.qp_type.xrc.remote_srqn = srq;
 	};
 	qp.comp_mask |= VERBS_QP_EX;
 }

@@ -13,8 +13,14 @@ struct Batch {
 	// Fails unless the QP can have all the `operations`.
 	Status allocate(queue::Format format, const queue::QpGeometry &geometry, u64 operations);
 
-	// Moves the newest request behind the earlier ones.
-	void set_aside();
+	// Each gives a request to fill in.
+	ibv_send_wr &add_first()
+	{
+		count = 1;
+		return first.request;
+	}
+	ibv_send_wr &add_another();
+	void clear();
 	// Room for the newest request's list or inline data. It is null if the batch is too long.
 	u8 *space() const
 	{
@@ -25,16 +31,16 @@ struct Batch {
 	// any other verb meanwhile.
 	SpinLock lock;
 	u32 count = 0;
-	// The one being built.
-	ibv_send_wr newest{};
-	ibv_sge entry{};
-	const ibv_send_wr *refused = nullptr;
-
-	struct Earlier {
+	struct Item {
 		ibv_send_wr request;
 		ibv_sge entry;
 	};
-	Array<Earlier> earlier;
+	Item first{};
+	Item *newest = &first;
+	const ibv_send_wr *refused = nullptr;
+
+	// The last of these takes all that are beyond the capacity.
+	Array<Item> others;
 	Array<u8> spaces;
 	u32 capacity = 0;
 	u32 space_size = 0;

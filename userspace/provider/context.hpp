@@ -6,6 +6,7 @@
 #include "arena.hpp"
 #include "environment.hpp"
 #include "objects.hpp"
+#include "recycler.hpp"
 
 namespace ridge::provider {
 
@@ -59,6 +60,7 @@ public:
 	Result<u64> read_clock();
 	Records &records() { return records_; }
 	Arena &arena() { return arena_; }
+	Recycler<Ah> &address_handles() { return address_handles_; }
 	// InfiniHost: holds the regions behind CQs, out of reach of any QP.
 	Pd &private_pd() { return private_pd_; }
 	bool has_port(u8 port) const { return port >= 1 && port <= port_count_; }
@@ -102,6 +104,7 @@ private:
 	Pd private_pd_{};
 	Records records_;
 	Arena arena_;
+	Recycler<Ah> address_handles_;
 	QpTable qps_;
 };
 

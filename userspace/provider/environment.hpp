@@ -18,7 +18,7 @@ public:
 	Status init(u32 size)
 	{
 		mask_ = size - 1;
-		return memory_.reserve(size * sizeof(void *));
+		return memory_.reserve_sparse(size * sizeof(void *));
 	}
 	bool is_ready() const { return memory_.data() != nullptr; }
 

@@ -46,6 +46,14 @@ Status Mapping::reserve(std::size_t bytes)
 	return map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
+// The first store could otherwise bring in a huge page. A kernel that has none refuses the advice.
+Status Mapping::reserve_sparse(std::size_t bytes)
+{
+	TRY(reserve(bytes));
+	madvise(data_, size_, MADV_NOHUGEPAGE);
+	return {};
+}
+
 Status Mapping::allocate(std::size_t bytes, Arena *arena, const Allocator *allocator, BufferUse use)
 {
 	const std::size_t page = page_size();

@@ -86,7 +86,9 @@ public:
 
 	// Zeroed pages, which cost nothing until they are touched.
 	Status reserve(std::size_t bytes);
-	// The same, for the card to use. They stay with this process across a fork.
+	// The same, for a table of which little is used.
+	Status reserve_sparse(std::size_t bytes);
+	// Zeroed pages for the card to use. They stay with this process across a fork.
 	Status allocate(std::size_t bytes, Arena *arena = nullptr, const Allocator *allocator = nullptr,
 			BufferUse use = {});
 	// One page of the device.

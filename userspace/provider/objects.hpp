@@ -131,17 +131,13 @@ struct Window : ibv_mw, OnHeap {
 	Status destroy() { return from_errno(ibv_cmd_dealloc_mw(this)); }
 };
 
-// The kernel never hears of it.
+// The kernel never hears of it. Nothing writes to it after its creation, so it may share cache lines.
 struct Ah : Addressed {
-	// Nothing writes to it after its creation, so it may share cache lines, which is much cheaper.
-	static void *operator new(std::size_t size) noexcept { return std::malloc(size); }
-	static void operator delete(void *object) { std::free(object); }
-
-	Status create(ibv_pd *owner, const ibv_ah_attr *attributes);
-	static Status destroy() { return {}; }
-
 	Slot tavor_vector;
 };
+
+ibv_ah *create_ah(ibv_pd *pd, ibv_ah_attr *address);
+int destroy_ah(ibv_ah *ah);
 
 // The memory of a CQ, QP or SRQ. The region is InfiniHost's.
 struct QueueMemory {

@@ -78,8 +78,8 @@ void add_cq_verbs(verbs_context_ops &verbs)
 
 void add_work_queue_verbs(verbs_context_ops &verbs)
 {
-	verbs.create_ah = create<Ah>;
-	verbs.destroy_ah = destroy<Ah>;
+	verbs.create_ah = create_ah;
+	verbs.destroy_ah = destroy_ah;
 	verbs.create_srq_ex = create<Srq>;
 	verbs.destroy_srq = destroy<Srq>;
 	verbs.create_qp_ex = create<Qp>;

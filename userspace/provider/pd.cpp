@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Domains, and the memory regions, windows and address handles in them.
-#include <limits>
-
+// Domains, and the memory regions and windows in them.
 #include <rdma/mlx4-abi.h>
 #include <rdma/mthca-abi.h>
 
@@ -115,65 +113,6 @@ Status Window::bind(ibv_qp *qp, const ibv_mw_bind &binding)
 	ibv_send_wr *refused = nullptr;
 	TRY(from_errno(ibv_post_send(qp, &request, &refused)));
 	rkey = request.bind_mw.rkey;
-	return {};
-}
-
-namespace {
-
-// It may have to wait for the neighbour's answer. The card finds the source MAC and the version by itself.
-Result<queue::EthernetRoute> route_of(Context &context, ibv_ah_attr address)
-{
-	u8 mac[hw::roce::mac_size];
-	u16 vlan = 0;
-	TRY(require(address.is_global));
-	if (const int error = ibv_resolve_eth_l2_from_gid(&context.verbs(), &address, mac, &vlan))
-		return Error{error == -EHOSTUNREACH ? EHOSTUNREACH : EINVAL};
-	return queue::EthernetRoute{hw::roce::mac_at(mac),
-				    vlan <= hw::roce::vlan_mask ? std::optional{vlan} : std::nullopt};
-}
-
-Result<queue::Path> path_of(Context &context, PdNumber pd, const ibv_ah_attr &address)
-{
-	const u8 port = address.port_num;
-	TRY(require(context.has_port(port)));
-	const u8 rate_code = TRY(context.abi().encode_rate(context, port, address.static_rate));
-	const u32 gids = address.is_global ? TRY(context.port_facts(port)).gid_count : 0;
-	std::optional<queue::EthernetRoute> ethernet;
-	if (context.has_ethernet() && TRY(context.port_facts(port)).is_ethernet())
-		ethernet = TRY(route_of(context, address));
-	return valid(queue::checked({.pd = pd,
-				     .port = port,
-				     .dlid = address.dlid,
-				     .source_path_bits = address.src_path_bits,
-				     .service_level = address.sl,
-				     .rate_code = rate_code,
-				     .has_grh = address.is_global != 0,
-				     .gid_index = address.grh.sgid_index,
-				     .gids_per_port = gids,
-				     .hop_limit = address.grh.hop_limit,
-				     .traffic_class = address.grh.traffic_class,
-				     .flow_label = address.grh.flow_label,
-				     .dgid = std::to_array(address.grh.dgid.raw),
-				     .ethernet = ethernet}));
-}
-
-} // namespace
-
-Status Ah::create(ibv_pd *owner, const ibv_ah_attr *attributes)
-{
-	Context &opened = Context::of(owner->context);
-	Pd &domain = static_cast<Pd &>(*owner).protection();
-
-	const queue::Path path = TRY(path_of(opened, domain.number, *attributes));
-	address.vector = queue::encode_address_vector(opened.format(), path);
-	address.link = queue::encode_link(path);
-	if (!opened.traits().fetches_address_vectors)
-		return {};
-
-	TRY(domain.address_vectors.take(tavor_vector, std::numeric_limits<u32>::max(), false, &domain));
-	queue::put(tavor_vector.data(), address.vector);
-	address.key = tavor_vector.key();
-	address.address = tavor_vector.address();
 	return {};
 }
 

@@ -162,7 +162,7 @@ Status Qp::destroy()
 	const Guard guard{table.mutex};
 	TRY(from_errno(ibv_cmd_destroy_qp(&qp)));
 	if (has_queues()) {
-		data_path.enter(queue::QpState::reset);
+		data_path.discard_requests();
 		table[QpNumber{qp.qp_num}] = nullptr;
 	}
 	return {};

@@ -58,13 +58,16 @@ SlotPage *SlotPool::find_page(Room room)
 void SlotPool::mark(SlotPage &page, u32 line, u8 taken)
 {
 	page.taken[line] = taken;
-	for (const Room room : {Room::slot, Room::line}) {
-		const bool has_room = room == Room::line ? taken == 0 : taken != whole_line();
-		u64 &lines = page.lines_with[raw(room)];
-		lines = (lines & ~(1ULL << line)) | u64{has_room} << line;
-		if (has_room && !std::exchange(page.is_stacked[raw(room)], true))
-			page.below[raw(room)] = std::exchange(roomy_pages_[raw(room)], &page);
-	}
+	note_room(page, line, Room::slot, taken != whole_line());
+	note_room(page, line, Room::line, taken == 0);
+}
+
+inline void SlotPool::note_room(SlotPage &page, u32 line, Room room, bool has_room)
+{
+	u64 &lines = page.lines_with[raw(room)];
+	lines = (lines & ~(1ULL << line)) | u64{has_room} << line;
+	if (has_room && !std::exchange(page.is_stacked[raw(room)], true))
+		page.below[raw(room)] = std::exchange(roomy_pages_[raw(room)], &page);
 }
 
 Status SlotPool::drain()

@@ -82,6 +82,7 @@ private:
 	SlotPage *find_page(Room room);
 	Result<SlotPage *> add_page(ibv_pd *pd);
 	void mark(SlotPage &page, u32 line, u8 taken);
+	void note_room(SlotPage &page, u32 line, Room room, bool has_room);
 	void give_back(const Slot &slot);
 
 	const u32 slot_size_;

@@ -101,7 +101,7 @@ Status Wq::destroy()
 	QpTable &table = Context::of(context).qps();
 	const Guard guard{table.mutex};
 	TRY(from_errno(ibv_cmd_destroy_wq(this)));
-	data_path.enter(queue::QpState::reset);
+	data_path.discard_requests();
 	table[QpNumber{wq_num}] = nullptr;
 	return {};
 }

@@ -52,13 +52,13 @@ constexpr u8 priority_of(u8 service_level)
 	return service_level >> hw::connectx::eth::priority_shift;
 }
 
-// Gives nothing if the path's source GID is beyond the port's table, or if it has none on Ethernet. A value
-// that is too wide for its field keeps its low bits, which is what the card takes from the stock drivers.
-constexpr std::optional<Path> checked(Path path)
+// Fails if the path's source GID is beyond the port's table, or if it has none on Ethernet. A value that is
+// too wide for its field keeps its low bits, which is what the card takes from the stock drivers.
+[[nodiscard]] constexpr bool check_and_trim(Path &path)
 {
 	using Vector = hw::AddressVector;
 	if (path.has_grh ? path.gid_index >= path.gids_per_port : path.ethernet.has_value())
-		return std::nullopt;
+		return false;
 	if (path.ethernet) {
 		path.dlid = path.source_path_bits = 0;
 		path.service_level <<= hw::connectx::eth::priority_shift;
@@ -66,7 +66,7 @@ constexpr std::optional<Path> checked(Path path)
 	path.source_path_bits &= Vector::source_path_bits.max;
 	path.service_level &= Vector::service_level.max;
 	path.flow_label &= Vector::flow_label.max;
-	return path;
+	return true;
 }
 
 // `rate` is the verbs API's code. The card has none for the rates of FDR and later, and sends those at the

@@ -82,9 +82,12 @@ public:
 		const Space space = queue.admit(queue.space());
 		if (count > space.end - space.next)
 			return Error::full;
-		for (Request *request = first; request; request = request->next)
+		for (Request *request = first; request; request = request->next) {
+			if (Writer::template is<Shape::plain>(queue, *request)) [[likely]]
+				continue;
 			if (!has_few_enough_entries(queue, *request) || !Writer::accepts(queue, *request))
 				return Error::invalid;
+		}
 		Request *refused = nullptr;
 		return post_runs(queue, first, &refused);
 	}

@@ -66,13 +66,18 @@ public:
 			write_once(receive_cq_->ring().serves_srq, true);
 	}
 
-	// After the card has made a transition; one at a time. Entering the reset state must also precede
-	// destruction, while Env::find() still knows the QP.
+	// After the card has made a transition; one at a time.
 	void enter(QpState state)
 	{
 		with_hardware<Env>(format_, [&]<class Hardware>(Hardware) {
 			state == QpState::reset ? reset<Hardware>() : open<Hardware>(state == QpState::error);
 		});
+	}
+
+	// Must precede destruction, once the card has let go and while Env::find() still knows the QP.
+	void discard_requests()
+	{
+		with_hardware<Env>(format_, [this]<class Hardware>(Hardware) { close<Hardware>(); });
 	}
 
 	// Before the QP can send or receive on that port.
@@ -134,8 +139,15 @@ private:
 			Hardware::Receiver::announce_held(this->receive);
 	}
 
-	// A receive that races with this is either discarded or held, and never refused.
 	template <class Hardware> void reset()
+	{
+		close<Hardware>();
+		// This may take long, and the closed queue needs no lock.
+		Hardware::rewind(this->send);
+	}
+
+	// A receive that races with this is either discarded or held, and never refused.
+	template <class Hardware> void close()
 	{
 		{
 			[[maybe_unused]] auto guard = Env::hold(this->send.lock);
@@ -160,8 +172,6 @@ private:
 			receive_cq_->purge(*this, forget_receives);
 			send_cq_->purge(*this, forget_sends);
 		}
-		// This may take long, and the closed queue needs no lock.
-		Hardware::rewind(this->send);
 	}
 
 	template <class Hardware> void restart_receives()

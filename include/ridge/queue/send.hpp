@@ -180,8 +180,6 @@ public:
 	// Whether append() would take the request.
 	static bool accepts(Queue &queue, const Request &request)
 	{
-		if (is<Shape::plain>(queue, request))
-			return true;
 		alignas(u64) std::array<u8, hw::max_wqe_size> scratch;
 		Draft draft{.wqe = scratch.data(), .opcode = hw::SendOpcode::send, .flags = Be32{0}};
 		return SendWriter{queue}.write_body(request, draft);

@@ -81,10 +81,11 @@ ORDER = [
     module("number-reused-before-its-events", "core/events/router.cpp",
            "sources.drain(); __atomic_sub_fetch(", "(void)sources; __atomic_sub_fetch(",
            KUnit("the_next_user_of_a_number_gets_none_of_its_old_events")),
-    provider("destroyed-qp-not-purged", "qp.cpp", "data_path.enter(queue::QpState::reset);", "",
+    provider("destroyed-qp-not-purged", "qp.cpp", "data_path.discard_requests();", "",
              Provider("Reset.ReturnsPurgedEntriesToTheSrq")),
-    provider("batch-entries-not-copied", "batch.cpp", "std::copy_n(entries, count, batch.newest.sg_list);",
-             "batch.newest.sg_list = const_cast<ibv_sge *>(entries);",
+    provider("batch-entries-not-copied", "batch.cpp",
+             "std::copy_n(entries, count, batch.newest->request.sg_list);",
+             "batch.newest->request.sg_list = const_cast<ibv_sge *>(entries);",
              Provider("Batch.CarriesEveryOperationAndKindOfData")),
 ]
 
@@ -137,7 +138,7 @@ LARGE = [
            "can.cqs.tables = {TRY(memory_.add(chip_.tables.cq, IcmTable::small_chunk_size))};",
            "TRY(memory_.add(chip_.tables.cq, IcmTable::small_chunk_size));",
            Module("Thousands.OfCqs", broken_rule(10), card="sinai")),
-    module("write-across-chunks-overlaps", "core/memory/icm.cpp", "offset += size; }", "}",
+    module("write-across-chunks-overlaps", "core/memory/regions.cpp", "<Mtt>(first + done)", "<Mtt>(first)",
            Module("Thousands.OfPagesInARegion", broken_rule(15, "SW2HW_MPT"))),
     module("eq-index-published-late", "core/events/router.cpp", "handled < hw::spare_eqes && is_ready(",
            "handled < depth_ && is_ready(", KUnit("long_bursts_over_many_laps_lose_nothing")),

@@ -174,13 +174,21 @@ TEST_F(Creation, OfManyQueuesLeavesNothingBehind)
 TEST_F(Creation, OfAContextTakesLittleMemory)
 {
 	constexpr u64 count = 8;
-	std::vector<Owned<ibv_context>> contexts;
-	std::vector<Owned<ibv_cq>> cqs;
+	struct Opened {
+		Owned<ibv_context> context;
+		Owned<ibv_pd> pd;
+		Owned<ibv_cq> cq;
+		Owned<ibv_qp> qp;
+	};
 	const u64 before = private_memory();
-	while (contexts.size() < count) {
-		contexts.push_back(own(ibv_open_device(port.context->device), "open the device"));
-		cqs.push_back(
-			own(ibv_create_cq(contexts.back().get(), 1, nullptr, nullptr, 0), "create a CQ"));
+	std::array<Opened, count> all;
+	for (auto &[context, pd, cq, qp] : all) {
+		context = own(ibv_open_device(port.context->device), "open the device");
+		pd = own(ibv_alloc_pd(context.get()), "allocate a PD");
+		cq = own(ibv_create_cq(context.get(), 1, nullptr, nullptr, 0), "create a CQ");
+		ibv_qp_init_attr wanted{
+			.send_cq = cq.get(), .recv_cq = cq.get(), .cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RC};
+		qp = own(ibv_create_qp(pd.get(), &wanted), "create a QP");
 	}
 	EXPECT_LE(private_memory(), before + count * 16 * getpagesize());
 }

@@ -42,7 +42,7 @@ Result<Path> path_of(const Device &device, u32 port, const rdma_ah_attr &address
 		ethernet = TRY(route_of(address));
 
 	const ib_global_route &grh = address.grh;
-	const auto path = queue::checked({
+	Path path{
 		.port = static_cast<u8>(port),
 		.dlid = address.ib.dlid,
 		.source_path_bits = address.ib.src_path_bits,
@@ -56,10 +56,10 @@ Result<Path> path_of(const Device &device, u32 port, const rdma_ah_attr &address
 		.flow_label = grh.flow_label,
 		.dgid = std::bit_cast<hw::ib::Gid>(grh.dgid),
 		.ethernet = ethernet,
-	});
-	TRY(require(path.has_value(), EINVAL, "GID index %u is beyond port %u's table of %u", grh.sgid_index,
-		    port, can.port(port).gids));
-	return *path;
+	};
+	TRY(require(queue::check_and_trim(path), EINVAL, "GID index %u is beyond port %u's table of %u",
+		    grh.sgid_index, port, can.port(port).gids));
+	return path;
 }
 
 rdma_ah_attr address_of(const Device &device, const Path &path)

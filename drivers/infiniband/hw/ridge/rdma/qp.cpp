@@ -283,7 +283,7 @@ Qp::~Qp()
 	qp_.stop();
 	if (!pollable_)
 		return;
-	data_path_->enter(QpState::reset);
+	data_path_->discard_requests();
 	client_->wait_for_polls();
 }
 
