@@ -185,8 +185,10 @@ private:
 		ibv_send_wr request{.opcode = IBV_WR_SEND};
 		request.wr.ud = {ahs_.front().get(), qp->qp_num, test_qkey};
 		meter("post_recv", [&] { receive(qp, nullptr); });
-		meter("req_notify_cq", [&] { arm(); });
+		// An interrupt would count as the verb's, so none of these can raise one.
+		meter("req_notify_cq", [&] { check(ibv_req_notify_cq(cqs_.front().get(), 0), "arm a CQ"); });
 		meter("post_send", [&] { send(qp, request); });
+		arm();
 		require(cq_.take_event(), "a datagram did not arrive");
 		meter("poll_cq", [&] { require_completion(); });
 
