@@ -85,11 +85,16 @@ def check_one(source: Path, mark: Path, flags: list[str]) -> str:
     return ""
 
 
+def sees_bindings(flags: list[str]) -> bool:
+    """Those must come before any header of the C library."""
+    return any("drivers/infiniband/hw/ridge" in flag for flag in flags)
+
+
 def check_alike(sources: list[Path], flags: list[str], pool: ThreadPoolExecutor) -> list[str]:
     marks = pool.map(lambda source: CLEAN / fingerprint(source, flags), sources)
     unchecked = {source: mark for source, mark in zip(sources, marks) if not mark.exists()}
     with tempfile.TemporaryDirectory() as folder:
-        if len(unchecked) >= WORTH_PRECOMPILING and "-ffreestanding" not in flags:
+        if len(unchecked) >= WORTH_PRECOMPILING and not sees_bindings(flags):
             flags = flags + precompile(flags, Path(folder))
         findings = pool.map(lambda source: check_one(source, unchecked[source], flags), unchecked)
         return list(filter(None, findings))
