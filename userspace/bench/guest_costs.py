@@ -17,7 +17,7 @@ TEARDOWN = ("deregister", "destroy", "close", "remove")
 # rings are shown, but may be larger than stock's.
 EQ_RINGS = "KiB of EQs"
 CONTROL_COSTS = ("commands", "MMIO reads", "KiB of tables", EQ_RINGS)
-# The rows in which Ridge is not safely ahead of stock on every card, each with the ratio that it may not pass.
+# The rows in which Ridge is not safely ahead on every card, each with the ratio that it may not pass.
 BEHIND = {"a QP's slab memory, bytes": 1.4, "NVMe, a read of 4 KiB": 1.35, "1 GiB in huge pages": 1.01,
           "TCP over Ethernet, 1 MiB": 1.05, "TCP over IPoIB, 1 MiB": 1.05}
 
