@@ -10,6 +10,7 @@ import harness
 def boots(request):
     for item in request.session.items:
         if hasattr(item, "callspec") and "boot" in item.callspec.params:
-            item.callspec.params["boot"].start()
+            item.callspec.params["boot"].start(harness.BOOTS_AHEAD)
     yield
-    harness.BOOTS.shutdown(wait=False, cancel_futures=True)
+    for queue in (harness.BOOTS_AHEAD, harness.BOOTS_WANTED):
+        queue.shutdown(wait=False, cancel_futures=True)

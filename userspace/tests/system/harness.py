@@ -16,7 +16,8 @@ from ridgelab import paths
 
 RESULTS = paths.BUILD / "results"
 CORES = len(os.sched_getaffinity(0))
-BOOTS = ThreadPoolExecutor(CORES)
+# A boot that a test waits for does not queue behind those that were started ahead, which may take hours.
+BOOTS_AHEAD, BOOTS_WANTED = ThreadPoolExecutor(CORES), ThreadPoolExecutor(CORES)
 FREE_CORES = threading.Semaphore(CORES)
 NEXT_IN_LINE = threading.Lock()
 STEP = """
@@ -58,9 +59,9 @@ class Session:
         races = "--cpus 2" in self.options and "--one-thread" not in self.options
         return 2 if races or "--guests 2" in self.options else 1
 
-    def start(self):
+    def start(self, queue=BOOTS_WANTED):
         """Queues the boot. Boots run side by side while there are cores for their guests."""
-        self.boot = self.boot or BOOTS.submit(self.run_on_free_cores)
+        self.boot = self.boot or queue.submit(self.run_on_free_cores)
 
     @property
     def outcome(self):
