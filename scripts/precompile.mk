@@ -4,11 +4,20 @@
 STANDARD_HEADERS := algorithm array chrono deque fstream functional map memory optional set span string \
 	unordered_map variant vector
 
+# The lab's newest kernel upgrades linux-libc-dev, whose files keep their old times. clang then refuses what it has
+# precompiled, so this name follows the packages' versions.
+SYSTEM_HEADERS := $(BUILD)/precompiled/from-$(firstword \
+	$(shell dpkg-query --show linux-libc-dev libc6-dev 'libstdc++-*-dev' 2>/dev/null | cksum))
+
+$(SYSTEM_HEADERS):
+	@mkdir -p $(@D)
+	@rm -f $(@D)/from-*
+	@touch $@
+
 # $(eval $(call precompile,NAME,COMPILER AND FLAGS,OBJECTS[,MORE HEADERS]))
 # The objects' recipe passes $(PRECOMPILED), after the same compiler and flags.
 define precompile
-$(BUILD)/precompiled/$(1).hpp:
-	@mkdir -p $$(@D)
+$(BUILD)/precompiled/$(1).hpp: $(SYSTEM_HEADERS)
 	@printf '#include <%s>\n' $(STANDARD_HEADERS) $(4) >$$@
 
 $(BUILD)/precompiled/$(1).hpp.gch: $(BUILD)/precompiled/$(1).hpp
