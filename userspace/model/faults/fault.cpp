@@ -28,6 +28,7 @@ constexpr hw::Named<Kind> kinds[] = {
 	{Kind::lose_msix, "lose-msix"},
 	{Kind::lose_intx, "lose-intx"},
 	{Kind::left_running, "left-running"},
+	{Kind::slow_sends, "slow-sends"},
 	{Kind::event, "event"},
 	{Kind::garbage, "garbage"},
 };
@@ -114,6 +115,7 @@ void Fault::read_settings(Words &words)
 			words.take_number("status", 1, hw::Hcr::status.max).value_or(raw(status)));
 		break;
 	case Kind::late:
+	case Kind::slow_sends:
 		duration = words.require_number("ms") * 1ms;
 		break;
 	case Kind::corrupt:

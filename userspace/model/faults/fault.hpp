@@ -33,6 +33,7 @@ struct Fault {
 		lose_msix,
 		lose_intx,
 		left_running,
+		slow_sends,
 		event,
 		garbage,
 	};
@@ -44,7 +45,7 @@ struct Fault {
 	std::optional<Trigger> trigger;
 
 	hw::Status status = hw::Status::internal_error; // fail
-	std::optional<Duration> duration;		// late, all_ones
+	std::optional<Duration> duration;		// late, all_ones, slow_sends
 	u32 offset = 0, value = 0, mask = ~0U;		// corrupt
 	bool alive = false;				// catastrophic
 	bool bars_only = false;				// all_ones

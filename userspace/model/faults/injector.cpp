@@ -48,9 +48,9 @@ Eqe random_event(Hostility &random)
 } // namespace
 
 Injector::Injector(Monitor &monitor, pci::Function &function, pci::BusMaster &master,
-		   CommandRegister &commands, const std::unique_ptr<Hca> &hca)
-	: monitor_(monitor), function_(function), master_(master), commands_(commands), hca_(hca),
-	  vanish_(monitor.scheduler(), [this] { function_.vanish(); }),
+		   CommandRegister &commands, Adapter &adapter, const std::unique_ptr<Hca> &hca)
+	: monitor_(monitor), function_(function), master_(master), commands_(commands), adapter_(adapter),
+	  hca_(hca), vanish_(monitor.scheduler(), [this] { function_.vanish(); }),
 	  reappear_(monitor.scheduler(), [this] { function_.ailments().gone = false; })
 {
 }
@@ -78,6 +78,7 @@ void Injector::clear()
 	pci::Ailments &ailments = function_.ailments();
 	ailments.gone = ailments.fails_reset = ailments.loses_msix = ailments.loses_intx = false;
 	master_.update_pin();
+	adapter_.delay_sends({});
 }
 
 void Injector::notice_reset()
@@ -180,6 +181,8 @@ void Injector::strike(const Fault &fault, u32 object)
 		return hca_->events.overflow(fault.eq);
 	case Kind::all_ones:
 		return answer_all_ones(fault);
+	case Kind::slow_sends:
+		return adapter_.delay_sends(*fault.duration);
 	case Kind::event:
 		return post_events(fault, fault.number.value_or(object));
 	case Kind::garbage:

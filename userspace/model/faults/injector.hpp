@@ -13,7 +13,7 @@ class Injector {
 public:
 	// `hca` is null while the HCA is closed.
 	Injector(Monitor &monitor, pci::Function &function, pci::BusMaster &master, CommandRegister &commands,
-		 const std::unique_ptr<Hca> &hca);
+		 Adapter &adapter, const std::unique_ptr<Hca> &hca);
 
 	// Throws std::invalid_argument if the fault is to strike at once, and cannot.
 	void add(const Fault &fault);
@@ -44,6 +44,7 @@ private:
 	pci::Function &function_;
 	pci::BusMaster &master_;
 	CommandRegister &commands_;
+	Adapter &adapter_;
 	const std::unique_ptr<Hca> &hca_;
 
 	std::list<Armed> armed_;

@@ -79,7 +79,7 @@ Card::Card(const Slot &slot, const CardSpec &spec)
 		  [this](const Eqe &event) { return post_event(event); },
 		  [this](const hw::Hcr &command) { return faults_.fate_of(command); }),
 	  latch_(slot.monitor), adapter_(slot.monitor, *this, slot.fabric, spec.node),
-	  faults_(slot.monitor, *this, master(), command_register_, hca_)
+	  faults_(slot.monitor, *this, master(), command_register_, adapter_, hca_)
 {
 	add_firmware_commands();
 	add_port_commands();
@@ -99,6 +99,7 @@ Counters Card::state()
 	state["bus_master"] = config().bus_master_enabled();
 	state["phase"] = static_cast<u64>(ailments().left_running ? Phase::open : commands_.phase());
 	state["icm_pages"] = context_memory().lent_pages();
+	state["firmware_pages"] = context_memory().firmware_pages();
 	state["host_pages"] = state["icm_pages"] + (hca_ ? hca_->events.ring_pages() : 0);
 	state["qps"] = hca_ ? hca_->qps.count() : 0;
 	state["srqs"] = hca_ ? hca_->srqs.count() : 0;

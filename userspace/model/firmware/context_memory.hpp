@@ -33,6 +33,8 @@ public:
 	virtual bool backs(IcmAddress address, u64 size) const = 0;
 	// How many of the host's pages the card holds.
 	virtual u64 lent_pages() const { return 0; }
+	// Those among them that the firmware has demanded for itself.
+	virtual u64 firmware_pages() const { return 0; }
 
 	virtual bool read(IcmAddress address, std::span<u8> into) = 0;
 	virtual bool write(IcmAddress address, std::span<const u8> from) = 0;

@@ -27,10 +27,8 @@ public:
 
 	bool has_room(IcmAddress address, u64 size) const override;
 	bool backs(IcmAddress address, u64 size) const override;
-	u64 lent_pages() const override
-	{
-		return firmware_pages_ + auxiliary_pages_ + pages_.total_size() / hw::icm_page_size;
-	}
+	u64 lent_pages() const override { return firmware_pages() + pages_.total_size() / hw::icm_page_size; }
+	u64 firmware_pages() const override { return firmware_pages_ + auxiliary_pages_; }
 	bool read(IcmAddress address, std::span<u8> into) override;
 	bool write(IcmAddress address, std::span<const u8> from) override;
 

@@ -315,6 +315,11 @@ void Adapter::wake(QpNumber qp)
 		found->hear_doorbell();
 }
 
+void Adapter::delay_sends(Duration delay)
+{
+	state_->station.send_delay = delay;
+}
+
 void Adapter::create_srq(SrqNumber srq, PdNumber pd, std::unique_ptr<ReceiveQueue> receives)
 {
 	state_->station.srqs[srq] = {pd, std::move(receives)};

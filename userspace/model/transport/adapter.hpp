@@ -82,6 +82,8 @@ public:
 	ReceiveQueue *receive_queue(QpNumber qp) const;
 	// A send doorbell: the QP has new requests. They are served on a later turn of the scheduler.
 	void wake(QpNumber qp);
+	// From now on, a QP that is idle takes this long to answer its doorbell.
+	void delay_sends(Duration delay);
 
 	void create_srq(SrqNumber srq, PdNumber pd, std::unique_ptr<ReceiveQueue> receives);
 	void arm_srq(SrqNumber srq, u32 limit);

@@ -131,7 +131,7 @@ void QueuePair::hear_doorbell()
 		return station_.monitor.explain(
 			number_, "a send was posted in %s, and a QP sends only in RTS", name_of(state_));
 	has_heard_doorbell_ = true;
-	wake();
+	turn_.start_if_idle(station_.send_delay);
 }
 
 void QueuePair::fail_soon()

@@ -57,6 +57,7 @@ struct Station {
 	std::map<u8, TransportErrors> errors{}; // by port
 	std::map<u8, CounterSet> counter_sets{};
 	std::map<u8, Time> next_key_trap{}; // by port
+	Duration send_delay{};
 	bool offloads_checksums = true;
 	RoceLink *roce = nullptr;
 

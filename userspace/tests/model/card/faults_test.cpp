@@ -25,8 +25,8 @@ TEST_P(Faults, ABadRequestChangesNothing)
 {
 	for (const char *request :
 	     {"", "melt", "fail now", "fail nth=0", "fail nth=1 nth=2", "fail status=256", "fail on=NOPE",
-	      "late", "fail when=before", "corrupt offset=4096 value=0", "event", "event type=256",
-	      "event type=1 eq=31", "state nothing", "mark", "mark \"", "clear all"})
+	      "late", "slow-sends", "fail when=before", "corrupt offset=4096 value=0", "event",
+	      "event type=256", "event type=1 eq=31", "state nothing", "mark", "mark \"", "clear all"})
 		EXPECT_THROW(ask(request), std::invalid_argument) << request;
 	EXPECT_EQ(run({Opcode::nop}), Status::ok);
 	EXPECT_EQ(ask("state faults_fired"), " faults_fired=0");

@@ -297,6 +297,16 @@ TEST_P(EthernetQueues, Rule56MulticastReturnsUnlessTheSourceIsChecked)
 	}
 }
 
+TEST_P(EthernetQueues, SlowSendsStartLateUntilCleared)
+{
+	ask("slow-sends ms=5");
+	EXPECT_EQ(send(queue, gathering(outgoing)), Frames{});
+	environment.scheduler.advance(5ms);
+	EXPECT_EQ(peer.take(), Frames{outgoing});
+	ask("clear");
+	EXPECT_EQ(send(queue, gathering(outgoing)), Frames{outgoing});
+}
+
 TEST_P(EthernetQueues, FaultsLoseFramesOrHoldThemBack)
 {
 	ask("damage frames=2");
