@@ -116,6 +116,23 @@ Status an_event_reaches_only_its_own_object()
 	return {};
 }
 
+// The router finds low numbers another way than high ones.
+Status a_cq_of_any_number_hears_only_while_it_is_subscribed()
+{
+	const auto events = TRY(Events::create(connectx3_format));
+	for (const u32 number : {0, 511, 512, 0xffffff}) {
+		Counter cq;
+		auto subscription = TRY(events->subscribe(Subject::cq, number, cq));
+		events->raise(EventType::completion, number);
+		events->interrupt();
+		subscription = {};
+		events->raise(EventType::completion, number);
+		events->interrupt();
+		EXPECT_EQ(cq.events, 1);
+	}
+	return {};
+}
+
 Status long_bursts_over_many_laps_lose_nothing()
 {
 	constexpr u32 bursts = 5, burst = Events::depth - 13;
@@ -229,7 +246,9 @@ Status destruction_waits_for_a_running_listener()
 	return {};
 }
 
-SUITE(events, CASE(an_event_reaches_only_its_own_object), CASE(long_bursts_over_many_laps_lose_nothing),
+SUITE(events, CASE(an_event_reaches_only_its_own_object),
+      CASE(a_cq_of_any_number_hears_only_while_it_is_subscribed),
+      CASE(long_bursts_over_many_laps_lose_nothing),
       CASE(an_endless_stream_holds_up_neither_the_interrupt_nor_a_drain), CASE(a_number_has_one_listener),
       CASE(the_next_user_of_a_number_gets_none_of_its_old_events),
       CASE(destruction_waits_for_a_running_listener));

@@ -7,16 +7,18 @@
 
 namespace ridge::queue {
 
-template <class Env>
-RIDGE_HOT hw::CqArmDoorbell arm_doorbell(const CompletionRing<Env> &cq, bool solicited_only,
-					 u32 consumer_index)
+// The doorbell's first dword without the CQ's number, in host order.
+template <class Env> RIDGE_HOT u32 arm_request(const CompletionRing<Env> &cq, bool solicited_only)
 {
 	using Doorbell = hw::CqArmDoorbell;
-	return Doorbell{}
-		.set(Doorbell::sequence, read_once(cq.arm_sequence) & Doorbell::sequence.max)
-		.set(Doorbell::command, solicited_only ? hw::ArmCommand::solicited : hw::ArmCommand::any)
-		.set(Doorbell::cq, cq.number)
-		.set(Doorbell::consumer_index, consumer_index);
+	return Doorbell::sequence.encode(read_once(cq.arm_sequence) & Doorbell::sequence.max) |
+	       Doorbell::command.encode(solicited_only ? hw::ArmCommand::solicited : hw::ArmCommand::any);
+}
+
+template <class Env> RIDGE_HOT void ring_arm(const CompletionRing<Env> &cq, u32 request, u32 consumer_index)
+{
+	using Doorbell = hw::CqArmDoorbell;
+	ring<Env, Doorbell>(cq.uar, request | Doorbell::cq.encode(cq.number), consumer_index);
 }
 
 } // namespace ridge::queue

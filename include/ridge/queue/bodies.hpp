@@ -81,10 +81,12 @@ template <class Env, class Hardware> class ConnectedBody {
 public:
 	static constexpr bool has_rdma = true;
 
-	// All that precedes the data of a send, an RDMA write or an RDMA read.
+	// All that precedes the data of a send of any kind, an RDMA write or an RDMA read.
 	RIDGE_HOT static void write_header(const Request &request, Draft &draft)
 	{
-		if (draft.opcode != Opcode::send && draft.opcode != Opcode::send_immediate)
+		if (draft.opcode == Opcode::send_invalidate)
+			draft.immediate = Be32{key_to_invalidate(request)};
+		else if (draft.opcode != Opcode::send && draft.opcode != Opcode::send_immediate)
 			append_remote(draft, Env::remote_memory(request));
 	}
 
@@ -98,6 +100,27 @@ public:
 				return false;
 		}
 		return append_segments(request, draft) && write_data<Env, Hardware>(queue, request, draft);
+	}
+
+	static constexpr u32 registration_size =
+		first_segment_size + sizeof(hw::connectx::FastRegisterSegment);
+
+	RIDGE_HOT static void write_registration(const Request &request, Draft &draft)
+	{
+		using Segment = hw::connectx::FastRegisterSegment;
+		const Registration region = Env::registration(request);
+		u8 *at = draft.wqe + first_segment_size;
+		put(at, Be32{remote_rights<Segment>(region.access) | Segment::local_read.mask |
+			     Segment::local_write.encode(region.access & access::local_write)});
+		put(at, Segment::key, region.key);
+		put(at + Segment::page_list.offset, Be64{raw(region.page_list)});
+		put(at, Segment::start, region.address);
+		put(at, Segment::length, region.length);
+		put(at, Segment::first_byte_offset, 0);
+		put(at, Segment::log_page_size, region.log_page_size);
+		put(at, Segment::reserved, 0);
+		draft.flags = draft.flags | Be32{Control::strong_order.mask};
+		draft.size = registration_size;
 	}
 
 private:
@@ -201,7 +224,7 @@ private:
 			}
 			if constexpr (HasKernelRequests<Env>) {
 				if (draft.opcode == Opcode::fast_register) {
-					draft.append(segment_for(Env::registration(request)));
+					write_registration(request, draft);
 					return true;
 				}
 			}
@@ -215,32 +238,20 @@ private:
 		return false;
 	}
 
-	template <class Segment> RIDGE_HOT static Segment with_remote_rights(u32 rights)
+	// For the segment's first dword.
+	template <class Segment> RIDGE_HOT static u32 remote_rights(u32 rights)
 	{
-		return Segment{}
-			.set(Segment::atomic, rights & access::remote_atomic)
-			.set(Segment::remote_write, rights & access::remote_write)
-			.set(Segment::remote_read, rights & access::remote_read);
-	}
-
-	RIDGE_HOT static auto segment_for(const Registration &region)
-	{
-		using Segment = hw::connectx::FastRegisterSegment;
-		return with_remote_rights<Segment>(region.access)
-			.set(Segment::local_write, region.access & access::local_write)
-			.set(Segment::local_read, true)
-			.set(Segment::key, region.key)
-			.set(Segment::page_list, region.page_list)
-			.set(Segment::start, region.address)
-			.set(Segment::length, region.length)
-			.set(Segment::log_page_size, region.log_page_size);
+		return Segment::atomic.encode(rights & access::remote_atomic) |
+		       Segment::remote_write.encode(rights & access::remote_write) |
+		       Segment::remote_read.encode(rights & access::remote_read);
 	}
 
 	RIDGE_HOT static auto segment_for(const WindowBinding &window)
 	{
 		using Segment = hw::connectx::BindSegment;
-		return with_remote_rights<Segment>(window.access)
-			.set(Segment::type_2, window.is_type_2)
+		Segment segment{};
+		segment.dwords[0] = Be32{remote_rights<Segment>(window.access)};
+		return segment.set(Segment::type_2, window.is_type_2)
 			.set(Segment::zero_based, window.access & access::zero_based)
 			.set(Segment::window_key, window.window_key)
 			.set(Segment::region_key, window.region_key)

@@ -18,6 +18,7 @@ enum class Shape : u8 {
 	plain,	      // a receive, a send or an RDMA write
 	short_inline, // a send or an RDMA write whose data fits beside its header
 	read,
+	registration, // a fast one, with which a storage initiator starts nearly every list
 };
 
 // A Writer lives for one call, and has these members:
@@ -26,6 +27,7 @@ enum class Shape : u8 {
 //	has_form(form, request)           whether a later request of a list has that plain form too
 //	append(form, space, request, piece, is_last)
 //					  claims and writes the WQE of such a request, whose entry is `piece`
+//	append_registration(space, request)  the same for that shape, if the Writer has it
 //	append(space, request)            the same for any request; or refuses it and leaves the queue usable
 //	finish(space)                     announces what has been appended, which is at least one WQE
 //
@@ -128,6 +130,13 @@ private:
 		Writer writer{queue};
 		Space space = queue.space();
 		Request *request = first;
+		if constexpr (Writer::has(Shape::registration)) {
+			if (request && Writer::template is<Shape::registration>(queue, *request) &&
+			    request->next && queue.has_room(space)) {
+				writer.append_registration(space, *request);
+				request = request->next;
+			}
+		}
 		while (request && Writer::template is<Shape::plain>(queue, *request) &&
 		       queue.has_room(space)) {
 			Writer::template with_form<Shape::plain>(*request, [&](auto form) RIDGE_HOT_LAMBDA {

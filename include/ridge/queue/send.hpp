@@ -87,18 +87,23 @@ public:
 
 	static constexpr bool has(Shape shape)
 	{
+		if (shape == Shape::registration)
+			return serves_storage && HasKernelRequests<Env>;
 		return shape == Shape::plain || (shape == Shape::read ? Body::has_rdma : Env::is_user_space);
 	}
 
 	template <Shape shape> RIDGE_HOT static bool is(const Queue &queue, const Request &request)
 	{
 		if constexpr (shape == Shape::plain)
-			return carries_data(queue, request) && has_plain_data(request);
-		else if constexpr (shape == Shape::read)
-			return operation_of(request) == Operation::rdma_read &&
-			       queue.shaped_operations != 0 &&
-			       queue.allowed_operations & set_of(Operation::rdma_read) &&
+			return (carries_data(queue, request) ||
+				(serves_storage && asks_for<Operation::send_invalidate>(queue, request))) &&
 			       has_plain_data(request);
+		else if constexpr (shape == Shape::read)
+			return asks_for<Operation::rdma_read>(queue, request) && has_plain_data(request);
+		else if constexpr (shape == Shape::registration)
+			return asks_for<Operation::fast_register>(queue, request) && request.num_sge == 0 &&
+			       !(request.send_flags & ~plain_flags) &&
+			       queue.max_size >= Body::registration_size;
 		else
 			return (request.send_flags & ~plain_flags) == send_flag::inline_data &&
 			       request.num_sge == 1 && is_short(queue, Piece{*request.sg_list}) &&
@@ -118,6 +123,10 @@ public:
 					return action(Form<shape, rdma_write>{});
 				if (operation == rdma_write_immediate)
 					return action(Form<shape, rdma_write_immediate>{});
+			}
+			if constexpr (serves_storage) {
+				if (operation == send_invalidate)
+					return action(Form<shape, send_invalidate>{});
 			}
 			return operation == send ? action(Form<shape, send>{})
 						 : action(Form<shape, send_immediate>{});
@@ -161,6 +170,19 @@ public:
 		sender_.submit(draft, counter, index, is_last);
 	}
 
+	// It is never a list's last.
+	RIDGE_HOT void append_registration(Space &space, const Request &request)
+	{
+		const u32 counter = space.next;
+		const std::size_t index = queue_.claim(space, request.wr_id);
+		queue_.commit(space);
+		Draft draft{.wqe = queue_.wqe(index),
+			    .opcode = hw::SendOpcode::fast_register,
+			    .flags = queue_.flag_words[request.send_flags]};
+		Body::write_registration(request, draft);
+		sender_.submit(draft, counter, index, false);
+	}
+
 	RIDGE_HOT bool append(Space &space, const Request &request)
 	{
 		const u32 flags = request.send_flags;
@@ -188,6 +210,18 @@ public:
 	RIDGE_HOT void finish(Space) { sender_.finish(); }
 
 private:
+	// Then a send with invalidate is plain too, since a storage target ends every command with one.
+	static constexpr bool serves_storage =
+		!Env::is_user_space && Body::has_rdma && Hardware::traits.has_extended_requests;
+
+	// For an operation that lies outside shaped_operations()'s range.
+	template <Operation operation>
+	RIDGE_HOT static bool asks_for(const Queue &queue, const Request &request)
+	{
+		return operation_of(request) == operation && queue.shaped_operations != 0 &&
+		       queue.allowed_operations & set_of(operation);
+	}
+
 	RIDGE_HOT static bool has_plain_data(const Request &request)
 	{
 		return !(request.send_flags & ~plain_flags) && is_simple(entries_of(request));

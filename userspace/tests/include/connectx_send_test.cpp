@@ -158,6 +158,35 @@ TEST_F(ConnectxSend, OnlyAPrivilegedQpRegistersAndMasks)
 		    ElementsAre(10, 11, 8));
 }
 
+// A fence takes a request out of its shape, and changes one bit.
+TEST_F(ConnectxSend, AStorageListIsWrittenAsByTheGeneralCode)
+{
+	TestCq<KernelEnv> kernel_cq{Format::connectx};
+	TestQp plain{kernel_cq, demand_of(Transport::rc), {.number = 1}},
+		shaped{kernel_cq, kernel_demand(Transport::rc), {.number = 2}},
+		fenced{kernel_cq, kernel_demand(Transport::rc)};
+	std::array list{kernel_request(Operation::fast_register, {}),
+			kernel_request(Operation::send_invalidate)};
+	list[0].next = &list[1];
+	const ibv_send_wr *refused = nullptr;
+	const auto post = [&](auto &qp) {
+		return Calls<KernelEnv>::send(Format::connectx, &qp.qp, list.data(), &refused);
+	};
+	EXPECT_EQ(post(plain), Error::invalid);
+	EXPECT_EQ(refused, list.data());
+	ASSERT_EQ(post(shaped), Error::none);
+	for (ibv_send_wr &request : list)
+		request.send_flags |= IBV_SEND_FENCE;
+	ASSERT_EQ(post(fenced), Error::none);
+
+	for (const auto &[index, dwords] : {std::pair{0, 16}, {1, 8}}) {
+		Dwords expected = fenced.send_wqe(index, dwords);
+		expected[1] ^= 0x40;
+		EXPECT_EQ(shaped.send_wqe(index, dwords), expected);
+	}
+	EXPECT_THAT(shaped.send_wqe(1, 4), ElementsAre(0x01, 2, 0x0c, testing::Ne(0U)));
+}
+
 TEST_F(ConnectxSend, ChecksumsNeedTheCapabilityInAProcess)
 {
 	AddressHandle handle{};

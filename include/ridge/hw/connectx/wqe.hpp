@@ -84,6 +84,7 @@ struct FastRegisterSegment : Layout<FastRegisterSegment, 48> {
 	static constexpr Wide<0x18> length{};
 	static constexpr Field<0x20> first_byte_offset{}; // drivers send 0
 	static constexpr Field<0x24> log_page_size{};
+	static constexpr Wide<0x28> reserved{};
 };
 
 struct LocalInvalidateSegment : Layout<LocalInvalidateSegment, 32> {

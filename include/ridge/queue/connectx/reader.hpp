@@ -130,13 +130,12 @@ public:
 	static void arm(const Cq &cq, bool solicited_only)
 	{
 		using Doorbell = hw::CqArmDoorbell;
+		static_assert(Record::arm_sequence.mask == Doorbell::sequence.mask &&
+			      Record::arm_command.mask == Doorbell::command.mask);
 		const u32 index = read_once(cq.consumed) & Record::arm_index.max;
-		const Doorbell doorbell = arm_doorbell(cq, solicited_only, index);
-		const auto record = Record{}.set(Record::arm_sequence, doorbell.get(Doorbell::sequence))
-					    .set(Record::arm_command, doorbell.get(Doorbell::command))
-					    .set(Record::arm_index, index);
-		publish(cq.index_record, record, Record::arm_index);
-		ring<Env>(cq.uar, doorbell);
+		const u32 request = arm_request(cq, solicited_only);
+		publish(cq.index_record + Record::arm_index.offset, Be32{request | index});
+		ring_arm(cq, request, index);
 	}
 
 private:

@@ -169,15 +169,15 @@ public:
 		} else {
 			using Doorbell = hw::CqArmDoorbell;
 			const u32 index = read_once(cq.consumed);
-			const Doorbell doorbell = arm_doorbell(cq, solicited_only, index);
+			const u32 request = arm_request(cq, solicited_only);
 			const auto record =
 				Record{}.set(Record::counter, index)
 					.set(Record::queue, raw(cq.number))
 					.set(Record::type, hw::infinihost::RecordType::cq_arm)
-					.set(Record::arm_sequence, doorbell.get(Doorbell::sequence))
-					.set(Record::arm_command, doorbell.get(Doorbell::command));
+					.set(Record::arm_sequence, Doorbell::sequence.decode(request))
+					.set(Record::arm_command, Doorbell::command.decode(request));
 			publish(cq.arm_record, as_word(record));
-			ring<Env>(cq.uar, doorbell);
+			ring_arm(cq, request, index);
 		}
 	}
 

@@ -11,7 +11,7 @@ using hw::Eqe;
 EventQueue::EventQueue(EventRouter &router, EqDoorbells &doorbells, const EqFormat &format,
 		       PagedBuffer::View buffer, u32 depth)
 	: router_(router), doorbells_(doorbells), format_(format), buffer_(buffer), depth_(depth),
-	  oldest_(&entry(0))
+	  run_mask_(min(depth, u32{page_size} / format.entry_size) - 1), oldest_(&entry(0))
 {
 	// Otherwise the firmware sets the owner bits when it takes the queue (rules 21 and 22).
 	if (format.hands_entries_back)
@@ -25,7 +25,7 @@ void EventQueue::arm()
 	doorbells_.publish_and_arm(consumed_);
 }
 
-bool EventQueue::on_interrupt()
+[[gnu::flatten]] bool EventQueue::on_interrupt()
 {
 	const auto held = lock_.hold();
 	return serve();
@@ -39,7 +39,7 @@ void EventQueue::serve_backlog()
 bool EventQueue::serve()
 {
 	const u32 handled = handle_batch();
-	if (is_ready(*oldest_)) {
+	if (handled == hw::spare_eqes && is_ready(*oldest_)) {
 		publish();
 		backlog_.run_now();
 	} else if (!router_.is_card_stopping()) {
@@ -72,17 +72,34 @@ u32 EventQueue::handle_batch()
 	u32 handled = 0;
 	for (; handled < hw::spare_eqes && is_ready(*oldest_); ++handled) {
 		barrier::load_then_load();
-		const Eqe event = *oldest_;
+		handle(*oldest_);
 		barrier::load_then_store();
-		if (format_.hands_entries_back)
-			oldest_->set(Eqe::owner, true);
-		oldest_ = &entry(++consumed_);
-
-		if (event.get(Eqe::type) == hw::EventType::completion && !router_.is_card_stopping())
-			doorbells_.acknowledge_completion(CqNumber{event.get(Eqe::object)});
-		router_.route(event);
+		consume();
 	}
 	return handled;
+}
+
+void EventQueue::handle(const Eqe &event)
+{
+	if (ridge_traces_event()) [[unlikely]]
+		router_.trace(event);
+	if (event.get(Eqe::type) != hw::EventType::completion) [[unlikely]]
+		return router_.route(event);
+
+	const u32 cq = event.get(Eqe::object);
+	if (!router_.is_card_stopping())
+		doorbells_.acknowledge_completion(CqNumber{cq});
+	router_.deliver(Subject::cq, cq, event);
+}
+
+void EventQueue::consume()
+{
+	if (format_.hands_entries_back)
+		oldest_->set(Eqe::owner, true);
+	if (++consumed_ & run_mask_) [[likely]]
+		oldest_ = reinterpret_cast<Eqe *>(reinterpret_cast<u8 *>(oldest_) + format_.entry_size);
+	else
+		oldest_ = &entry(consumed_);
 }
 
 void EventQueue::publish()
@@ -125,6 +142,11 @@ void EventRouter::take_back(const EventSources &sources)
 	__atomic_sub_fetch(&unsettled_, 1, __ATOMIC_SEQ_CST);
 }
 
+EventListener **EventRouter::shortcut_to(Subject subject, u32 number)
+{
+	return subject == Subject::cq && number < shortcuts_.size() ? &shortcuts_[number] : nullptr;
+}
+
 // Ports and the card itself have no quarantine.
 void EventRouter::count_unsettled(Subject subject, int change)
 {
@@ -136,6 +158,8 @@ Result<EventRouter::Subscription> EventRouter::subscribe(const Registration &reg
 							 EventListener &listener)
 {
 	TRY(listeners_[raw(registration.subject)].insert(registration.number, listener)).forget();
+	if (EventListener **shortcut = shortcut_to(registration.subject, registration.number))
+		__atomic_store_n(shortcut, &listener, __ATOMIC_RELEASE);
 	count_unsettled(registration.subject, -1);
 	return Subscription{*this, registration};
 }
@@ -143,17 +167,21 @@ Result<EventRouter::Subscription> EventRouter::subscribe(const Registration &reg
 void EventRouter::take_back(const Registration &registration)
 {
 	count_unsettled(registration.subject, +1);
+	if (EventListener **shortcut = shortcut_to(registration.subject, registration.number))
+		__atomic_store_n(shortcut, nullptr, __ATOMIC_RELEASE);
 	listeners_[raw(registration.subject)].take_back(registration.number);
 	registration.sources.drain();
+}
+
+void EventRouter::trace(const Eqe &event) const
+{
+	trace::event(log_, event);
 }
 
 void EventRouter::route(const Eqe &event)
 {
 	using enum hw::EventType;
-	if (ridge_traces_event()) [[unlikely]]
-		trace::event(log_, event);
 	switch (event.get(Eqe::type)) {
-	case completion:
 	case cq_error:
 		return deliver(Subject::cq, event.get(Eqe::object), event);
 	case path_migrated:
@@ -210,7 +238,9 @@ void EventRouter::stand_in_for_card(EventQueue &asynchronous)
 
 void EventRouter::deliver(Subject subject, u32 number, const Eqe &event)
 {
-	if (EventListener *listener = listeners_[raw(subject)].find(number))
+	EventListener **shortcut = shortcut_to(subject, number);
+	if (EventListener *listener = shortcut ? __atomic_load_n(shortcut, __ATOMIC_ACQUIRE)
+					       : listeners_[raw(subject)].find(number))
 		return listener->on_event(event);
 	report_stray(subject, number, event);
 }

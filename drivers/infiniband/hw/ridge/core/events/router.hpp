@@ -78,6 +78,8 @@ public:
 
 private:
 	u32 handle_batch();
+	void handle(const hw::Eqe &event);
+	void consume();
 	bool serve();
 	void serve_backlog();
 	void publish();
@@ -89,6 +91,7 @@ private:
 	const EqFormat format_;
 	const PagedBuffer::View buffer_;
 	const u32 depth_;
+	const u32 run_mask_; // Entries lie side by side until these bits of the counter wrap.
 
 	SpinLock<"ridge.eq"> lock_; // Guards the next two, and is held while listeners run.
 	u32 consumed_ = 0;
@@ -133,7 +136,10 @@ public:
 	// How often the firmware has asked for something. It may do so before anybody listens.
 	u32 requests() const { return __atomic_load_n(&requests_, __ATOMIC_SEQ_CST); }
 
-	void route(const hw::Eqe &event);
+	void trace(const hw::Eqe &event) const;
+	// For any event but a completion, which needs only the next.
+	[[gnu::noinline]] void route(const hw::Eqe &event);
+	void deliver(Subject subject, u32 number, const hw::Eqe &event);
 	// Calls on_card_dead() of each CQ and QP. `asynchronous` is among the sources of them all.
 	void stand_in_for_card(EventQueue &asynchronous);
 
@@ -143,13 +149,16 @@ private:
 	void take_back(const EventSources &sources);
 	void take_back(const Registration &registration);
 
+	EventListener **shortcut_to(Subject subject, u32 number);
 	void count_unsettled(Subject subject, int change);
-	void deliver(Subject subject, u32 number, const hw::Eqe &event);
 	[[gnu::cold, gnu::noinline]] void report_stray(Subject subject, u32 number, const hw::Eqe &event);
 
 	CommandEngine &commands_;
 	device *log_;
 	std::array<Table<EventListener>, raw(Subject::card) + 1> listeners_;
+	// A copy of the CQs' lowest numbers, which are handed out first. The table's lookup would be a third
+	// of an interrupt's cost. Atomic.
+	std::array<EventListener *, 512> shortcuts_{};
 	// The objects that are in quarantine and not subscribed: those being built or destroyed.
 	int unsettled_ = 0;
 	u32 requests_ = 0;
