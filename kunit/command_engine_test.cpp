@@ -24,7 +24,10 @@ void expect_own_answer(Bench &bench, u32 tag)
 Status a_polled_command_carries_its_fields_and_flips_the_toggle()
 {
 	const auto bench = TRY(Bench::create({.uses_toggle = true}));
-	const Request request{hw::Opcode::map_eq, 3, 0x11223344, 0x5566778899aabbcc};
+	const Request request{.opcode = hw::Opcode::map_eq,
+			      .opcode_modifier = 3,
+			      .input_modifier = 0x11223344,
+			      .immediate = 0x5566778899aabbcc};
 	EXPECT_EQ(TRY(bench->firmware().execute(request)), FakeCard::answer_to(0x11223344));
 
 	const u32 expected[] = {0x55667788, 0x99aabbcc, 0x11223344, 0, 0, 0xffff0000, 0x00a03012};

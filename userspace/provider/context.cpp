@@ -126,7 +126,8 @@ Status Context::init(verbs_context &verbs, u32 abi_version)
 {
 	namespace feature = extension::feature;
 	uses_kernel_path_ = TRY(valid(wants_kernel_path()));
-	const u32 wanted = uses_kernel_path_ ? feature::kernel_data_path : feature::liveness_page;
+	const u32 wanted =
+		uses_kernel_path_ ? feature::kernel_data_path : feature::liveness_page | feature::qp_buffers;
 	facts_ = TRY(abi_.open(verbs, abi_version, wanted));
 	if (uses_kernel_path_ && !(facts_.features & feature::kernel_data_path)) {
 		std::fprintf(

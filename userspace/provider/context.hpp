@@ -39,6 +39,7 @@ public:
 	const queue::Traits &traits() const { return queue::traits_of(format_); }
 	queue::Limits qp_limits() const { return qp_limits_; }
 	u32 cqe_size() const { return facts_.cqe_size; }
+	bool takes_qp_buffers() const { return facts_.features & extension::feature::qp_buffers; }
 
 	// Many programs open every device only to ask about it, so the first queue does this. The members
 	// down to qps() need it.

@@ -90,14 +90,20 @@ void keep_within(const ibv_qp_cap &granted, queue::Format format, queue::QpGeome
 
 Status create_qp(Context &context, Qp &qp, ibv_qp_init_attr_ex attributes)
 {
-	TRY(register_queue(*attributes.pd, qp.memory));
-
-	Message<struct ibv_create_qp_ex, mthca_create_qp> command{
-		.driver = {.lkey = qp.memory.region.key(),
-			   .sq_db_page = qp.send_record.page_address(),
-			   .rq_db_page = qp.receive_record.page_address(),
-			   .sq_db_index = context.records().index_of(qp.send_record, Type::send),
-			   .rq_db_index = context.records().index_of(qp.receive_record, Type::receive)}};
+	struct Request {
+		mthca_create_qp stock;
+		extension::QpBuffer buffer;
+	};
+	Message<struct ibv_create_qp_ex, Request> command{};
+	if (context.takes_qp_buffers() && qp.geometry.bytes != 0)
+		command.driver.buffer.address = qp.memory.buffer.address();
+	else
+		TRY(register_queue(*attributes.pd, qp.memory));
+	command.driver.stock = {.lkey = qp.memory.region.key(),
+				.sq_db_page = qp.send_record.page_address(),
+				.rq_db_page = qp.receive_record.page_address(),
+				.sq_db_index = context.records().index_of(qp.send_record, Type::send),
+				.rq_db_index = context.records().index_of(qp.receive_record, Type::receive)};
 	ib_uverbs_ex_create_qp_resp response{};
 	TRY(from_errno(ibv_cmd_create_qp_ex2(&context.verbs(), &qp, &attributes, &command.core,
 					     sizeof(command), &response, sizeof(response))));

@@ -24,6 +24,9 @@ inline constexpr u32 liveness_page = 1;
 // or a QP have no driver part. Only ConnectX has it, for RC and UD QPs, and with no inline data.
 inline constexpr u32 kernel_data_path = 2;
 
+// An mthca request to create a QP may end with a QpBuffer. That spares the process a region for each QP.
+inline constexpr u32 qp_buffers = 4;
+
 } // namespace feature
 
 struct Offer {
@@ -44,6 +47,12 @@ struct Acceptance {
 struct Answer {
 	u8 stock[16]; // Starts with the answer of the stock ABI.
 	Acceptance acceptance;
+};
+
+struct QpBuffer {
+	// It starts a page. The module pins and registers the buffer, and ignores the request's key. If this
+	// is 0, the key holds.
+	u64 address;
 };
 
 // In pages, for mmap(). Stock mthca maps its doorbells at any offset, so use it only if it was granted.

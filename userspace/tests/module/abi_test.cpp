@@ -302,6 +302,15 @@ TEST_F(Mthca, QueuesAreNamedByKeyAndRecordsByIndex)
 	EXPECT_EQ(raw(qp.receive_record.address), 0x7f02'0000b000U);
 }
 
+TEST_F(Mthca, AQpMayNameItsBufferByAddress)
+{
+	EXPECT_EQ(raw(decode_qp(qp_request)->ring.address), 0U);
+	const Words request = changed(changed(qp_request, 8, 0x5000), 9, 0x7f04);
+	EXPECT_EQ(raw(decode_qp(request)->ring.address), 0x7f04'00005000U);
+	EXPECT_TRUE(is_refused(decode_qp(changed(request, 8, 0x5040)), EINVAL, "does not start a page"));
+	EXPECT_TRUE(is_refused(decode_qp(changed(request, 10, 1)), EOPNOTSUPP, "after byte 40"));
+}
+
 TEST_F(Mthca, ARecordLiesInItsContextAndItsPageIsAligned)
 {
 	for (const std::size_t index : {6, 7}) {

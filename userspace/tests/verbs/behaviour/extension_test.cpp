@@ -160,6 +160,14 @@ MARKED_TEST_F(Extension, IsNotOffered, infinihost)
 	EXPECT_EQ(try_every_command(), std::vector<int>(5, EOPNOTSUPP));
 }
 
+TEST_F(Extension, TakesAQpsBufferOnlyWhereQueuesAreRegions)
+{
+	constexpr u32 feature = extension::feature::qp_buffers;
+	const bool is_mthca = std::string{port.context->device->name}.starts_with("mthca");
+	const Opened opened{port, {extension::magic, extension::version, feature}};
+	EXPECT_EQ(opened.response.driver.acceptance.granted, is_mthca ? feature : 0);
+}
+
 struct KernelDataPath {
 	KernelDataPath() { setenv("RIDGE_DATAPATH", "kernel", 1); }
 	~KernelDataPath() { unsetenv("RIDGE_DATAPATH"); }

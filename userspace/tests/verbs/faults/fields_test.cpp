@@ -352,6 +352,20 @@ TEST_F(Fields, Qp)
 	check_qp(request, fields);
 }
 
+MARKED_TEST_F(Fields, QpBuffer, infinihost)
+{
+	struct WithBuffer {
+		mthca_create_qp stock;
+		extension::QpBuffer buffer;
+	};
+	auto request = qp_request(
+		WithBuffer{{0, 0, record_page(0), record_page(1), 1, records_per_page + 1}, {queue()}});
+	std::vector<Field> fields{{"buffer", request.driver.buffer.address, bad_pages(queue())}};
+	// This is refused after the buffer has become a region.
+	add_record(fields, request.driver.stock.rq_db_page, request.driver.stock.rq_db_index);
+	check_qp(request, fields);
+}
+
 // A process has one doorbell page. No offset reaches another context's, which lie next to it.
 MARKED_TEST_F(Fields, Mappings, quick)
 {

@@ -106,6 +106,8 @@ Status Qp::tell_card(QpState from, QpState to, const QpSettings &settings)
 	const PortNumber on_port = max(settings.port.value_or(port()), 1);
 	const bool gets_ready = from == QpState::init && to == QpState::ready_to_receive;
 	EthernetHoldings taken = TRY(take_holdings(on_port, gets_ready, settings));
+	if ((taken.mac || taken.own_counters) && !holdings_)
+		holdings_ = TRY(make<EthernetHoldings>());
 	const QpChange change{
 		.spec = spec_,
 		.number = number_,
@@ -131,11 +133,11 @@ Status Qp::tell_card(QpState from, QpState to, const QpSettings &settings)
 		live_ = Undo{adapter_.firmware, adapter_.chip.qps.reset(number_)};
 
 	if (taken.mac) {
-		holdings_.mac = std::move(taken.mac);
-		holdings_.vlan = std::move(taken.vlan);
+		holdings_->mac = std::move(taken.mac);
+		holdings_->vlan = std::move(taken.vlan);
 	}
 	if (taken.own_counters)
-		holdings_.own_counters = std::move(taken.own_counters);
+		holdings_->own_counters = std::move(taken.own_counters);
 	return {};
 }
 
@@ -166,7 +168,7 @@ void Qp::remember(QpState to, const QpSettings &settings)
 	state_ = to;
 	if (to == QpState::reset || to == QpState::init)
 		owes_last_wqe_event_.store(to == QpState::init && spec_.srq);
-	access_ = settings.access.value_or(access_);
+	access_ = static_cast<u16>(settings.access.value_or(access_));
 	peer_ = settings.peer.value_or(peer_);
 	responder_reads_ = settings.responder_reads.value_or(responder_reads_);
 	if (settings.port)

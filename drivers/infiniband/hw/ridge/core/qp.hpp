@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // A queue pair as the card knows it: its number, its memory, its state and its events. Posting is its user's.
+// Nine fit a page of their slab, with no byte to spare.
 #pragma once
 
 #include "core/port.hpp"
@@ -67,11 +68,10 @@ private:
 	QpListener &listener_;
 	QpSpec spec_{};
 	QpNumber number_{};
-
+	QpNumber peer_{};
+	u16 access_ = 0;
 	QpState state_ = QpState::reset;
 	u8 responder_reads_ = 0;
-	u32 access_ = 0;
-	QpNumber peer_{};
 	Relaxed<PortNumber> port_;
 	Relaxed<PortNumber> alternate_port_;
 	Relaxed<bool> owes_last_wqe_event_;
@@ -80,7 +80,7 @@ private:
 	Ring ring_;
 	Record send_record_;
 	Record receive_record_;
-	EthernetHoldings holdings_;
+	Box<EthernetHoldings> holdings_;
 	EventRouter::Quarantine quarantine_;
 	Undo live_;		 // Outside the reset state.
 	Port::Opened open_port_; // QP0 keeps its port's link up.

@@ -33,6 +33,7 @@ struct QpSpec {
 	PortNumber special_port;
 	// A port's second QP1, which has an ordinary number. It only sends, with RoCE v2's ICRC (rule 44).
 	bool is_for_roce_v2;
+	XrcdNumber xrcd;
 	const Spread *spread;
 	// One of a range that the user has set aside. Otherwise the QP takes the next.
 	std::optional<QpNumber> chosen_number;
@@ -42,7 +43,6 @@ struct QpSpec {
 	CqNumber send_cq;
 	CqNumber receive_cq;
 	std::optional<SrqNumber> srq;
-	XrcdNumber xrcd;
 
 	bool is_xrc() const { return kind == QpKind::xrc_sender || kind == QpKind::xrc_target; }
 	bool is_connected() const { return kind == QpKind::rc || kind == QpKind::uc || is_xrc(); }

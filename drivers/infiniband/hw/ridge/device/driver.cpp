@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 // The PCI driver: which cards it takes, and binding to them.
 #include "chips/models.hpp"
+#include "core/qp.hpp"
 #include "device/card.hpp"
 #include "ridge/hw/products.hpp"
+#include "runtime/slab.hpp"
 
 namespace ridge {
 namespace {
@@ -114,11 +116,8 @@ constinit pci_driver driver = [] {
 	return ridge;
 }();
 
-} // namespace
-
-extern "C" int ridge_register_driver(const ridge_parameters *given)
+int register_client_and_driver()
 {
-	parameters = given;
 	if (const int error = ib_register_client(&rdma::trap_client))
 		return error;
 	const int error = pci_register_driver(&driver);
@@ -127,10 +126,24 @@ extern "C" int ridge_register_driver(const ridge_parameters *given)
 	return error;
 }
 
+} // namespace
+
+extern "C" int ridge_register_driver(const ridge_parameters *given)
+{
+	parameters = given;
+	if (const Status started = Slab<core::Qp>::start("ridge_qp"); !started)
+		return to_errno(started);
+	const int error = register_client_and_driver();
+	if (error)
+		Slab<core::Qp>::stop();
+	return error;
+}
+
 extern "C" void ridge_unregister_driver()
 {
 	pci_unregister_driver(&driver);
 	ib_unregister_client(&rdma::trap_client);
+	Slab<core::Qp>::stop();
 }
 
 } // namespace ridge

@@ -11,7 +11,8 @@ Status Context::start(ib_udata &udata)
 	Adapter &adapter = device_.adapter();
 	const u32 available =
 		extension::feature::liveness_page |
-		(adapter.capabilities.relays_requests ? extension::feature::kernel_data_path : 0);
+		(adapter.capabilities.relays_requests ? extension::feature::kernel_data_path : 0) |
+		(adapter.capabilities.queues_are_regions ? extension::feature::qp_buffers : 0);
 	features_ = TRY(abi::negotiate(udata, available));
 	TRY(device_.abi().answer_open(udata, adapter.capabilities));
 	if (has(extension::feature::kernel_data_path))

@@ -49,13 +49,15 @@ public:
 		return abi::answer_number(*udata, number);
 	}
 
-	Result<Ring> ring(const abi::UserRing &given, std::size_t size, PdNumber, Rings::Writer) override
+	Result<Ring> ring(const abi::UserRing &given, std::size_t size, PdNumber pd,
+			  Rings::Writer writer) override
 	{
-		if (adapter_.capabilities.queues_are_regions)
+		if (adapter_.capabilities.queues_are_regions && given.address == UserAddress{})
 			return Rings::adopt(given.key);
 		auto memory = TRY(UserMemory::pin(device_.ib(), given.address, size));
 		auto pages = memory.pages();
-		return adapter_.rings.adopt(std::move(pages), std::move(memory).into_handle());
+		return adapter_.rings.adopt(std::move(pages), std::move(memory).into_handle(), size, pd,
+					    writer);
 	}
 	Result<Record> record(RecordUse use, const UserRecord &given) override
 	{

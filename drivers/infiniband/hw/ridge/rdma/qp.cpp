@@ -91,6 +91,8 @@ Status check_flags(u32 given, u32 known)
 Status Qp::start(ib_qp_init_attr &init, ib_udata *udata)
 {
 	QpSpec spec{.kind = TRY(kind_of(init.qp_type)), .signals_all = init.sq_sig_type == IB_SIGNAL_ALL_WR};
+	QpListener &listener = *this;
+	qp_ = TRY(Slab<core::Qp>::make(device_.adapter(), listener));
 	if (init.rwq_ind_tbl)
 		TRY(prepare_spreader(init, spec, udata));
 	else
@@ -102,11 +104,11 @@ Status Qp::start(ib_qp_init_attr &init, ib_udata *udata)
 		ib().qp_num = raw(spec.kind == QpKind::smi ? hw::ib::smi_qp : hw::ib::gsi_qp);
 		Pd::of(ib().pd).has_special_qps.store(true);
 	}
-	sends_directly_ = spec.is_kernel;
+	sends_directly_ = receives_directly_ = spec.is_kernel;
 	if (spec.kind == QpKind::gsi && !spec.is_for_roce_v2 && device_.port(init.port_num).is_ethernet() &&
 	    device_.capabilities().ethernet.has_roce_v2)
 		TRY(add_roce_v2_twin(init));
-	return qp_.start();
+	return qp_->start();
 }
 
 Status Qp::add_roce_v2_twin(const ib_qp_init_attr &init)
@@ -144,7 +146,7 @@ Status Qp::prepare_spreader(const ib_qp_init_attr &init, QpSpec &spec, ib_udata 
 	spec.pd = Pd::of(ib().pd).number();
 	spec.uar = client_->uar();
 	spec.send_cq = spec.receive_cq = first.receive_cq;
-	return qp_.prepare(spec, device_.adapter().kernel);
+	return qp_->prepare(spec, device_.adapter().kernel);
 }
 
 Status Qp::prepare_queues(ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata)
@@ -179,7 +181,7 @@ Status Qp::prepare_queues(ib_qp_init_attr &init, QpSpec &spec, ib_udata *udata)
 	charge_ =
 		TRY(client_->charge_for_queue(spec.geometry.bytes + spec.geometry.id_count() * sizeof(u64)));
 	RequestedMemory memory{*client_, user.ring, user.receive_record, user.send_record};
-	TRY(qp_.prepare(spec, memory));
+	TRY(qp_->prepare(spec, memory));
 	if (!client_->has_own_queues())
 		TRY(start_data_path(send_cq, receive_cq, init.srq));
 	granted_ = user.granted;
@@ -205,7 +207,7 @@ Status Qp::prepare_xrc_target(const ib_qp_init_attr &init, QpSpec &spec)
 	spec.send_cq = spec.receive_cq = cq.number();
 	spec.xrcd = xrcd.number();
 
-	TRY(qp_.prepare(spec, device_.adapter().kernel));
+	TRY(qp_->prepare(spec, device_.adapter().kernel));
 	return start_data_path(cq, cq, nullptr);
 }
 
@@ -259,18 +261,18 @@ Status Qp::start_data_path(Cq &send_cq, Cq &receive_cq, ib_srq *srq)
 		.number = number(),
 		.owner = &ib(),
 		.signal_all = spec().signals_all,
-		.buffer = qp_.ring().view(),
-		.buffer_key = qp_.ring().place().key,
+		.buffer = qp_->ring().view(),
+		.buffer_key = qp_->ring().place().key,
 		.uar = adapter.kernel.doorbells().unordered(),
 		.ids = request_ids_.data(),
-		.send_record = qp_.send_record().cpu,
-		.receive_record = qp_.receive_record().cpu,
+		.send_record = qp_->send_record().cpu,
+		.receive_record = qp_->receive_record().cpu,
 		.send_cq = send_cq.data_path(),
 		.receive_cq = receive_cq.data_path(),
 		.srq = srq ? Srq::of(srq).data_path() : nullptr,
 	});
 	if (spec().is_special())
-		data_path_->set_link(device_.port(qp_.port()).is_ethernet(), false);
+		data_path_->set_link(device_.port(qp_->port()).is_ethernet(), false);
 	pollable_ = TRY(device_.kernel_qps().insert(raw(number()), *data_path_));
 	return {};
 }
@@ -280,7 +282,8 @@ Qp::~Qp()
 {
 	if (extras_)
 		extras_->own_datagrams = {};
-	qp_.stop();
+	if (qp_)
+		qp_->stop();
 	if (!pollable_)
 		return;
 	data_path_->discard_requests();
@@ -307,7 +310,7 @@ int Qp::send_indirectly(const ib_send_wr *requests, const ib_send_wr **refused)
 bool Qp::route(const ib_ud_wr &request, queue::ManagementRoute &route) const
 {
 	const Ah &ah = Ah::of(request.ah);
-	const PortNumber port = qp_.port();
+	const PortNumber port = qp_->port();
 	route.is_smi = spec().kind == QpKind::smi;
 	route.own_qkey = qkey_.load();
 	route.source_gid = ah.source_gid();

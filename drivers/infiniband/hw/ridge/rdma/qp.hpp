@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-// Queue pairs. With the RDMA core's part, one just fits a slab of 1 KiB, so what few need is kept apart.
+// Queue pairs. With the RDMA core's part, one just fits 512 bytes, so what few need is kept apart.
 #pragma once
 
 #include "rdma/wq.hpp"
 #include "ridge/queue/queue_pair.hpp"
+#include "runtime/slab.hpp"
 
 namespace ridge::rdma {
 
@@ -33,15 +34,15 @@ public:
 	}
 	int post_receive(const ib_recv_wr *requests, const ib_recv_wr **refused)
 	{
-		if (spec().is_kernel) [[likely]]
+		if (receives_directly_) [[likely]]
 			return -raw(data_path_->post_receive(requests, refused));
 		return to_errno(client_->post(*this, requests, refused));
 	}
 	bool route(const ib_ud_wr &request, queue::ManagementRoute &route) const;
 
 	// The card's, which for QP0 and QP1 is not the one that consumers know.
-	QpNumber number() const { return qp_.number(); }
-	const QpSpec &spec() const { return qp_.spec(); }
+	QpNumber number() const { return qp_->number(); }
+	const QpSpec &spec() const { return qp_->spec(); }
 	Client &client() const { return *client_; }
 	queue::QueuePair<Kernel> &data_path() { return *data_path_; }
 
@@ -68,7 +69,7 @@ private:
 	Status start_data_path(Cq &send_cq, Cq &receive_cq, ib_srq *srq);
 	Match match(const ib_gid &group) const
 	{
-		return {std::bit_cast<hw::ib::Gid>(group), spec().blocks_loopback, false, qp_.port()};
+		return {std::bit_cast<hw::ib::Gid>(group), spec().blocks_loopback, false, qp_->port()};
 	}
 	int send_indirectly(const ib_send_wr *requests, const ib_send_wr **refused);
 	void on_qp_event(QpEvent event) override;
@@ -84,6 +85,7 @@ private:
 	Client *client_ = nullptr;
 	ib_qp_cap granted_{};
 	bool sends_directly_ = false;
+	bool receives_directly_ = false;
 	// For QP0's and QP1's posts.
 	Relaxed<u16> pkey_index_;
 	Relaxed<u32> qkey_;
@@ -93,7 +95,7 @@ private:
 
 	AnyHandle charge_;
 	Box<Extras> extras_;
-	core::Qp qp_{device_.adapter(), *this};
+	Slab<core::Qp>::Box qp_;
 	Array<u64> request_ids_;
 	Kernel::QpTable::Entry pollable_;
 };

@@ -152,7 +152,7 @@ Status Qp::modify_own(const ib_qp_attr &attributes, int mask, ib_udata *udata)
 		    static_cast<u32>(mask & ~IB_QP_ATTR_STANDARD_BITS)));
 	const auto held = lock_.hold();
 	const auto from =
-		mask & IB_QP_CUR_STATE ? attributes.cur_qp_state : static_cast<ib_qp_state>(qp_.state());
+		mask & IB_QP_CUR_STATE ? attributes.cur_qp_state : static_cast<ib_qp_state>(qp_->state());
 	const auto to = mask & IB_QP_STATE ? attributes.qp_state : from;
 	TRY(check_mask(ib(), from, to, mask));
 	TRY(check_values(ib().qp_num, attributes, mask, device_.capabilities()));
@@ -161,11 +161,11 @@ Status Qp::modify_own(const ib_qp_attr &attributes, int mask, ib_udata *udata)
 
 	// An XRC target's doorbells would be those of whichever process sets it up.
 	if (spec().kind == QpKind::xrc_target && udata)
-		qp_.ring_through(rdma::Context::of(*udata).client().uar());
+		qp_->ring_through(rdma::Context::of(*udata).client().uar());
 	const Status moved = move(static_cast<QpState>(from), static_cast<QpState>(to), settings);
 	ridge_trace_transition(&ib(), from, to, mask, to_errno(moved));
 	TRY(moved);
-	follow(qp_.state(), settings);
+	follow(qp_->state(), settings);
 	return {};
 }
 
@@ -180,14 +180,14 @@ Status Qp::move(QpState from, QpState to, const QpSettings &settings)
 	}
 	Rule own_datagrams;
 	if (extras_ && extras_->steered_number && to == QpState::ready_to_receive) {
-		const Flow flow{.port = qp_.port(),
+		const Flow flow{.port = qp_->port(),
 				.priority = rule_priority::addresses,
 				.blocks_loopback = true,
 				.infiniband = {{.qp = number()}}};
 		own_datagrams = TRY(device_.adapter().rules()->add(flow, number()));
 	}
 
-	TRY(qp_.move(from, to, settings));
+	TRY(qp_->move(from, to, settings));
 	if (extras_ && (wqs.size() > 0 || to == QpState::reset))
 		extras_->wqs = std::move(wqs);
 	if (extras_ && (own_datagrams.plain || to == QpState::reset))
@@ -207,7 +207,7 @@ Status Qp::check_port(u32 port) const
 
 Status Qp::read_paths(const ib_qp_attr &attributes, int mask, QpSettings &settings) const
 {
-	const u32 port = mask & IB_QP_PORT ? attributes.port_num : qp_.port();
+	const u32 port = mask & IB_QP_PORT ? attributes.port_num : qp_->port();
 	if (mask & (IB_QP_PORT | IB_QP_PKEY_INDEX))
 		TRY(check_pkey(port, settings.pkey_index.value_or(0)));
 	if (mask & IB_QP_PORT)
@@ -258,7 +258,7 @@ Status Qp::query(ib_qp_attr &attributes, ib_qp_init_attr &init)
 	TRY(require(!spec().spread, EOPNOTSUPP, "QP %#x only spreads frames, and has nothing to report",
 		    ib().qp_num));
 	QpReport report;
-	TRY(qp_.query(report));
+	TRY(qp_->query(report));
 
 	attributes = {};
 	attributes.cur_qp_state = attributes.qp_state = static_cast<ib_qp_state>(report.state);

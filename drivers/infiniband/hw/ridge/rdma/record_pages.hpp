@@ -19,13 +19,13 @@ public:
 		if (!place)
 			return Record{};
 		Share page = TRY(share(uar, *place));
-		Record record{.bus = (*page)->bus + place->offset, .index = place->index};
-		record.backing = TRY(keep(std::move(page)));
-		return record;
+		const BusAddress bus = page->bus + place->offset;
+		return Record{.bus = bus, .index = place->index, .backing = AnyHandle{std::move(page)}};
 	}
 
 private:
 	struct Page {
+		RecordPages &owner;
 		u64 key;
 		UserAddress address;
 		UserMemory memory;
@@ -33,8 +33,8 @@ private:
 		Undo known_to_card;
 		u32 users;
 	};
-	using Share = Lease<RecordPages, Page *>;
-	friend Share;
+	static void release(Page *page) { page->owner.take_back(page); }
+	using Share = Handle<Page, release>;
 
 	// The first user of a key pins the page. Later users must name the same one.
 	Result<Share> share(UarIndex uar, const RecordPlace &place)
@@ -42,9 +42,7 @@ private:
 		const auto held = lock_.hold();
 		Page *page = pages_.find(place.page_key);
 		if (!page) {
-			auto fresh = TRY(make<Page>());
-			fresh->key = place.page_key;
-			fresh->address = place.page;
+			auto fresh = TRY(make<Page>(Page{*this, place.page_key, place.page}));
 			fresh->memory = TRY(UserMemory::pin(device_, place.page, place.page_size));
 			fresh->bus = TRY(fresh->memory.pages().next()).first + raw(place.page) % page_size;
 			fresh->known_to_card = TRY(format_.announce(uar, place.page_key, fresh->bus));
@@ -52,7 +50,7 @@ private:
 		}
 		TRY(require(page->address == place.page, EINVAL, "a page of doorbell records cannot move"));
 		++page->users;
-		return Share{*this, page};
+		return Share{page};
 	}
 
 	// No shipped driver takes a page back from the card before its process closes the device.

@@ -39,6 +39,8 @@ CONSTANT(MAX_ERRNO);
 
 /* Memory and containers */
 TYPE(struct xarray);
+FUNCTION(kmem_cache_destroy);
+FUNCTION(kmem_cache_free);
 FUNCTION(kvfree);
 FUNCTION(snprintf);
 FUNCTION(xa_destroy);

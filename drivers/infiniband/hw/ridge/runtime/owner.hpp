@@ -96,7 +96,7 @@ public:
 
 private:
 	Lender *lender_ = nullptr;
-	Item item_{};
+	[[no_unique_address]] Item item_{};
 };
 
 // A base for objects that others point to, which therefore never move.

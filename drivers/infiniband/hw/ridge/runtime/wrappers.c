@@ -46,6 +46,9 @@ struct module *wrap_this_module(void) { return THIS_MODULE; }
 /* Memory and containers */
 
 void *wrap_kvzalloc(size_t size, gfp_t flags) { return kvzalloc(size, flags); }
+struct kmem_cache *wrap_kmem_cache_create_accounted(const char *name, unsigned int size, unsigned int alignment)
+{ return kmem_cache_create(name, size, alignment, SLAB_ACCOUNT, NULL); }
+void *wrap_kmem_cache_zalloc(struct kmem_cache *cache, gfp_t flags) { return kmem_cache_zalloc(cache, flags); }
 unsigned long wrap_totalram_pages(void) { return totalram_pages(); }
 bool wrap_is_kdump_kernel(void) { return is_kdump_kernel(); }
 unsigned int wrap_current_cpu(void) { return smp_processor_id(); }

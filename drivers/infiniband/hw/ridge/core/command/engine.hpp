@@ -47,15 +47,16 @@ protected:
 	~FenceListener() = default;
 };
 
+// Every object in the card keeps one, for its teardown.
 struct Request {
 	hw::Opcode opcode{};
 	u8 opcode_modifier = 0;
+	bool has_output_mailbox : 1 = false;
+	bool has_immediate_output : 1 = true;
+	// A teardown that frees nothing, and so need not fence the card if it is refused.
+	bool is_courtesy : 1 = false;
 	u32 input_modifier = 0;
 	u64 immediate = 0; // The input, unless that is a mailbox.
-	bool has_output_mailbox = false;
-	bool has_immediate_output = true;
-	// A teardown that frees nothing, and so need not fence the card if it is refused.
-	bool is_courtesy = false;
 };
 
 struct CommandRules {

@@ -8,27 +8,26 @@ Result<Ring> Rings::allocate(std::size_t size, PdNumber pd, Writer writer, Payer
 	// Even a QP with no WQEs has a buffer.
 	size = max(size, 1);
 
-	Ring ring;
 	auto buffer = TRY(make<PagedBuffer>(TRY(PagedBuffer::create(dma_, size, payer))));
 	auto pages = buffer->pages();
-	ring.view_ = buffer->view();
-	ring.pages_ = AnyHandle{std::move(buffer)};
-	ring.translation_ = TRY(regions_.translate(std::move(pages)));
-	if (queues_are_regions_) {
-		const u32 rights = writer == Writer::card ? access::local_write : 0;
-		const RegionSpec whole{pd, 0, round_up(size, page_size), rights};
-		ring.region_ = TRY(make<Region>());
-		*ring.region_ = TRY(regions_.create({MptKind::region, whole, &ring.translation_}));
-		ring.key_ = ring.region_->key;
-	}
+	const PagedBuffer::View view = buffer->view();
+	Ring ring = TRY(
+		adopt(std::move(pages), AnyHandle{std::move(buffer)}, round_up(size, page_size), pd, writer));
+	ring.view_ = view;
 	return ring;
 }
 
-Result<Ring> Rings::adopt(PageWalk &&pages, AnyHandle pinned)
+Result<Ring> Rings::adopt(PageWalk &&pages, AnyHandle pinned, std::size_t size, PdNumber pd, Writer writer)
 {
 	Ring ring;
 	ring.pages_ = std::move(pinned);
 	ring.translation_ = TRY(regions_.translate(std::move(pages)));
+	if (queues_are_regions_) {
+		const RegionSpec whole{pd, 0, size, writer == Writer::card ? access::local_write : 0};
+		ring.region_ = TRY(make<Region>());
+		*ring.region_ = TRY(regions_.create({MptKind::region, whole, &ring.translation_}));
+		ring.key_ = ring.region_->key;
+	}
 	return ring;
 }
 

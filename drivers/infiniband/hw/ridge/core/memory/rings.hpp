@@ -55,7 +55,7 @@ public:
 	Result<Ring> allocate(std::size_t size, PdNumber pd, Writer writer, Payer payer = Payer::caller);
 	// A process's buffer: pages that `pinned` keeps in place, or, if queues are regions, one of its
 	// regions.
-	Result<Ring> adopt(PageWalk &&pages, AnyHandle pinned);
+	Result<Ring> adopt(PageWalk &&pages, AnyHandle pinned, std::size_t size, PdNumber pd, Writer writer);
 	static Ring adopt(u32 key);
 
 private:

@@ -9,8 +9,8 @@
 
 namespace ridge::abi {
 
-// Where a process keeps a queue's buffer: an address to pin, or, if queues are regions, the key of a
-// region that the process has registered.
+// Where a process keeps a queue's buffer: an address to pin. If queues are regions, it may give no address,
+// and the key of a region that it has registered.
 struct UserRing {
 	UserAddress address;
 	u32 key;

@@ -8,6 +8,11 @@
 namespace ridge::abi {
 namespace {
 
+struct QpRequest {
+	mthca_create_qp stock;
+	extension::QpBuffer buffer;
+};
+
 Result<UserRecord> record_at(const Capabilities &capabilities, u64 page, u32 index)
 {
 	// Tavor has no records, and its provider's values mean nothing.
@@ -74,13 +79,14 @@ public:
 	Result<UserQp> decode_qp(ib_udata &udata, const Capabilities &capabilities,
 				 const queue::QpDemand &demand) const override
 	{
-		const auto request = TRY(read_request<mthca_create_qp>(udata));
+		const auto [request, buffer] = TRY(read_request<QpRequest>(udata, sizeof(mthca_create_qp)));
+		TRY(require(buffer.address % page_size == 0, EINVAL, "a QP's buffer does not start a page"));
 		TRY(require(request.reserved == 0, EOPNOTSUPP, "a QP has %#x in its reserved field",
 			    request.reserved));
 
 		UserQp qp{};
 		qp.geometry = TRY(geometry_for(capabilities.qp_limits, demand));
-		qp.ring.key = request.lkey;
+		qp.ring = {UserAddress{buffer.address}, request.lkey};
 		qp.send_record = TRY(record_at(capabilities, request.sq_db_page, request.sq_db_index));
 		qp.receive_record = TRY(record_at(capabilities, request.rq_db_page, request.rq_db_index));
 		qp.granted = capacity_of(qp.geometry);

@@ -21,13 +21,14 @@ inline Status require_zeroes_from(ib_udata &udata, std::size_t offset)
 		       offset);
 }
 
-template <class Request> Result<Request> read_request(ib_udata &udata)
+// What follows the first `needed` bytes is zero if the provider leaves it out.
+template <class Request> Result<Request> read_request(ib_udata &udata, std::size_t needed = sizeof(Request))
 {
-	TRY(require(udata.inlen >= sizeof(Request), EINVAL, "the provider's request has %zu bytes of %zu",
-		    udata.inlen, sizeof(Request)));
+	TRY(require(udata.inlen >= needed, EINVAL, "the provider's request has %zu bytes of %zu", udata.inlen,
+		    needed));
 	TRY(require_zeroes_from(udata, sizeof(Request)));
-	Request request;
-	TRY(from_errno(ib_copy_from_udata(&request, &udata, sizeof(request))));
+	Request request{};
+	TRY(from_errno(ib_copy_from_udata(&request, &udata, min(udata.inlen, sizeof(request)))));
 	return request;
 }
 
