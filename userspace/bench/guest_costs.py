@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import job_costs
 
-PARTS = ["kernel", "control", "objects", "ethernet", "jobs"]
+PARTS = ["kernel", "control", "objects", "regions", "ethernet", "jobs"]
 CARDS = {"mlx4_0": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
 MODULES = {"stock": "mlx4_ib mlx4_core ib_mthca", "ridge": "ib_ridge"}
 QPS = 1000
@@ -17,9 +17,8 @@ TEARDOWN = ("deregister", "destroy", "close", "remove")
 # rings are shown, but may be larger than stock's.
 EQ_RINGS = "KiB of EQs"
 CONTROL_COSTS = ("commands", "MMIO reads", "KiB of tables", EQ_RINGS)
-# The rows in which Ridge is not safely ahead on every card, each with the ratio that it may not pass.
-BEHIND = {"a QP's slab memory, bytes": 1.4, "NVMe, a read of 4 KiB": 1.35, "1 GiB in huge pages": 1.01,
-          "TCP over Ethernet, 1 MiB": 1.05, "TCP over IPoIB, 1 MiB": 1.05}
+# Over 99% of this row is the RDMA core's, and moves by more than the drivers' shares, which have their own rows.
+RDMA_CORES = "1 GiB in huge pages"
 
 KERNEL_SCRIPT = f"""
     modprobe ridge_consumer
@@ -31,7 +30,7 @@ CONTROL_SCRIPT = """
     report; modprobe -a ib_uverbs {modules}; report probe
     ridge-control-path {devices} {qps}
     report close; rmmod {modules}; report remove"""
-OBJECTS_SCRIPT = f"echo 512 >/proc/sys/vm/nr_hugepages; ridge-object-costs '' {' '.join(CARDS)}"
+OBJECTS_SCRIPT = f"echo 512 >/proc/sys/vm/nr_hugepages; ridge-object-costs '{{rows}}' {' '.join(CARDS)}"
 
 # Free pages also wait in each CPU's lists.
 ETHERNET_SCRIPT = """
@@ -66,8 +65,17 @@ def kernel_costs(driver: str) -> Costs:
 
 
 def object_costs(driver: str) -> Costs:
-    lines = in_guest(OBJECTS_SCRIPT, "--icount", "--driver", driver, "--provider", driver, "--memory", "3G")
+    lines = in_guest(OBJECTS_SCRIPT.format(rows=""), "--icount", "--driver", driver, "--provider", driver,
+                     "--memory", "3G")
     return {(CARDS[device], row): [int(cost)] for device, row, cost in lines}
+
+
+def large_region_costs(driver: str) -> Costs:
+    cards = [word for card in CARDS.values() for word in ("--card", card)]
+    script = OBJECTS_SCRIPT.format(rows="1 GiB") + " >/dev/null"
+    profiles = job_costs.profile_marked(script, driver, *cards, "--memory", "3G")
+    rows = [(card, f"{pages} pages") for card in CARDS.values() for pages in ("small", "huge")]
+    return {row: [job_costs.in_driver(profile)] for row, profile in zip(rows, profiles, strict=True)}
 
 
 def ethernet_costs(driver: str) -> Costs:
@@ -89,7 +97,8 @@ def control_costs(driver: str, qps: int = QPS) -> Costs:
     for card, operation, words in reports:
         state = {key: int(value) for key, value in (word.split("=") for word in words.split())}
         # A timer reads the error buffer, whatever else goes on.
-        now = [state["commands"], state["mmio_reads"] - state["error_buffer_reads"], 4 * state["icm_pages"]]
+        now = [state["commands"], state["mmio_reads"] - state["error_buffer_reads"],
+               4 * (state["icm_pages"] - state["firmware_pages"])]
         rings = 4 * (state["host_pages"] - state["icm_pages"])
         if operation:
             added = [after - earlier for after, earlier in zip(now, before[card])]
@@ -117,7 +126,7 @@ def compare(title: str, units: tuple[str, ...], stock: Costs, ridge: Costs) -> l
         pairs = list(zip(stock[row], ridge[row]))
         cells = [f"{old:10}{new:10}{f'{new / old:.2f}' if old else '-':>5}" for old, new in pairs]
         print(f"{row[0]:10}{row[1]:34}{''.join(cells)}")
-        most = BEHIND.get(row[1], 1)
+        most = 1.01 if row[1] == RDMA_CORES else 1
         faults += [f"{', '.join(row)}: more {unit} than {most} times stock's"
                    for unit, (old, new) in zip(units, pairs) if new > most * old and unit != EQ_RINGS]
     return faults
@@ -152,11 +161,15 @@ def main() -> int:
         if "objects" in parts:
             stock, ridge = pool.map(object_costs, MODULES)
             faults += compare("Objects", ("instructions or bytes",), stock, ridge)
+        if "regions" in parts:
+            stock, ridge = pool.map(large_region_costs, MODULES)
+            faults += compare("Registering 1 GiB", ("in the driver",), stock, ridge)
         if "ethernet" in parts:
             stock, ridge = pool.map(ethernet_costs, MODULES)
             faults += compare("Ethernet", ("instructions or KiB",), stock, ridge)
         if "jobs" in parts:
-            stock, ridge = pool.map(whole_job_costs, MODULES)
+            # One at a time: if a model waits for a core, its card's events take more interrupts.
+            stock, ridge = map(whole_job_costs, MODULES)
             faults += compare("Whole jobs", ("instructions", "in the driver"), stock, ridge)
     print(*faults, sep="\n", file=sys.stderr)
     return int(bool(faults))

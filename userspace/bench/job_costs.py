@@ -24,7 +24,7 @@ class Job:
     count: int
 
 
-JOBS = [Job("connectx3", "NVMe, a read of 4 KiB", "nvme_reads", 500),
+JOBS = [Job("connectx3", "NVMe, a read of 4 KiB", "nvme_reads", 1000),
         Job("connectx3", "TCP over IPoIB, 1 MiB", "tcp_stream", 8),
         Job("connectx3,eth-only", "TCP over Ethernet, 1 MiB", "tcp_stream", 8)]
 
@@ -69,10 +69,13 @@ def profile_jobs(driver: str) -> dict[Job, Profile]:
     return profiles
 
 
+def in_driver(profile: Profile) -> int:
+    return sum(count for (module, _), count in profile.items() if module in DRIVER_MODULES)
+
+
 def totals(job: Job, profile: Profile) -> list[int]:
     """For one of the job's units: in all, and in the driver's own code."""
-    own = sum(count for (module, _), count in profile.items() if module in DRIVER_MODULES)
-    return [profile.total() // job.count, own // job.count]
+    return [profile.total() // job.count, in_driver(profile) // job.count]
 
 
 def main() -> None:

@@ -13,7 +13,7 @@
 namespace ridge::test {
 namespace {
 
-constexpr u32 objects = 200, contexts = 100, qps_for_slab = 1000, requests = 16;
+constexpr u32 objects = 200, contexts = 100, qps_for_slab = 4000, requests = 16;
 constexpr u16 group_lid = 0xc001;
 constexpr std::size_t gibibyte = 1 << 30;
 
@@ -24,7 +24,7 @@ struct Options {
 
 u64 slab_memory()
 {
-	return bytes_in("/proc/meminfo", "SUnreclaim:");
+	return bytes_in("/proc/meminfo", "Slab:");
 }
 
 // The marks are for a profile.
@@ -66,8 +66,13 @@ public:
 	{
 		row("a context's private memory, bytes",
 		    [&] { return growth(private_memory, contexts, [&] { return open(); }); });
-		row("a QP's slab memory, bytes",
-		    [&] { return growth(slab_memory, qps_for_slab, [&] { return create_qp(IBV_QPT_RC); }); });
+		row("a QP's slab memory, bytes", [&] {
+			// These fill the holes that earlier objects have left in the slabs.
+			std::vector<Owned<ibv_qp>> fillers(qps_for_slab / 2);
+			for (auto &qp : fillers)
+				qp = create_qp(IBV_QPT_RC);
+			return growth(slab_memory, qps_for_slab, [&] { return create_qp(IBV_QPT_RC); });
+		});
 	}
 
 	void measure_instructions()
