@@ -17,7 +17,7 @@ TEARDOWN = ("deregister", "destroy", "close", "remove")
 # rings are shown, but may be larger than stock's.
 EQ_RINGS = "KiB of EQs"
 CONTROL_COSTS = ("commands", "MMIO reads", "KiB of tables", EQ_RINGS)
-# Over 99% of this row is the RDMA core's, and moves by more than the drivers' shares, which have their own rows.
+# Over 99% of this row is the RDMA core's, and that moves by more than a driver's whole share.
 RDMA_CORES = "1 GiB in huge pages"
 
 KERNEL_SCRIPT = f"""

@@ -67,6 +67,10 @@ void FlowRules::FlowRule::add(eth::SpecKind kind, std::span<const u8> spec)
 	case eth::SpecKind::udp:
 		return fill(udp, spec);
 	case eth::SpecKind::infiniband:
+		// Linux puts one for QP 0, which stands for any, before the one that names IPoIB's QP.
+		if (group && group->get(eth::InfinibandSpec::qp_mask) != 0 &&
+		    group->get(eth::InfinibandSpec::qp) == QpNumber{})
+			group.reset();
 		return fill(group, spec);
 	default:
 		refuse(Status::bad_parameter, "specification %#x is not modelled", raw(kind));
