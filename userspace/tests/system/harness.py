@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Runs the lab for tests. Booting is the slow part, so one boot serves many named steps."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -33,6 +34,18 @@ def lab(*arguments, **keywords):
     for_guests = ["--strict", "--no-explain"] * (arguments[0] == "run")
     command = ["scripts/lab", arguments[0], "--build", "none", *for_guests, *map(str, arguments[1:])]
     return subprocess.run(command, capture_output=True, text=True, **keywords)
+
+
+@contextlib.contextmanager
+def free_cores(count):
+    needed = min(count, CORES)
+    with NEXT_IN_LINE:
+        for _ in range(needed):
+            FREE_CORES.acquire()
+    try:
+        yield
+    finally:
+        FREE_CORES.release(needed)
 
 
 @dataclass(eq=False)
@@ -69,14 +82,8 @@ class Session:
         return self.boot.result()
 
     def run_on_free_cores(self):
-        needed = min(self.cores, CORES)
-        with NEXT_IN_LINE:
-            for _ in range(needed):
-                FREE_CORES.acquire()
-        try:
+        with free_cores(self.cores):
             return self.run()
-        finally:
-            FREE_CORES.release(needed)
 
     def run(self):
         shutil.rmtree(self.folder, ignore_errors=True)

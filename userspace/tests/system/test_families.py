@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import RESULTS, Session, lab
+from harness import RESULTS, Session, free_cores, lab
 from mutants import build_mutant
 
 CARDS = "--card connectx3 --card sinai --card tavor"
@@ -79,10 +79,12 @@ def test_racing_commands_each_get_their_own_result(boot, device):
 def test_the_race_is_caught_without_the_register_lock():
     folder = RESULTS / "no-register-lock"
     build_mutant(folder, "core/command/engine.cpp", r".*register_lock_\.hold\(\);\n", "")
+    # opensm's threads may lose the race first.
     script = """
-        modprobe -a ib_uverbs ib_umad && insmod ib_ridge.ko && opensm --once >/dev/null &&
-        echo racing && timeout 120 ridge-command-stress"""
-    result = lab("run", "--driver", "none", "--card", "sinai", "--cpus", 2, "--hostile", 3, "--timeout", 75,
-                 "--share", folder, "--artifacts", folder, "--", "sh", "-c", script)
+        modprobe -a ib_uverbs ib_umad && insmod ib_ridge.ko && echo racing &&
+        opensm --once >/dev/null && timeout 120 ridge-command-stress"""
+    with free_cores(2):
+        result = lab("run", "--driver", "none", "--card", "sinai", "--cpus", 2, "--hostile", 3,
+                     "--timeout", 75, "--share", folder, "--artifacts", folder, "--", "sh", "-c", script)
     assert "racing" in result.stdout, result.stderr
     assert result.returncode == 125 and "BROKEN RULE 3" in result.stderr

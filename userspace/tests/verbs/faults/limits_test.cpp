@@ -132,12 +132,16 @@ MARKED_TEST_F(Limits, HolesDoNotSlowARegistration, own_boot)
 		}
 		for (; !between.empty(); between.pop_back())
 			check(ibv_dereg_mr(between.back()), "make a hole");
+		// Else it is chance whether the thread sleeps through a command, or pays for its interrupt.
+		card.ask("late ms=1 times=all");
 		std::clock_t least = std::numeric_limits<std::clock_t>::max();
 		for (int round = 0; round < 20; ++round) {
 			const std::clock_t start = std::clock();
 			own(register_region(0, 16 * page_size), "register a region");
 			least = std::min(least, std::clock() - start);
 		}
+		card.ask("clear");
+		std::printf("%ld us among %u holes\n", least, holes);
 		return least;
 	};
 	const std::clock_t with_few = cost_with(few);
