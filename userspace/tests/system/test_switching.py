@@ -45,7 +45,7 @@ on_two_guests = pytest.mark.parametrize("boot", [SWITCHING.param()])
 
 @on_two_guests
 def test_enable_takes_the_infiniband_card_and_its_provider_follows(boot):
-    assert "Leaving 0000:02:00.0 alone: port 2 is Ethernet" in boot.output("enable")
+    assert "Leaving 0000:02:00.0 alone: it is in use by eth0" in boot.output("enable")
     for status in map(json.loads, boot.outputs("status")):
         assert [(card["driver"], card["provider"]) for card in status["cards"]] == [
             ("ib_ridge", "ridge"), ("mlx4_core", "stock")]
