@@ -104,7 +104,7 @@ Result<Undo> EthernetFacet::add_rule(const Flow &flow, QpNumber qp)
 			image.add(kind, encode(*pattern));
 	};
 	add(SpecKind::ethernet, flow.link);
-	// The stock driver names a QP only behind a specification for QP 0, and cards have seen nothing else.
+	// The stock driver names a QP only behind a specification for QP 0.
 	if (flow.infiniband && flow.infiniband->qp.value_or(QpNumber{}) != QpNumber{})
 		image.add(SpecKind::infiniband, encode(DatagramPattern{.qp = QpNumber{}}));
 	add(SpecKind::infiniband, flow.infiniband);

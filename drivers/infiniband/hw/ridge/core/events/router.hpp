@@ -156,8 +156,8 @@ private:
 	CommandEngine &commands_;
 	device *log_;
 	std::array<Table<EventListener>, raw(Subject::card) + 1> listeners_;
-	// A copy of the CQs' lowest numbers, which are handed out first. The table's lookup would be a third
-	// of an interrupt's cost. Atomic.
+	// A copy of the CQs' lowest numbers, which are handed out first. It spares most completion events
+	// the table's lookup. Atomic.
 	std::array<EventListener *, 512> shortcuts_{};
 	// The objects that are in quarantine and not subscribed: those being built or destroyed.
 	int unsettled_ = 0;
