@@ -76,6 +76,8 @@ def answer_settings(answers: list[Json]) -> Json:
     for answer in answers:
         if size := ANSWER_SIZES.get(name := answer["command"]):
             name += f".{int(answer['subject'])}" * (name == "QUERY_PORT")
+            if name == "QUERY_HCA" and name in settings:  # asked before INIT_HCA and after it
+                settings.setdefault("QUERY_HCA.closed", settings[name])
             settings[name] = bytes.fromhex(answer["mailbox"]).ljust(size, b"\0")[:size].hex()
     return settings
 

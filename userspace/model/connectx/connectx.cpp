@@ -64,7 +64,9 @@ ConnectX::ConnectX(const Slot &slot, const CardSpec &spec, Oddities oddities, co
 	const Phases phases = spec.limits.get(Limits::system_eqs) ? unless_stopped : while_open;
 	commands().add(Opcode::query_hca, phases, [this](Command &command) {
 		hw::InitHca parameters = is_open() ? parameters_ : hw::InitHca{};
-		command.reply(parameters.set(InitHca::clock_megahertz, clock_megahertz));
+		parameters.set(InitHca::clock_megahertz, clock_megahertz);
+		command.reply(
+			(is_open() ? this->spec().open_hca : this->spec().closed_hca).value_or(parameters));
 	});
 	add_late_commands();
 	add_port_commands();

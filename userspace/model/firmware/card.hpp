@@ -31,6 +31,8 @@ struct CardSpec {
 	bool has_toggle = false;
 	bool port_management_events = false;
 	Answers answers{};
+	// QUERY_HCA has one answer before INIT_HCA and another after it.
+	std::optional<hw::InitHca> closed_hca{}, open_hca{};
 };
 
 class Card : public pci::Function, public Host {

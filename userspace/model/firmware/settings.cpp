@@ -68,8 +68,9 @@ template <class Field> Setter set_version(Field field)
 }
 
 // The card answers with these bytes, whatever the model would say.
-Setter replay(Opcode opcode, u32 modifier, std::size_t size = sizeof(Limits))
+Setter replay(Opcode opcode, u32 modifier)
 {
+	constexpr std::size_t size = sizeof(Limits);
 	return [=](CardSpec &spec, std::string_view hex) {
 		require_that(hex.size() == 2 * size, formatted("it must have %zu bytes", size));
 		spec.answers[{opcode, modifier}] = bytes_in(hex);
@@ -130,7 +131,9 @@ const std::map<std::string_view, Setter> &setters()
 		{"QUERY_DEV_CAP", take_limits},
 		{"QUERY_ADAPTER", take_adapter},
 		{"QUERY_FUNC", replay(Opcode::query_func, 0)},
-		{"QUERY_HCA", replay(Opcode::query_hca, 0, sizeof(hw::InitHca))},
+		{"QUERY_HCA", [](CardSpec &spec, Text hex) { spec.open_hca = record_in<hw::InitHca>(hex); }},
+		{"QUERY_HCA.closed",
+		 [](CardSpec &spec, Text hex) { spec.closed_hca = record_in<hw::InitHca>(hex); }},
 		{"QUERY_PORT.1", replay(Opcode::query_port, 1)},
 		{"QUERY_PORT.2", replay(Opcode::query_port, 2)},
 

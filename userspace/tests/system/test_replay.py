@@ -43,6 +43,12 @@ def test_a_stock_report_becomes_variants_and_settings(tmp_path):
     assert "1x" not in card.split(",")
 
 
+def test_query_hca_keeps_both_its_answers(tmp_path):
+    answers = [{"command": "QUERY_HCA", "subject": 0, "mailbox": byte * 512} for byte in ("01", "02")]
+    [card] = report.cards_in(write_report(tmp_path / "report", [CARD | {"answers": answers}]))
+    assert set(card.split(",")) >= {f"QUERY_HCA.closed={'01' * 512}", f"QUERY_HCA={'02' * 512}"}
+
+
 def test_a_report_survives_a_mail_program(tmp_path):
     mailed = write_report(tmp_path / "mailed", [CARD], "\r\n", "-- \nSent from my phone\n")
     assert report.cards_in(mailed) == report.cards_in(write_report(tmp_path / "report", [CARD]))

@@ -200,6 +200,17 @@ TEST(Settings, ACardAnswersAsItIsTold)
 	EXPECT_EQ(driver.fetch<cx::PortLimits>(Opcode::query_port, 1).dwords[0].value(), 0x0123eeeeU);
 }
 
+TEST(Settings, QueryHcaHasAnAnswerForEachPhase)
+{
+	const auto all = [](char digit) { return std::string(2 * sizeof(hw::InitHca), digit); };
+	Driver driver{"connectx3,QUERY_HCA=" + all('2') + ",QUERY_HCA.closed=" + all('1')};
+	driver.start_firmware();
+	EXPECT_EQ(driver.fetch<hw::InitHca>(Opcode::query_hca).dwords[0].value(), 0x11111111U);
+	driver.map_tables();
+	driver.open();
+	EXPECT_EQ(driver.fetch<hw::InitHca>(Opcode::query_hca).dwords[0].value(), 0x22222222U);
+}
+
 TEST(Settings, BadOnesAreRefused)
 {
 	const std::string zeroes(2 * sizeof(hw::DeviceLimits), '0');
