@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""A pytest plugin that lists each test as it passes, and leaves out those that are listed already."""
+"""A pytest plugin that lists each test as it passes, and leaves out those that are listed already.
+
+It also shows each failure at once, since a run that is stopped never reaches pytest's summary.
+"""
 
 from pathlib import Path
 
@@ -27,6 +30,8 @@ class Passes:
         items[:] = [item for item in items if item.nodeid not in self.earlier]
 
     def pytest_runtest_logreport(self, report):
+        if report.failed:
+            print(f"\n{report.longreprtext}", flush=True)
         if not report.passed:
             self.spoilt.add(report.nodeid)
         elif report.when == "teardown" and report.nodeid not in self.spoilt:
