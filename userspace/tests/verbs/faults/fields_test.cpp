@@ -296,7 +296,7 @@ TEST_F(Fields, Region)
 		 {"length",
 		  core.length,
 		  {0, ~u64{0}, -queue(), -queue() + page_size, 1ULL << 32, 1ULL << 63}},
-		 {"iova", core.hca_va, {1, ~u64{page_size - 1}}},
+		 {"iova", core.hca_va, {1, page_size - 1}},
 		 {"pd", core.pd_handle, {other.pd, ~0U}},
 		 {"access", core.access_flags, {IBV_ACCESS_REMOTE_WRITE, IBV_ACCESS_ON_DEMAND, 1U << 31}}});
 }
@@ -309,6 +309,8 @@ TEST_F(Fields, Cq)
 		add_addresses(fields, request.driver);
 		return check_cq(request, fields);
 	}
+	// A record's page stays the card's until the context closes, even if its request is refused later.
+	own.must(mthca_cq());
 	auto request = mthca_cq();
 	mthca_create_cq &driver = request.driver;
 	fields = {{"pdn", driver.pdn, {other.pd_number, 0, ~0U}},
