@@ -31,13 +31,12 @@ void Completions::find_oldest()
 }
 
 // Entries that are there already also raise the interrupt, so none is missed between a poll and this.
-void Completions::arm()
+void Completions::ask_for_interrupt(u32 next)
 {
 	using Doorbell = hw::CqArmDoorbell;
 	using cx::CqRecord;
 	Adapter &adapter = parts_.nic.adapter;
-	const u32 next = interrupts() + 1;
-	if (armed_for_ == next || has_failed() || adapter.firmware.is_stopping())
+	if (has_failed() || adapter.firmware.is_stopping())
 		return;
 	armed_for_ = next;
 

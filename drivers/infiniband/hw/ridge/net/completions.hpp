@@ -51,7 +51,11 @@ public:
 	}
 
 	// Asks for an interrupt, unless one is owed already.
-	void arm();
+	void arm()
+	{
+		if (const u32 next = interrupts() + 1; armed_for_ != next)
+			ask_for_interrupt(next);
+	}
 	u32 interrupts() const { return interrupts_.load(); }
 
 	// From now on it does not interrupt, and the interface is told to replace its queues.
@@ -60,6 +64,7 @@ public:
 
 private:
 	void find_oldest();
+	void ask_for_interrupt(u32 next);
 	void on_completions() override;
 	void on_failure() override { fail(); }
 	void on_card_dead() override {}

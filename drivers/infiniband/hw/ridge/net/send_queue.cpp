@@ -45,11 +45,6 @@ u32 tag_of(const sk_buff &skb)
 constexpr u32 plain_send = Control::opcode.encode(hw::SendOpcode::send);
 constexpr u32 large_send = Control::opcode.encode(hw::SendOpcode::lso) | Control::big_lso_header.mask;
 
-bool is_segmented(const sk_buff &skb)
-{
-	return shared_info_of(skb).gso_size != 0;
-}
-
 } // namespace
 
 SendQueue::SendQueue(const QueueParts &parts, napi_struct &napi, u32 index)
@@ -102,10 +97,14 @@ SendQueue::~SendQueue()
 	// XDP may have taken the room that the last frame left.
 	if (!has_room() && stop_stack()) [[unlikely]]
 		return NETDEV_TX_BUSY;
+	return shared_info_of(skb).gso_size != 0 ? post<true>(skb, more) : post<false>(skb, more);
+}
 
+template <bool is_segmented> inline netdev_tx SendQueue::post(sk_buff &skb, bool more)
+{
 	const u32 block = head_.load();
 	Slot &slot = slot_at(block);
-	if (!(is_segmented(skb) ? write_segmented(skb, block, slot) : write_frame(skb, block, slot)))
+	if (!(is_segmented ? write_segmented(skb, block, slot) : write_frame(skb, block, slot)))
 		[[unlikely]] {
 		++counts_.dropped;
 		dev_kfree_skb_any(&skb);
@@ -139,7 +138,7 @@ SendQueue::~SendQueue()
 
 	// From the hand-over on, the frame may be complete and gone. BlueFlame needs the tag's place, and
 	// saves a large send no time that matters.
-	if (rings && !has_tag(skb) && !is_segmented(skb) && blocks * block_size <= blueflame_half_) {
+	if (!is_segmented && rings && !has_tag(skb) && blocks * block_size <= blueflame_half_) {
 		hand_over(block, slot, first_dword | plain_send | Control::blueflame_counter.encode(block),
 			  second_dword | Control::blueflame_qp.encode(qp_.number()), flags);
 		write_blueflame(block, blocks);
@@ -147,8 +146,7 @@ SendQueue::~SendQueue()
 	}
 	if (has_tag(skb))
 		second_dword |= tag_of(skb);
-	hand_over(block, slot, first_dword | (is_segmented(skb) ? large_send : plain_send), second_dword,
-		  flags);
+	hand_over(block, slot, first_dword | (is_segmented ? large_send : plain_send), second_dword, flags);
 	if (rings)
 		ring_doorbell();
 	else
@@ -159,10 +157,9 @@ SendQueue::~SendQueue()
 inline bool SendQueue::write_frame(const sk_buff &skb, u32 block, Slot &slot)
 {
 	slot.bytes = max<u32>(skb.len, ETH_ZLEN);
-	slot.first_entry = sizeof(Control) / unit;
 	if (skb.len <= max_inline_size && skb.data_len == 0)
 		write_inline(skb, block, slot);
-	else if (!gather(skb, 0, block, slot)) [[unlikely]]
+	else if (!gather(skb, 0, sizeof(Control) / unit, block, slot)) [[unlikely]]
 		return false;
 	++counts_.packets;
 	return true;
@@ -175,8 +172,7 @@ inline bool SendQueue::write_segmented(const sk_buff &skb, u32 block, Slot &slot
 	const u32 header_size = header_size_of(skb), mss = shared_info_of(skb).gso_size;
 	if (header_size == 0 || header_size > max_header_size || header_size == skb.len) [[unlikely]]
 		return false;
-	slot.first_entry = units_before_payload(header_size);
-	if (!gather(skb, header_size, block, slot)) [[unlikely]]
+	if (!gather(skb, header_size, units_before_payload(header_size), block, slot)) [[unlikely]]
 		return false;
 
 	const u32 segments = divide_up<u32>(skb.len - header_size, mss);
@@ -223,12 +219,14 @@ inline void SendQueue::write_inline(const sk_buff &skb, u32 block, Slot &slot)
 }
 
 // From the last entry to the first, so that each block's stamp goes last.
-inline bool SendQueue::gather(const sk_buff &skb, u32 skipped, u32 block, Slot &slot)
+inline bool SendQueue::gather(const sk_buff &skb, u32 skipped, u32 first_entry, u32 block, Slot &slot)
 {
 	const skb_shared_info &shared = shared_info_of(skb);
-	const u32 linear_size = linear_size_of(skb) - skipped;
-	slot.units = slot.first_entry + (linear_size > 0) + shared.nr_frags;
-	u32 written = block * block_size + slot.units * unit;
+	const u32 linear_size = linear_size_of(skb) - skipped, fragments = shared.nr_frags;
+	const u32 units = first_entry + (linear_size > 0) + fragments;
+	slot.first_entry = first_entry;
+	slot.units = units;
+	u32 written = block * block_size + units * unit;
 
 	const auto add = [&](dma_addr_t address, u32 size) {
 		if (address == DMA_MAPPING_ERROR) [[unlikely]] {
@@ -240,7 +238,7 @@ inline bool SendQueue::gather(const sk_buff &skb, u32 skipped, u32 block, Slot &
 		write_entry(entry, address, size > 0 ? size : inline_header(0));
 		return true;
 	};
-	for (u32 index = shared.nr_frags; index-- > 0;)
+	for (u32 index = fragments; index-- > 0;)
 		if (const auto [address, size] = skb_map_fragment(device_, &shared, index);
 		    !add(address, size))
 			return false;

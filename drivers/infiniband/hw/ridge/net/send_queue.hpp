@@ -75,10 +75,11 @@ private:
 	bool has_room() const { return head_.load() - stamped_.load() <= most_in_use_; }
 	bool stop_stack();
 
+	template <bool is_segmented> netdev_tx post(sk_buff &skb, bool more);
 	bool write_frame(const sk_buff &skb, u32 block, Slot &slot);
 	bool write_segmented(const sk_buff &skb, u32 block, Slot &slot);
 	void write_inline(const sk_buff &skb, u32 block, Slot &slot);
-	bool gather(const sk_buff &skb, u32 skipped, u32 block, Slot &slot);
+	bool gather(const sk_buff &skb, u32 skipped, u32 first_entry, u32 block, Slot &slot);
 	void abandon(u32 block, u32 written) const;
 	void write_entry(hw::DataSegment &entry, dma_addr_t address, u32 size) const;
 	void hand_over(u32 block, const Slot &slot, u32 first_dword, u32 second_dword, u32 flags) const;
