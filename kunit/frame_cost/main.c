@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /*
- * Instructions for a frame, in whichever driver has eth0 and eth1. Loading the module measures, and logs the
- * result. Under `scripts/lab run --icount` the cycle counter counts instructions.
+ * Instructions for a frame, in whichever driver has eth0 and eth1. Writing to the parameter `xdp` measures,
+ * and logs the result. Under `scripts/lab run --icount` the cycle counter counts instructions. Each count is
+ * also a stretch between two marks, which userspace/bench/jobs/counter.cpp splits by function.
  *
  * The module takes each NAPI poll as if it were scheduled, so an interrupt only marks it as missed. It then
  * calls the marked polls itself, with interrupts off. A received frame is counted through GRO, up to an
@@ -37,12 +38,31 @@ static const struct row plain_rows[] = {
 	{"64 bytes", 60, 16}, {"1,500 bytes", 1500, 16}, {"64 KiB burst", HEADERS + 44 * MSS, 1}, {}};
 static const struct row xdp_rows[] = {{"XDP drop", 60, 16, TO_DROP}, {"XDP send", 60, 16, TO_REFLECT}, {}};
 
-static bool xdp;
-module_param(xdp, bool, 0);
-MODULE_PARM_DESC(xdp, "eth1 runs obeying.bpf");
-
 static struct net_device *sender, *receiver;
-static unsigned int outstanding;
+static unsigned int outstanding, stretches;
+
+/* As mark.hpp has it. */
+static void mark(void)
+{
+#ifdef CONFIG_X86
+	asm volatile(".byte 0x0f, 0x1f, 0x80; .ascii \"RDGE\"" ::: "memory");
+#endif
+}
+
+static __always_inline cycles_t start_count(void)
+{
+	mark();
+	return get_cycles();
+}
+
+static __always_inline cycles_t end_count(cycles_t start)
+{
+	const cycles_t count = get_cycles() - start;
+
+	mark();
+	stretches++;
+	return count;
+}
 
 static void note_completion(struct sk_buff *skb)
 {
@@ -121,9 +141,9 @@ static u64 count_send(struct sk_buff *skb)
 	outstanding++;
 	__netif_tx_lock_bh(queue);
 	local_irq_disable();
-	start = get_cycles();
+	start = start_count();
 	WARN_ON(!(netif_skb_features(skb) & NETIF_F_SG) || netdev_start_xmit(skb, sender, queue, false));
-	count = get_cycles() - start;
+	count = end_count(start);
 	local_irq_enable();
 	__netif_tx_unlock_bh(queue);
 	return count;
@@ -144,10 +164,10 @@ static u64 count_polls(struct net_device *netdev, unsigned int *frames)
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
 		napi->list_owner = smp_processor_id();
 #endif
-		const cycles_t start = get_cycles();
+		const cycles_t start = start_count();
 
 		*frames += napi->poll(napi, NAPI_POLL_WEIGHT);
-		count += get_cycles() - start;
+		count += end_count(start);
 		napi_schedule_prep(napi);
 	}
 	local_irq_enable();
@@ -155,13 +175,20 @@ static u64 count_polls(struct net_device *netdev, unsigned int *frames)
 	return count;
 }
 
+/* The round's stretches are those from `first` up to `end`. */
+static void log_round(const char *side, const struct row *row, u64 count, unsigned int first,
+		      unsigned int end)
+{
+	pr_info("instructions|%s%s|%u|%llu|%u|%u\n", side, row->name, row->batch, count, first, end);
+}
+
 static int measure(const struct row *row)
 {
 	const unsigned int wanted = row->batch * DIV_ROUND_UP(row->size - HEADERS, MSS);
-	u64 sending = 0, receiving = 0;
 
 	for (int round = -WARM_UP, tries = 0; round < ROUNDS; tries++) {
-		unsigned int received = 0, reflected = 0, passes = 0;
+		const unsigned int first = stretches;
+		unsigned int received = 0, reflected = 0, passes = 0, turn = 0;
 		u64 send = 0, receive = 0;
 
 		for (unsigned int index = 0; index < row->batch; index++)
@@ -171,20 +198,16 @@ static int measure(const struct row *row)
 				return -ETIMEDOUT;
 			msleep(60);
 			send += count_polls(sender, &reflected);
+			turn = stretches;
 			receive += count_polls(receiver, &received);
 		}
 		/* A round that the card had not finished has paid for more polls. */
-		if (passes == 1 && round++ >= 0) {
-			sending += send;
-			receiving += receive;
-		}
+		if (passes != 1 || round++ < 0)
+			continue;
+		if (!row->order)
+			log_round("send and complete, ", row, send, first, turn);
+		log_round(row->order ? "" : "receive, ", row, receive, turn, stretches);
 	}
-
-	if (!row->order)
-		pr_info("instructions|send and complete, %s|%llu\n", row->name,
-			sending / ROUNDS / row->batch);
-	pr_info("instructions|%s%s|%llu\n", row->order ? "" : "receive, ", row->name,
-		receiving / ROUNDS / row->batch);
 	return 0;
 }
 
@@ -206,10 +229,13 @@ static void give_back(struct net_device *netdev)
 	netdev_rx_handler_unregister(netdev);
 }
 
-static int __init frame_cost_init(void)
+static int measure_rows(const char *text, const struct kernel_param *parameter)
 {
 	int error = -ENETDOWN;
+	bool xdp;
 
+	if (kstrtobool(text, &xdp))
+		return -EINVAL;
 	rtnl_lock();
 	sender = __dev_get_by_name(&init_net, "eth0");
 	receiver = __dev_get_by_name(&init_net, "eth1");
@@ -225,10 +251,8 @@ static int __init frame_cost_init(void)
 	rtnl_unlock();
 	return error;
 }
-module_init(frame_cost_init);
-
-static void __exit frame_cost_exit(void) {}
-module_exit(frame_cost_exit);
+module_param_call(xdp, measure_rows, NULL, NULL, 0200);
+MODULE_PARM_DESC(xdp, "Whether eth1 runs obeying.bpf");
 
 MODULE_DESCRIPTION("Counts a network driver's instructions for each frame");
 MODULE_LICENSE("Dual BSD/GPL");

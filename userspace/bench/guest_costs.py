@@ -3,13 +3,15 @@
 
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 import job_costs
 
 PARTS = ["kernel", "control", "objects", "regions", "ethernet", "jobs"]
 CARDS = {"mlx4_0": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
+ALL_CARDS = [word for card in CARDS.values() for word in ("--card", card)]
 MODULES = {"stock": "mlx4_ib mlx4_core ib_mthca", "ridge": "ib_ridge"}
 QPS = 1000
 TEARDOWN = ("deregister", "destroy", "close", "remove")
@@ -41,10 +43,11 @@ ETHERNET_SCRIPT = """
     are_up() { [[ $(cat /sys/class/net/eth[01]/operstate) == up?up ]]; }
     for link in eth0 eth1; do ethtool -C $link adaptive-rx off; done
     free >/dev/null; before=$(free); ip link set eth1 up
-    echo "memory|an open port, KiB|$((before - $(free)))"
-    within 30 are_up; modprobe ridge_frame_cost; rmmod ridge_frame_cost
+    echo "$((before - $(free)))"
+    modprobe ridge_frame_cost
+    within 30 are_up; echo 0 >/sys/module/ridge_frame_cost/parameters/xdp
     ip link set eth1 xdpdrv object /ridge/build/lab/obeying.bpf section xdp; nap 2
-    within 30 are_up; modprobe ridge_frame_cost xdp=1
+    within 30 are_up; echo 1 >/sys/module/ridge_frame_cost/parameters/xdp
     dmesg --notime | grep '^instructions|'"""
 KERNELS = ("6.12", "latest")
 
@@ -52,9 +55,15 @@ Row = tuple[str, str]  # a card and an operation
 Costs = dict[Row, list[int]]
 
 
-def in_guest(script: str, *options: str, cards: Iterable[str] = CARDS.values()) -> list[list[str]]:
-    chosen = [word for card in cards for word in ("--card", card)]
-    command = ["scripts/lab", "run", "--build", "none", "--timeout", "1800", *chosen, *options]
+@dataclass
+class Frames:
+    count: int = 0
+    instructions: int = 0
+    profile: job_costs.Profile = field(default_factory=Counter)
+
+
+def in_guest(script: str, *options: str) -> list[list[str]]:
+    command = ["scripts/lab", "run", "--build", "none", "--timeout", "1800", *ALL_CARDS, *options]
     output = subprocess.check_output([*command, "--", "bash", "-ec", script], text=True)
     return [line.split("|") for line in output.splitlines()]
 
@@ -71,17 +80,35 @@ def object_costs(driver: str) -> Costs:
 
 
 def large_region_costs(driver: str) -> Costs:
-    cards = [word for card in CARDS.values() for word in ("--card", card)]
     script = OBJECTS_SCRIPT.format(rows="1 GiB") + " >/dev/null"
-    profiles = job_costs.profile_marked(script, driver, *cards, "--memory", "3G")
+    profiles, _ = job_costs.profile_marked(script, driver, *ALL_CARDS, "--memory", "3G")
     rows = [(card, f"{pages} pages") for card in CARDS.values() for pages in ("small", "huge")]
     return {row: [job_costs.in_driver(profile)] for row, profile in zip(rows, profiles, strict=True)}
 
 
+def measure_frames(driver: str, kernel: str) -> tuple[int, dict[str, Frames]]:
+    """An open port's KiB, and each row's frames."""
+    stretches, output = job_costs.profile_marked(ETHERNET_SCRIPT, driver, "--card", "connectx3,eth-only",
+                                                 "--kernel", kernel, "--kernel-arg", "ipv6.disable=1")
+    memory, *rounds = output.splitlines()
+    rows: dict[str, Frames] = defaultdict(Frames)
+    for _, operation, *numbers in (line.split("|") for line in rounds):
+        count, instructions, first, end = map(int, numbers)
+        rows[operation].count += count
+        rows[operation].instructions += instructions
+        rows[operation].profile += sum(stretches[first:end], Counter())
+    return int(memory), rows
+
+
 def ethernet_costs(driver: str) -> Costs:
-    options = ["--icount", "--driver", driver, "--provider", driver, "--kernel-arg", "ipv6.disable=1"]
-    return {(kernel, operation): [int(cost)] for kernel in KERNELS for _, operation, cost in
-            in_guest(ETHERNET_SCRIPT, *options, "--kernel", kernel, cards=["connectx3,eth-only"])}
+    costs: Costs = {}
+    for kernel in KERNELS:
+        memory, rows = measure_frames(driver, kernel)
+        costs[kernel, "an open port, KiB"] = [memory]
+        for operation, frames in rows.items():
+            costs[kernel, operation] = [total // frames.count for total in
+                                        (frames.instructions, job_costs.in_driver(frames.profile))]
+    return costs
 
 
 def whole_job_costs(driver: str) -> Costs:
@@ -166,7 +193,7 @@ def main() -> int:
             faults += compare("Registering 1 GiB", ("in the driver",), stock, ridge)
         if "ethernet" in parts:
             stock, ridge = pool.map(ethernet_costs, MODULES)
-            faults += compare("Ethernet", ("instructions or KiB",), stock, ridge)
+            faults += compare("Ethernet", ("instructions or KiB", "in the driver"), stock, ridge)
         if "jobs" in parts:
             # One at a time: if a model waits for a core, its card's events take more interrupts.
             stock, ridge = map(whole_job_costs, MODULES)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 PLUGIN = Path("build/lab/libcounter.so").resolve()
 DRIVER_MODULES = {"ib_ridge", "mlx4_core", "mlx4_ib", "mlx4_en", "ib_mthca"}
+# The stock drivers call this to write a request to the card. Ridge has that loop in its own module.
+BLUEFLAME_COPY = ("kernel", "__iowrite64_copy")
 KERNEL_START = 1 << 63
 
 Profile = Counter[tuple[str, str]]  # instructions, by module and function
@@ -41,13 +43,13 @@ class Symbols:
         return self.starts[bisect.bisect(self.starts, address, key=lambda start: start[0]) - 1][1:]
 
 
-def profile_marked(script: str, driver: str, *options: str) -> list[Profile]:
-    """One for each pair of marks."""
+def profile_marked(script: str, driver: str, *options: str) -> tuple[list[Profile], str]:
+    """One for each pair of marks, and what the script printed."""
     with tempfile.TemporaryDirectory() as share:
         command = ["scripts/lab", "run", "--build", "none", "--timeout", "1800", "--icount", "--share", share,
                    "--driver", driver, "--provider", driver, "--plugin", f"{PLUGIN},out={share}/counts"]
         script += "; cat /proc/kallsyms >/share/symbols"
-        subprocess.run([*command, *options, "--", "bash", "-ec", script], check=True)
+        output = subprocess.check_output([*command, *options, "--", "bash", "-ec", script], text=True)
         symbols = Symbols(Path(share, "symbols").read_text())
         stretches = Path(share, "counts").read_text().splitlines()[1::2]
     profiles: list[Profile] = [Counter() for _ in stretches]
@@ -55,7 +57,7 @@ def profile_marked(script: str, driver: str, *options: str) -> list[Profile]:
         for block in stretch.split():
             address, instructions = map(int, block.split(":"))
             profile[symbols.at(address)] += instructions
-    return profiles
+    return profiles, output
 
 
 def profile_jobs(driver: str) -> dict[Job, Profile]:
@@ -64,13 +66,14 @@ def profile_jobs(driver: str) -> dict[Job, Profile]:
         jobs = [job for job in JOBS if job.card == card]
         script = "; ".join([". /ridge/userspace/bench/jobs/jobs.bash",
                             *(f"{job.command} {job.count}" for job in jobs)])
-        measured = profile_marked(script, driver, "--card", card, "--kernel-arg", "ipv6.disable=1")
+        measured, _ = profile_marked(script, driver, "--card", card, "--kernel-arg", "ipv6.disable=1")
         profiles.update(zip(jobs, measured, strict=True))
     return profiles
 
 
 def in_driver(profile: Profile) -> int:
-    return sum(count for (module, _), count in profile.items() if module in DRIVER_MODULES)
+    own = sum(count for (module, _), count in profile.items() if module in DRIVER_MODULES)
+    return own + profile[BLUEFLAME_COPY]
 
 
 def totals(job: Job, profile: Profile) -> list[int]:

@@ -72,10 +72,10 @@ def test_the_search_for_common_cache_lines_finds_stocks():
 
 
 @pytest.mark.soak
-def test_a_profile_agrees_with_the_guests_own_count(capfd):
+def test_a_profile_agrees_with_the_guests_own_count():
     """The guest gives the cost of one region in 200, and leaves out the interrupts."""
-    [profile] = job_costs.profile_marked("ridge-object-costs region mlx4_0", "ridge")
-    own_count = 200 * int(capfd.readouterr().out.split("|")[-1])
+    [profile], output = job_costs.profile_marked("ridge-object-costs region mlx4_0", "ridge")
+    own_count = 200 * int(output.split("|")[-1])
     assert own_count < profile.total() < 1.5 * own_count
     assert 200 * 20 < profile["ib_uverbs", "ib_umem_get"] < 200 * 1000
 
