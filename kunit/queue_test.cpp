@@ -13,7 +13,7 @@ struct Kernel : rdma::Kernel {
 
 	static queue::QueuePair<Kernel> *find(QpTable *table, QpNumber qp) { return table->find(raw(qp)); }
 	static queue::Registration registration(const ib_send_wr &) { return {}; }
-	static void amend_unsent(ib_wc &) {}
+	static void amend_flushed(ib_wc &) {}
 	static void report_error(const ib_wc &) {}
 	static void report_stray(QpTable *, CqNumber, QpNumber) {}
 	static void report_refusal(const queue::Refusal &) {}

@@ -36,7 +36,7 @@ struct consumer_case {
 #define CASE(function) {#function, function}
 
 /* Each file's cases, ending with an empty one. main.c lists them. */
-extern const struct consumer_case cost_cases[], lifetime_cases[], request_cases[], verb_cases[],
+extern const struct consumer_case cost_cases[], lifetime_cases[], mad_cases[], request_cases[], verb_cases[],
 	shortage_cases[];
 
 /* Fails the run unless the condition holds, and returns whether it does. It works in any context. */

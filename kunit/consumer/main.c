@@ -8,7 +8,7 @@
 #define FILE_NAME "ridge-consumer"
 
 static const struct consumer_case *const suites[] = {
-	cost_cases, lifetime_cases, request_cases, verb_cases, shortage_cases,
+	cost_cases, lifetime_cases, mad_cases, request_cases, verb_cases, shortage_cases,
 };
 
 struct known_device {

@@ -271,9 +271,8 @@ private:
 			return false;
 		Env::set_qp(completion, ledger->owner);
 		Describe::failure(Status::flushed, 0, ledger->is_send, completion);
-		if constexpr (requires { Env::amend_unsent(completion); })
-			if (ledger->is_send)
-				Env::amend_unsent(completion);
+		if constexpr (requires { Env::amend_flushed(completion); })
+			Env::amend_flushed(completion);
 		return true;
 	}
 };

@@ -103,7 +103,8 @@ template <class Env> struct Ledger {
 	// at once.
 	RIDGE_HOT void commit(Space space) { write_once(head, space.next); }
 
-	// The next three need the CQ's lock.
+	// The next four need the CQ's lock.
+	u32 outstanding() const { return read_once(head) - tail; }
 	bool has_outstanding() const { return tail != read_once(head); }
 
 	// Frees the WQE at `index`, and the unsignaled ones before it. Fails if that WQE is not outstanding,
@@ -220,6 +221,7 @@ template <class Env> struct SendQueue : Ring<Env, SendLock> {
 
 	// QP0 and QP1.
 	u32 next_psn = 0;
+	u32 lost_sends = 0; // See Kernel::amend_flushed().
 	u32 headers_offset = 0;
 	u32 buffer_key = 0;
 };

@@ -144,6 +144,17 @@ MARKED_TEST_F(KernelRace, WithErrorAndResetLosesNoRequest, quick)
 	EXPECT_EQ(in_kernel("posts_race_with_error_and_reset").get(), 0);
 }
 
+TEST_F(KernelRace, WithTheCardsDeathOnlyLosesAMad)
+{
+	card.ask("slow-sends ms=50000");
+	auto sending = in_kernel("a_mad_is_lost_and_later_ones_fail");
+	wait_for_kernel_cases(1);
+	card.ask("catastrophic");
+	EXPECT_EQ(sending.get(), 0);
+	card.ask("clear");
+	wait_until("the device is back", [&] { return logged(", firmware ") == 1; });
+}
+
 class Lifetime : public Patient {
 protected:
 	// A quiet event raises no interrupt, so it waits in its queue.

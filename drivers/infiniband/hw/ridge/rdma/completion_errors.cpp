@@ -53,12 +53,26 @@ void Kernel::report_error(const ib_wc &completion)
 			   ib_wc_status_msg(completion.status), completion.vendor_err, cause);
 }
 
-// The connection manager takes a flushed MAD for one that it has cancelled, and then tells its consumer
-// nothing. NFS would wait for ever to be disconnected, and the dead card's device could never go.
-void Kernel::amend_unsent(ib_wc &flushed)
+// Linux takes no flushed MAD well, so QP1's sends on a dead card end in one of two other ways:
+// - A query's answer may be in the CQ while its retry is posted. If that retry then fails, the SA client
+// calls
+//   back twice, and uses freed memory. So at first a send counts as a datagram that was lost. That lasts
+//   until the receives are flushed, which takes many polls after the last answer.
+// - The connection manager takes a flushed MAD for one that it has cancelled, and tells its consumer nothing.
+//   NFS would wait for ever to be disconnected. So later sends get another error.
+void Kernel::amend_flushed(ib_wc &flushed)
 {
-	if (flushed.qp->qp_type == IB_QPT_GSI)
-		flushed.status = IB_WC_GENERAL_ERR;
+	if (flushed.qp->qp_type != IB_QPT_GSI)
+		return;
+	queue::QueuePair<Kernel> &qp = Qp::of(flushed.qp).data_path();
+	if (flushed.opcode == IB_WC_RECV) {
+		qp.send.lost_sends = qp.send.outstanding();
+	} else if (qp.send.lost_sends > 0) {
+		--qp.send.lost_sends;
+		flushed.status = IB_WC_SUCCESS;
+	} else {
+		flushed.status = qp.receive.has_outstanding() ? IB_WC_SUCCESS : IB_WC_GENERAL_ERR;
+	}
 }
 
 void Kernel::report_refusal(const queue::Refusal &refusal)

@@ -95,7 +95,7 @@ struct Kernel {
 	// In completion_errors.cpp.
 	static void report_error(const ib_wc &completion);
 	static void report_stray(QpTable *table, CqNumber cq, QpNumber qp);
-	static void amend_unsent(ib_wc &flushed);
+	static void amend_flushed(ib_wc &flushed);
 	static void report_refusal(const queue::Refusal &refusal);
 
 	// Defined beside the QP.
