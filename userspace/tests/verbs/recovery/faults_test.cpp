@@ -123,8 +123,7 @@ TEST_F(Administrator, CanKeepAFailedCardDownAndInspectIt)
 		EXPECT_EQ(card.get("commands"), state.at("commands"));
 	}
 	health("set", "auto_recover true");
-	health("recover");
-	wait_for_active_port();
+	restart_by([&] { health("recover"); });
 	expect_traffic();
 }
 

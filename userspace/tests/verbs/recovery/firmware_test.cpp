@@ -83,8 +83,7 @@ MARKED_TEST_F(Firmware, ReportsCablesInWords, connectx)
 			    symptoms());
 
 	// The link comes up again.
-	ASSERT_EQ(write_file("/sys/bus/pci/devices/" + address + "/reset", "1"), 0);
-	wait_for_active_port();
+	restart_by([&] { check(write_file("/sys/bus/pci/devices/" + address + "/reset", "1"), "reset it"); });
 	EXPECT_PRED_FORMAT2(IsNotSubstring, "cable", symptoms());
 }
 

@@ -184,10 +184,11 @@ void Patient::wait_for_active_port()
 	});
 }
 
-void Patient::crash()
+// A port can be active while the device's clients are still being added. The log's line comes after them.
+void Patient::restart_by(const std::function<void()> &cause)
 {
 	const std::size_t starts = logged(", firmware ");
-	card.ask("catastrophic alive=1");
+	cause();
 	wait_until("the device is back", [&] { return logged(", firmware ") > starts; });
 	wait_for_active_port();
 }

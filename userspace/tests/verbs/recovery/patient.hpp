@@ -44,8 +44,12 @@ protected:
 
 	// Also finds the device's name, which it may have swapped with another card's when both were bound.
 	void wait_for_active_port();
-	// Crashes the firmware, and waits for the device's return.
-	void crash();
+	// These wait for the device's return.
+	void restart_by(const std::function<void()> &cause);
+	void crash()
+	{
+		restart_by([this] { card.ask("catastrophic alive=1"); });
+	}
 	void expect_traffic() const;
 	void expect_ip_traffic() const;
 

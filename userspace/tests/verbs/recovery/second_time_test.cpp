@@ -34,12 +34,11 @@ MARKED_TEST_F(SecondTime, AContainerGetsTheDeviceAndGivesItBack, quick)
 TEST_F(SecondTime, AResetThroughSysfsIsAnOrderlyRestart)
 {
 	const u64 unclean = card.get("unclean_resets");
-	{
+	restart_by([&] {
 		Holder holder{device};
-		ASSERT_EQ(write_file("/sys/bus/pci/devices/" + address + "/reset", "1"), 0);
+		check(write_file("/sys/bus/pci/devices/" + address + "/reset", "1"), "reset the card");
 		holder.expect_everything_flushed();
-	}
-	wait_for_active_port();
+	});
 	expect_traffic();
 	EXPECT_EQ(logged("stopping the card"), 0);
 	EXPECT_EQ(card.get("unclean_resets"), unclean);
