@@ -72,7 +72,7 @@ def port_variants(ports: list[Json], fastest: str) -> list[str]:
 
 
 def answer_settings(answers: list[Json]) -> Json:
-    settings = {}
+    settings: Json = {}
     for answer in answers:
         if size := ANSWER_SIZES.get(name := answer["command"]):
             name += f".{int(answer['subject'])}" * (name == "QUERY_PORT")
