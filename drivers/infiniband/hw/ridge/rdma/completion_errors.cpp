@@ -55,9 +55,8 @@ void Kernel::report_error(const ib_wc &completion)
 
 // Linux takes no flushed MAD well, so QP1's sends on a dead card end in one of two other ways:
 // - A query's answer may be in the CQ while its retry is posted. If that retry then fails, the SA client
-// calls
-//   back twice, and uses freed memory. So at first a send counts as a datagram that was lost. That lasts
-//   until the receives are flushed, which takes many polls after the last answer.
+//   calls back twice, and uses freed memory. So at first a send counts as a datagram that was lost. That
+//   lasts until the receives are flushed, which takes many polls after the last answer.
 // - The connection manager takes a flushed MAD for one that it has cancelled, and tells its consumer nothing.
 //   NFS would wait for ever to be disconnected. So later sends get another error.
 void Kernel::amend_flushed(ib_wc &flushed)
