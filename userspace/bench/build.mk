@@ -35,7 +35,7 @@ job-programs: $(BUILD)/bin/ridge-job $(BUILD)/libcounter.so
 
 $(BUILD)/bin/ridge-job: $(BUILD)/userspace/bench/jobs/job.o
 	@mkdir -p $(@D)
-	$(CXX) $< -pthread -o $@
+	$(CXX) $< -o $@
 
 $(BUILD)/libcounter.so: $(BUILD)/userspace/bench/jobs/counter.o
 	$(CXX) -shared $< -o $@

@@ -3,6 +3,7 @@
 
 import argparse
 import bisect
+import itertools
 import subprocess
 import tempfile
 from collections import Counter
@@ -26,9 +27,9 @@ class Job:
     count: int
 
 
-JOBS = [Job("connectx3", "NVMe, a read of 4 KiB", "nvme_reads", 1000),
-        Job("connectx3", "TCP over IPoIB, 1 MiB", "tcp_stream", 8),
-        Job("connectx3,eth-only", "TCP over Ethernet, 1 MiB", "tcp_stream", 8)]
+JOBS = [Job("connectx3", "NVMe, a read of 4 KiB", "nvme_reads", 400),
+        Job("connectx3", "TCP over IPoIB, 1 MiB", "tcp_stream", 4),
+        Job("connectx3,eth-only", "TCP over Ethernet, 1 MiB", "tcp_stream", 4)]
 
 
 class Symbols:
@@ -61,13 +62,15 @@ def profile_marked(script: str, driver: str, *options: str) -> tuple[list[Profil
 
 
 def profile_jobs(driver: str) -> dict[Job, Profile]:
+    """Each job's median round."""
     profiles: dict[Job, Profile] = {}
     for card in dict.fromkeys(job.card for job in JOBS):
         jobs = [job for job in JOBS if job.card == card]
         script = "; ".join([". /ridge/userspace/bench/jobs/jobs.bash",
                             *(f"{job.command} {job.count}" for job in jobs)])
-        measured, _ = profile_marked(script, driver, "--card", card, "--kernel-arg", "ipv6.disable=1")
-        profiles.update(zip(jobs, measured, strict=True))
+        measured, _ = profile_marked(script, driver, *2 * ("--card", card), "--kernel-arg", "ipv6.disable=1")
+        for job, rounds in zip(jobs, itertools.batched(measured, len(measured) // len(jobs)), strict=True):
+            profiles[job] = sorted(rounds, key=Counter.total)[len(rounds) // 2]
     return profiles
 
 

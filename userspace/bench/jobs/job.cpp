@@ -2,14 +2,14 @@
 // usage: ridge-job read COUNT DISK
 //        ridge-job stream COUNT NAMESPACE ADDRESS
 // Reads COUNT blocks of 4 KiB, or sends COUNT MiB by TCP to an address in another network namespace. It does
-// so once to warm up, and then between two marks.
+// so once to warm up, and then several times, each between two marks.
 #include <cstdio>
 #include <cstdlib>
 #include <string>
-#include <thread>
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -19,6 +19,7 @@ namespace ridge::bench {
 namespace {
 
 constexpr ssize_t block = 4096, chunk = 64 << 10, chunks_in_mebibyte = 16;
+constexpr int rounds = 5;
 
 void must(bool holds, const char *step)
 {
@@ -31,9 +32,11 @@ void must(bool holds, const char *step)
 void warm_up_and_measure(auto job)
 {
 	job();
-	mark();
-	job();
-	mark();
+	for (int round = 0; round < rounds; ++round) {
+		mark();
+		job();
+		mark();
+	}
 }
 
 void read_blocks(int count, const char *path)
@@ -47,12 +50,14 @@ void read_blocks(int count, const char *path)
 	});
 }
 
+// One chunk is under way at a time. Otherwise the speed of the host would decide how TCP cuts the stream.
 void stream(int mebibytes, const char *far_namespace, const char *far_address)
 {
 	sockaddr_in place{
 		.sin_family = AF_INET, .sin_port = htons(7000), .sin_addr = {inet_addr(far_address)}};
 	const auto *const address = reinterpret_cast<const sockaddr *>(&place);
-	const int sender = socket(AF_INET, SOCK_STREAM, 0);
+	const int sender = socket(AF_INET, SOCK_STREAM, 0), on = 1;
+	must(setsockopt(sender, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) == 0, "TCP_NODELAY");
 	must(setns(open(far_namespace, O_RDONLY), CLONE_NEWNET) == 0, far_namespace);
 	const int listener = socket(AF_INET, SOCK_STREAM, 0);
 	must(bind(listener, address, sizeof(place)) == 0 && listen(listener, 1) == 0, "listen");
@@ -61,12 +66,10 @@ void stream(int mebibytes, const char *far_namespace, const char *far_address)
 
 	static std::array<char, chunk> sent, received;
 	warm_up_and_measure([&] {
-		const std::jthread sending{[&] {
-			for (int index = 0; index < mebibytes * chunks_in_mebibyte; ++index)
-				must(send(sender, sent.data(), chunk, 0) == chunk, "send");
-		}};
-		for (int index = 0; index < mebibytes * chunks_in_mebibyte; ++index)
+		for (int index = 0; index < mebibytes * chunks_in_mebibyte; ++index) {
+			must(send(sender, sent.data(), chunk, 0) == chunk, "send");
 			must(recv(receiver, received.data(), chunk, MSG_WAITALL) == chunk, "receive");
+		}
 	});
 }
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# The guest's side of job_costs.py. Both ends of each job are in this guest, which has one card with two ports.
+# The guest's side of job_costs.py. Both ends of each job are in this guest, which has two cards.
 
 # shellcheck source=userspace/tests/consumers/workloads.bash
 . /ridge/userspace/tests/consumers/workloads.bash
@@ -23,9 +23,19 @@ nvme_reads() {
 	measure read "$1" /dev/nvme0n1
 }
 
-# From the first port to the second.
+# The card's timers run in the host's time too, so each burst gets long enough to arrive whole.
+fix_moderation() {
+	[[ $1 == ib* ]] || ethtool -C "$1" adaptive-rx off tx-usecs 5000 tx-frames 256
+	ethtool -C "$1" rx-usecs 5000 rx-frames 256
+}
+
+# From one card to the other. On one card, the stock drivers would serve both ends with a single interrupt.
 tcp_stream() {
-	local second=${LINK%0}1
+	local second=${LINK%0}2
+	fix_moderation "$LINK"
+	fix_moderation "$second"
+	# TCP would size its bursts by the round trip's time.
+	sysctl -q net.ipv4.tcp_min_tso_segs=64
 	ip netns add far
 	ip link set "$second" netns far
 	ip -n far address add "$NETWORK.2/24" dev "$second"
