@@ -11,6 +11,7 @@ import pytest
 from googletest import Choice, assert_passed
 from harness import RESULTS, Session, lab
 from mutants import build_mutant
+from ridgelab.guest import KERNEL_REPORT
 
 # The first card runs the subnet manager and ib0, and is left in peace.
 PATIENTS = {"mlx4_1": "connectx3", "mthca0": "sinai", "mthca1": "tavor"}
@@ -132,7 +133,7 @@ def test_shutdown_stops_dma_under_stopped_processes():
         finally:
             running.terminate()
     assert [state.split() for state in states] == [["bus_master=0", "phase=0"]] * len(PATIENTS)
-    assert not re.search("WARNING|BUG|stopping the card", console), console
+    assert not KERNEL_REPORT.search(console) and "stopping the card" not in console, console
 
 
 # What is cut out of the module.

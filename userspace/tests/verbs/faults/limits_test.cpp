@@ -134,15 +134,18 @@ MARKED_TEST_F(Limits, HolesDoNotSlowARegistration, own_boot)
 			check(ibv_dereg_mr(between.back()), "make a hole");
 		// Else it is chance whether the thread sleeps through a command, or pays for its interrupt.
 		card.ask("late ms=1 times=all");
-		std::clock_t least = std::numeric_limits<std::clock_t>::max();
-		for (int round = 0; round < 20; ++round) {
+		std::array<std::clock_t, 21> costs{};
+		for (std::clock_t &cost : costs) {
 			const std::clock_t start = std::clock();
 			own(register_region(0, 16 * page_size), "register a region");
-			least = std::min(least, std::clock() - start);
+			cost = std::clock() - start;
 		}
 		card.ask("clear");
-		std::printf("%ld us among %u holes\n", least, holes);
-		return least;
+		// Not the least: on a busy host the answer now and then comes before the sleep even so.
+		std::ranges::sort(costs);
+		const std::clock_t median = costs[costs.size() / 2];
+		std::printf("%ld us among %u holes\n", median, holes);
+		return median;
 	};
 	const std::clock_t with_few = cost_with(few);
 	EXPECT_LT(cost_with(10 * few), with_few * 1.1);
