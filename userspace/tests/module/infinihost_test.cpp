@@ -251,5 +251,13 @@ TEST_F(Arbel, RatesAreFractionsOfTheLinks)
 	}
 }
 
+TEST_F(Arbel, OldFirmwareLimitsToTheSlowestRateOrNotAtAll)
+{
+	chip.static_rates = 0b11;
+	for (const Rate rate : {Rate::sdr_1x, Rate::ddr_1x, Rate::sdr_4x})
+		EXPECT_EQ(paths.decode_rate(paths.encode_rate(rate, 8), 8), Rate::sdr_1x);
+	EXPECT_EQ(paths.decode_rate(0, 8), Rate{6});
+}
+
 } // namespace
 } // namespace ridge::test

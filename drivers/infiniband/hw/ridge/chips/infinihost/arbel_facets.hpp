@@ -122,6 +122,9 @@ struct Paths final : PathFacet {
 
 	Rate decode_rate(u8 code, u32 link_rate) const override
 	{
+		// Old firmware has a single limit, which is 2.5 Gb/s on any link.
+		if (chip_.static_rates == 0b11 && code != 0)
+			return Rate::sdr_1x;
 		using enum ih::ArbelRate;
 		const ih::ArbelRate fraction{code};
 		const u32 divisor = fraction == half	  ? 2
