@@ -143,10 +143,14 @@ struct Scene {
 		return ibv_modify_qp(qp, &change, IBV_QP_STATE | Fields);
 	}
 	// The test module makes, changes and destroys one of each of the kernel's objects.
+	// A restarted device opens before the RDMA core has told the consumer of it.
 	int kernel_verbs()
 	{
-		return write_file("/proc/ridge-consumer",
-				  std::string{"every_verb "} + ibv_get_device_name(context->device));
+		const std::string request = std::string{"every_verb "} + ibv_get_device_name(context->device);
+		for (const auto limit = std::chrono::steady_clock::now() + patience;; usleep(100'000))
+			if (const int error = write_file("/proc/ridge-consumer", request);
+			    error != ENODEV || std::chrono::steady_clock::now() > limit)
+				return error;
 	}
 
 	int attach() { return ibv_attach_mcast(qp, &group, group_lid); }
