@@ -33,7 +33,10 @@ def lab(*arguments, **keywords):
     """`make test` has built everything already. Drivers are held to the strict form of every rule."""
     for_guests = ["--strict", "--no-explain"] * (arguments[0] == "run")
     command = ["scripts/lab", arguments[0], "--build", "none", *for_guests, *map(str, arguments[1:])]
-    return subprocess.run(command, capture_output=True, text=True, **keywords)
+    outcome = subprocess.run(command, capture_output=True, text=True, **keywords)
+    # Boots start side by side, so it is chance which of them says this.
+    outcome.stderr = outcome.stderr.replace("lab: waiting for another lab to finish its build\n", "")
+    return outcome
 
 
 @contextlib.contextmanager
