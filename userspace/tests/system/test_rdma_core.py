@@ -15,12 +15,12 @@ ROWS = [line.split() for line in (CONSUMERS / "rdma_core_passes.txt").read_text(
 # With either driver, one of the tests gives its raw QP a buffer that is shorter than the port's frames.
 HARMLESS = re.compile("lab: (BROKEN RULE 49: .* a receive WQE holds 1024 bytes|status |the model's log)")
 # It shrinks a CQ while its sends complete. If the card is the one to refuse, stock gives the wrong errno.
-RACES = {"stock": {"test_cq.CQTest.test_resize_cq"}, "ridge": set()}
+STOCK_RACE = re.compile(r"AssertionError: 12 != 22\nfail (test_cq.CQTest.test_resize_cq)$", re.M)
 
 
 class Suite(Session):
     def __init__(self, card, software):
-        marks, self.races = ("both", software), RACES[software]
+        marks, self.software = ("both", software), software
         self.passes = [name for *by_card, name in ROWS if dict(zip(DEVICES, by_card))[card] in marks]
         command = f"""
             echo 32 >/proc/sys/vm/nr_hugepages
@@ -37,6 +37,8 @@ SESSIONS = [Suite(card, software) for software in ("ridge", "stock") for card in
 @pytest.mark.parametrize("boot", [boot.param() for boot in SESSIONS])
 def test_exactly_the_listed_tests_pass(boot):
     passed = re.findall(r"^pass (\S+)$", boot.output("suite"), re.M)
-    assert boot.passes and set(passed) - boot.races == set(boot.passes) - boot.races, f"see {boot.folder}"
+    if boot.software == "stock":
+        passed += set(STOCK_RACE.findall(boot.output("suite"))) & set(boot.passes)
+    assert boot.passes and set(passed) == set(boot.passes), f"see {boot.folder}"
     findings = [line for line in boot.outcome.stderr.splitlines() if not HARMLESS.match(line)]
     assert boot.outcome.returncode == 0 or findings == []
