@@ -48,6 +48,11 @@ TOOL_STEPS = {
     "wake": "ethtool -s eth0 wol g; card_has 0 waking_ports=1; ethtool eth0 | grep 'Wake-on: g'",
     "selftest": "ethtool -t eth0 offline",
     "timestamps": "python3 -BS /ridge/userspace/tests/system/timestamps.py eth0 10.0.0.2",
+    # Each CPU sends by a queue of its own, and one of those shares its interrupt with the answers.
+    "moderation": """
+        ethtool -C eth0 adaptive-rx off rx-usecs 60000 rx-frames 1000
+        for cpu in $(seq $(nproc)); do taskset -c $((cpu - 1)) ping -qc 100 -i 0.003 -W 30 10.0.0.2; done
+        ethtool -C eth0 adaptive-rx on rx-usecs 16 rx-frames 44""",
     "controller": """
         lab-fault controller port=1; within 30 card_has 0 controller_requests=1
         ip -n far neighbour flush all; far ping -qc 1 -w 30 10.0.0.1
@@ -79,6 +84,8 @@ def assert_tools_show_the_card(boot):
     assert re.findall(r"Speed: (\d+)", boot.output("speeds")) == ["1000", "10000", "56000", "40000"]
     assert re.findall(r"Vendor PN\s*: (\S+)", boot.output("modules")) == ["QSFP-DAC-1M", "SFP-DAC-1M"]
     assert "result is PASS" in boot.output("selftest")
+    # An answer waits for half of rx-usecs on average, however many sends complete meanwhile.
+    assert min(map(float, re.findall(r"mdev = [\d.]+/([\d.]+)", boot.output("moderation")))) > 20
     counts = {name: int(count) for name, count in re.findall(r"(\w+): (\d+)", boot.output("statistics"))}
     for way in ("rx", "tx"):
         assert counts[f"{way}_novlan_bytes"] == counts[f"{way}_bytes_phy"]

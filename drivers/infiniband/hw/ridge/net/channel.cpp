@@ -79,24 +79,36 @@ void Channel::wake()
 	local_bh_enable();
 }
 
+// A send's interrupt leaves received frames to their own, if that is owed. Otherwise the ACKs of a stream
+// would undo its moderation, and cut GRO's batches short. Any other poll, such as a busy one, takes them.
+inline ReceiveQueue *Channel::due_receiver()
+{
+	const u32 interrupts = sender_ ? sender_->completions().interrupts() : 0;
+	const bool is_for_sends = std::exchange(send_interrupts_, interrupts) != interrupts;
+	const bool can_wait = is_for_sends && receiver_ && receiver_->completions().is_armed() &&
+			      !receiver_->lacks_memory();
+	return can_wait ? nullptr : receiver_.get();
+}
+
 // Netpoll has a budget of 0, and wants only room to send.
 int Channel::poll(int budget)
 {
 	const bool has_sends_left = sender_ && sender_->complete(budget);
 	if (budget == 0)
 		return 0;
-	const int received = receiver_ ? receiver_->poll(budget) : 0;
+	ReceiveQueue *const receiver = due_receiver();
+	const int received = receiver ? receiver->poll(budget) : 0;
 	if (has_sends_left || received == budget)
 		return budget;
 
-	if (receiver_ && receiver_->lacks_memory())
+	if (receiver && receiver->lacks_memory())
 		retry_.run_after(wait_for_memory);
 	if (received > 0 && adapts_.load())
-		net_dim(&tuner_.state, receiver_->completions().interrupts(),
-			receiver_->counts().packets.value(), receiver_->counts().bytes.value());
+		net_dim(&tuner_.state, receiver->completions().interrupts(),
+			receiver->counts().packets.value(), receiver->counts().bytes.value());
 	if (napi_complete_done(&poller_.napi, received)) {
-		if (receiver_)
-			receiver_->completions().arm();
+		if (receiver)
+			receiver->completions().arm();
 		if (sender_)
 			sender_->completions().arm();
 	}

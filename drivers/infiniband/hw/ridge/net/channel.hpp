@@ -38,6 +38,7 @@ private:
 	};
 
 	int poll(int budget);
+	ReceiveQueue *due_receiver();
 	void wake();
 	void tune();
 
@@ -47,6 +48,7 @@ private:
 	Handle<napi_struct, netif_napi_del> added_;
 	Box<SendQueue> sender_;
 	Box<ReceiveQueue> receiver_;
+	u32 send_interrupts_ = 0; // As the last poll found them.
 
 	Relaxed<bool> adapts_;
 	Tuner tuner_{.channel = this};

@@ -56,6 +56,7 @@ public:
 		if (const u32 next = interrupts() + 1; armed_for_ != next)
 			ask_for_interrupt(next);
 	}
+	bool is_armed() const { return armed_for_ == interrupts() + 1; }
 	u32 interrupts() const { return interrupts_.load(); }
 
 	// From now on it does not interrupt, and the interface is told to replace its queues.
