@@ -37,6 +37,8 @@ tcp_stream() {
 	# TCP would size its bursts by the round trip's time.
 	sysctl -q net.ipv4.tcp_min_tso_segs=64
 	ip netns add far
+	# That time also sizes its buffer, which over Ethernet decides between one ACK for each write and two.
+	[[ $LINK == ib* ]] || ip netns exec far sysctl -q net.ipv4.tcp_rmem='4096 524288 524288'
 	ip link set "$second" netns far
 	ip -n far address add "$NETWORK.2/24" dev "$second"
 	ip -n far link set "$second" up
